@@ -1,0 +1,1 @@
+"""Owners of rows that live outside this process."""

@@ -1,0 +1,65 @@
+"""What every estimator shares: checked parameters, all-or-nothing fits and a stored form."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar
+
+from sklearn.base import BaseEstimator
+
+from widemargin.estimators.parameters import Rule, check_parameters
+from widemargin.solvers.certificate import Certificate, certificate_from_plain, certificate_to_plain
+
+#: The version of the stored form, in pickles and in model files.
+STATE_VERSION = 1
+
+
+class Estimator(BaseEstimator):
+    """An estimator whose stored form is plain, versioned data.
+
+    The state is `{"version": ..., "attributes": ...}`. Attributes are the parameters and the fitted
+    values, as numbers, text, lists, dictionaries, arrays and sparse matrices. A subclass that keeps
+    an object of this package converts it in `_to_plain` and `_from_plain`.
+    """
+
+    _rules: ClassVar[dict[str, Rule]]
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        import widemargin
+
+        # Pickles then name the public home of the class, which no refactoring moves.
+        if cls.__module__.startswith("widemargin.") and cls.__name__ in widemargin.__all__:
+            cls.__module__ = "widemargin"
+
+    @contextmanager
+    def _fitting(self) -> Iterator[None]:
+        """Check the parameters; if the fit fails or is interrupted, leave everything as it was."""
+        check_parameters(type(self).__name__, vars(self), self._rules)
+        before = dict(vars(self))
+        try:
+            yield
+        except BaseException:
+            vars(self).clear()
+            vars(self).update(before)
+            raise
+
+    def _to_plain(self, attributes: dict[str, Any]) -> dict[str, Any]:
+        if isinstance(attributes.get("certificate_"), Certificate):
+            attributes["certificate_"] = certificate_to_plain(attributes["certificate_"])
+        return attributes
+
+    def _from_plain(self, attributes: dict[str, Any]) -> dict[str, Any]:
+        if attributes.get("certificate_") is not None:
+            attributes["certificate_"] = certificate_from_plain(attributes["certificate_"])
+        return attributes
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"version": STATE_VERSION, "attributes": self._to_plain(dict(vars(self)))}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["version"] > STATE_VERSION:
+            raise ValueError(
+                f"This {type(self).__name__} was stored by a newer widemargin (format "
+                f"{state['version']}; this one reads up to {STATE_VERSION}). Upgrade widemargin."
+            )
+        vars(self).update(self._from_plain(dict(state["attributes"])))

@@ -1,0 +1,1 @@
+"""Kernel values, in tiles and in weighted sums."""

@@ -1,0 +1,36 @@
+"""The one way in which hot loops are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _compile(function: Function, **options: Any) -> Function:
+    options.update(nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # No cache folder is writable: compile in each process instead.
+        return cast(Function, numba.njit(**options)(function))
+
+
+def compiled(function: Function) -> Function:
+    """Compile on first call, keep the result on disk, and run without the GIL."""
+    return _compile(function)
+
+
+def compiled_sums(function: Function) -> Function:
+    """As `compiled`, but sums may be reordered so that they vectorise. NaN and ∞ survive."""
+    return _compile(function, fastmath={"reassoc", "contract"})
+
+
+def inlined(function: Function) -> Function:
+    """Compile a helper into each of its compiled callers."""
+    return cast(
+        Function,
+        numba.njit(
+            forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
+        )(function),
+    )

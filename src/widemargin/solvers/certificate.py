@@ -1,0 +1,64 @@
+"""What a fit can prove about itself."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, get_args
+
+#: From best to worst.
+Status = Literal["optimal", "iteration_limit", "time_limit", "stalled"]
+
+
+@dataclass(frozen=True)
+class Certificate:
+    """How near a fitted model is to the optimum, measured in float64.
+
+    Attributes
+    ----------
+    status : {"optimal", "iteration_limit", "time_limit", "stalled"}
+        "optimal" means that `kkt_violation` is at most the estimator's `tol`.
+    primal, dual : float
+        The two objectives. For a positive semi-definite kernel the optimum lies between them.
+    gap : float
+        `primal - dual`.
+    kkt_violation : float
+        The largest breach of the optimality conditions.
+    pairs : tuple of Certificate
+        With more than two classes, one for each binary problem, in the order of `intercept_`.
+        The other attributes then hold the worst status and violation, and the summed objectives.
+    """
+
+    status: Status
+    primal: float
+    dual: float
+    gap: float
+    kkt_violation: float
+    pairs: tuple["Certificate", ...] = field(default=(), repr=False)
+
+    def __str__(self) -> str:
+        return (
+            f"{self.status}: KKT violation {self.kkt_violation:.3g}, primal {self.primal:.8g}, "
+            f"dual {self.dual:.8g}, gap {self.gap:.3g}"
+        )
+
+
+def combine(parts: Sequence[Certificate]) -> Certificate:
+    """The certificate of a model made of these binary problems."""
+    if len(parts) == 1:
+        return parts[0]
+    return Certificate(
+        status=max((part.status for part in parts), key=get_args(Status).index),
+        primal=sum(part.primal for part in parts),
+        dual=sum(part.dual for part in parts),
+        gap=sum(part.gap for part in parts),
+        kkt_violation=max(part.kkt_violation for part in parts),
+        pairs=tuple(parts),
+    )
+
+
+def certificate_to_plain(certificate: Certificate) -> dict[str, Any]:
+    """The stored form. Its keys are part of the model file's format."""
+    return {**vars(certificate), "pairs": [certificate_to_plain(p) for p in certificate.pairs]}
+
+
+def certificate_from_plain(plain: dict[str, Any]) -> Certificate:
+    return Certificate(**{**plain, "pairs": tuple(map(certificate_from_plain, plain["pairs"]))})
