@@ -18,7 +18,7 @@ def checked_rows(estimator: Any, X: Any, *, fitting: bool) -> Matrix:
         # scikit-learn's checks cost more than a whole prediction for one row.
         if fitting:
             estimator.n_features_in_ = X.shape[1]
-        if X.shape[1] == estimator.n_features_in_:
+        if X.shape[1] == getattr(estimator, "n_features_in_", None):
             return X
     X = validate_data(estimator, X, reset=fitting, accept_sparse="csr", dtype=np.float64, order="C")
     if sparse.issparse(X) and not X.has_canonical_format:
