@@ -31,6 +31,10 @@ class Estimator(BaseEstimator):
         if cls.__module__.startswith("widemargin.") and cls.__name__ in widemargin.__all__:
             cls.__module__ = "widemargin"
 
+    def _store_parameters(self, arguments: dict[str, Any]) -> None:
+        """A constructor passes its `locals()`, and does nothing else."""
+        vars(self).update({name: value for name, value in arguments.items() if value is not self})
+
     @contextmanager
     def _fitting(self) -> Iterator[None]:
         """Check the parameters; if the fit fails or is interrupted, leave everything as it was."""

@@ -1,14 +1,21 @@
 """The one way in which hot loops are compiled."""
 
+import zlib
 from collections.abc import Callable
+from importlib import resources
 from typing import Any, TypeVar, cast
 
 import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# Numba's cache notices edits to a function's own file only. Naming each entry after the vector
+# operations too keeps an upgrade from running stale ones.
+_SIMD_VERSION = zlib.crc32(resources.files(__package__).joinpath("simd.py").read_bytes())
+
 
 def _compile(function: Function, **options: Any) -> Function:
+    function.__qualname__ += f"_{_SIMD_VERSION:x}"
     options.update(nogil=True, error_model="numpy", no_cfunc_wrapper=True)
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))

@@ -1,0 +1,67 @@
+"""The parts of their documentation that the kernel estimators share."""
+
+from inspect import cleandoc
+from typing import TypeVar
+
+Class = TypeVar("Class", bound=type)
+
+_PARTS = {
+    "{kernel parameters}": """\
+kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, default="rbf"
+        A callable takes two blocks of rows and returns the matrix of their kernel values.
+    degree : int, default=3
+        Of the polynomial kernel.
+    gamma : {"scale", "auto"} or float, default="scale"
+        "scale" is 1 / (n_features * X.var()), with rows counted by their weight; "auto" is
+        1 / n_features.
+    coef0 : float, default=0.0
+        The constant term of the polynomial and sigmoid kernels.
+    tol : float, default=1e-3
+        The largest KKT violation that counts as optimal.
+    shrinking : bool, default=True
+        Whether settled rows are set aside until the next check of all rows.
+    cache_size : float, default=200
+        Megabytes for stored kernel values.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+    max_iter : int, default=-1
+        The most two-variable steps for each binary problem; -1 is no limit.
+    solver : str, default="auto"
+        "auto" is block SMO with a Newton-type finish.
+    n_jobs : int, optional
+        Threads for fitting and predicting. None is every usable core.
+    warm_start : bool, default=False
+        Whether a fit starts from the last one's multipliers, matched by row number.
+    max_time : float, optional
+        Seconds after which the solver stops. Certifying the result takes one more pass.""",
+    "{classifier parameters}": """\
+probability : bool, default=False
+        Whether to calibrate `predict_proba` on five inner folds.
+    predict_by_probability : bool, default=False
+        Whether `predict` is the most probable class. Needs `probability=True`.
+    class_weight : dict or "balanced", optional
+        A factor on each class's bounds. "balanced" counts rows by their weight.
+    decision_function_shape : {"ovr", "ovo"}, default="ovr"
+        With more than two classes, a column for each class or for each pair.
+    break_ties : bool, default=False
+        Whether tied votes go to the more confident class, rather than the first.
+    random_state : int or RandomState, optional
+        Seeds the inner folds. None is a fixed seed.""",
+    "{attributes}": """\
+certificate_ : Certificate
+        How near the model is to the optimum.
+    support_, support_vectors_, n_support_, dual_coef_, intercept_, coef_
+        The model, as in scikit-learn. They are read-only.
+    n_iter_ : int or array
+        Two-variable steps; for a classifier, one count for each pair of classes.
+    fit_status_ : int
+        0 if the certificate says "optimal", else 1.""",
+}
+
+
+def with_shared_parts(estimator: Class) -> Class:
+    text = cleandoc(estimator.__doc__ or "")
+    for name, part in _PARTS.items():
+        text = text.replace(name, part.replace("\n    ", "\n"))
+    estimator.__doc__ = text
+    return estimator

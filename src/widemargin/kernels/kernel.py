@@ -1,0 +1,99 @@
+"""What a kernel is, and its values by the plain definition."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from scipy import sparse
+
+from widemargin.runtime.arrays import Floats, Indices, Matrix
+
+KernelName = Literal["linear", "poly", "rbf", "sigmoid", "precomputed", "callable"]
+
+OVERFLOW = (
+    "The dual coefficients or intercepts are not finite, because kernel values overflow float64. "
+    "Scale the features, for example with StandardScaler."
+)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """linear: x·z; poly: (γ x·z + coef0)^degree; rbf: exp(−γ‖x − z‖²); sigmoid: tanh(γ x·z + coef0)."""
+
+    name: KernelName
+    gamma: float = 0.0
+    degree: int = 3
+    coef0: float = 0.0
+    function: Callable[[Any, Any], Any] | None = None
+
+    @property
+    def has_features(self) -> bool:
+        """Whether rows are vectors of numbers, rather than kernel values or arbitrary objects."""
+        return self.name not in ("precomputed", "callable")
+
+    def values(self, left: Any, right: Any) -> Floats:
+        """K(left, right) in plain float64 NumPy. It shares no code with the tuned tiles."""
+        if self.function is not None:
+            return _checked_block(self.function(left, right), row_count(left), row_count(right))
+        if self.name == "rbf":
+            return np.exp(-self.gamma * _squared_distances(left, right, self.gamma))
+        products = dense(left @ right.T)
+        if self.name == "linear":
+            return products
+        products = self.gamma * products + self.coef0
+        return products**self.degree if self.name == "poly" else np.tanh(products)
+
+
+def dense(matrix: Any) -> Floats:
+    return np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix, dtype=np.float64)
+
+
+def row_count(rows: Any) -> int:
+    return int(rows.shape[0]) if hasattr(rows, "shape") else len(rows)
+
+
+def take_rows(rows: Any, positions: Indices | slice) -> Any:
+    """Rows of a matrix, of a data frame, or of the sequence of objects that a callable compares."""
+    if hasattr(rows, "iloc"):
+        return rows.iloc[positions]
+    if hasattr(rows, "shape") or isinstance(positions, slice):
+        return rows[positions]
+    return [rows[i] for i in positions]
+
+
+def _checked_block(block: Any, height: int, width: int) -> Floats:
+    values = dense(block)
+    if values.shape != (height, width):
+        raise ValueError(
+            f"The kernel function was given {height} and {width} rows, so it must return a matrix "
+            f"of shape {(height, width)}, but it returned shape {values.shape}."
+        )
+    if not np.isfinite(values).all():
+        raise ValueError("The kernel function returned NaN or infinity.")
+    return values
+
+
+def _squared_norms(rows: Matrix) -> Floats:
+    squares = rows.multiply(rows) if sparse.issparse(rows) else rows * rows
+    return np.asarray(squares.sum(axis=1)).ravel()
+
+
+def _squared_distances(left: Matrix, right: Matrix, gamma: float) -> Floats:
+    """‖x‖² + ‖z‖² − 2x·z, but by subtraction wherever cancellation would show in exp(−γ‖x − z‖²)."""
+    if sparse.issparse(left) or sparse.issparse(right):
+        left, right = sparse.csr_array(left), sparse.csr_array(right)
+    else:
+        origin = np.median(right[:: 1 + len(right) // 16], axis=0)
+        left, right = left - origin, right - origin
+    norms = _squared_norms(left)[:, None] + _squared_norms(right)
+    distances: Floats = norms - 2 * dense(left @ right.T)
+    if gamma * norms.max(initial=0.0) > 1e3:
+        vanishing = gamma * (distances - 1e-14 * norms) > 750
+        i, j = np.nonzero((gamma * norms > 1e3) & ~vanishing)
+        width = left.nnz // left.shape[0] if sparse.issparse(left) else left.shape[1]
+        step = 1 + 2**20 // (1 + width)
+        for start in range(0, len(i), step):
+            pairs = i[start : start + step], j[start : start + step]
+            distances[pairs] = _squared_norms(left[pairs[0]] - right[pairs[1]])
+    return np.maximum(distances, 0.0)

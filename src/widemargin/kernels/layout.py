@@ -1,0 +1,146 @@
+"""How columns are arranged so that x·z is cheap and loses no precision.
+
+Columns that are often non-zero form the *head*, which `fused.evaluate` multiplies in registers.
+Rare ones form the *tail*, matched through inverted lists. Wide, dense data goes to BLAS whole.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from widemargin.kernels.rows import ColumnSummary, Rows, rows_of
+from widemargin.runtime.arrays import Array, Floats, Matrix
+from widemargin.runtime.compiler import compiled
+
+#: A head this narrow keeps a panel in the first-level cache, and needs no tail.
+_NARROW = 128
+#: The widest head whose panels stay in the second-level cache.
+_WIDEST_HEAD = 2048
+# Measured costs, in multiply-adds of one lane.
+_SLOW_PANEL = 2.2  # For each head entry, once a panel has left the first-level cache.
+_TAIL_MATCH = 20.0  # For each pair of tail entries in the same column.
+_FINISH = 16.0  # For exp and the weighted sum.
+
+
+@dataclass(frozen=True)
+class Layout:
+    #: Subtracted from every row. Non-zero only in columns that are mostly non-zero.
+    centre: Floats
+    #: Each column's new number: the centred first, then the rest of the head, then the tail.
+    #: −1 for a column that takes no part in these products.
+    slots: Array
+    #: The non-zero entries of `centre`, in the order of their slots.
+    shifts: Floats
+    head_width: int
+    tail_width: int
+    uses_blas: bool
+    #: The work of one kernel value, in multiply-adds.
+    cost: float
+
+
+def plan_layout(columns: ColumnSummary, *, centred: bool) -> Layout:
+    density = columns.filled / max(columns.n_rows, 1)
+    centre = _round_centre(columns, density > 0.5) if centred else np.zeros(len(density))
+    shifted = np.flatnonzero(centre)
+    density[shifted] = 1.0
+    order = np.flatnonzero((density > 0) & (centre == 0))
+    order = np.concatenate([shifted, order[np.argsort(-density[order], kind="stable")]])
+    density = density[order]
+
+    head_width, cost = len(order), float(density.sum())
+    if head_width > _NARROW:
+        # A column of density ρ costs ρ·_SLOW_PANEL in the head and ρ²·_TAIL_MATCH in the tail.
+        frequent = min(int((density * _TAIL_MATCH > _SLOW_PANEL).sum()), _WIDEST_HEAD)
+        head_width = max(frequent, len(shifted))
+        head, tail = density[:head_width], density[head_width:]
+        cost = float(head.sum()) * (_SLOW_PANEL if head_width > _NARROW else 1.0)
+        cost += float(tail @ tail) * _TAIL_MATCH + float(tail.sum()) * 0.1
+    tail_width = len(order) - head_width
+
+    uses_blas = len(centre) > 64 and cost > 0.9 * len(centre)
+    if uses_blas:
+        order, head_width, tail_width, cost = shifted, 0, 0, len(centre)
+    slots = np.full(len(centre), -1, dtype=np.int32)
+    slots[order] = np.arange(len(order))
+    return Layout(centre, slots, centre[shifted], head_width, tail_width, uses_blas, cost + _FINISH)
+
+
+def _round_centre(columns: ColumnSummary, wanted: Array) -> Floats:
+    """Column means, rounded to a binary fraction of the range so that subtracting them is exact."""
+    centre = np.zeros(len(wanted))
+    low, high = columns.low[wanted], columns.high[wanted]
+    unit = np.ldexp(1.0, np.frexp(high - low)[1] - 6)
+    rounded = np.round(columns.total[wanted] / columns.n_rows / unit) * unit
+    centre[wanted] = np.where(high > low, rounded, low)
+    return centre
+
+
+class SplitRows(NamedTuple):
+    head: Rows
+    tail: Rows
+    squared_norms: Floats
+
+
+def split_rows(X: Matrix, layout: Layout) -> SplitRows:
+    rows, count = rows_of(X), X.shape[0]
+
+    def room(size: int) -> Rows:  # Pages that are never written take no memory.
+        return Rows(np.zeros(count + 1, np.intp), np.empty(size, np.uint32), np.empty(size))
+
+    stored = len(rows.values)
+    head = room(min(count * layout.head_width, stored + count * len(layout.shifts)))
+    tail = room(stored if layout.tail_width else 0)
+    norms = np.empty(count)
+    shifted = np.empty_like(layout.shifts)
+    _split(*rows, layout.slots, layout.shifts, layout.head_width, shifted, *head, *tail, norms)
+    return SplitRows(_trimmed(head), _trimmed(tail), norms)
+
+
+def _trimmed(rows: Rows) -> Rows:
+    return Rows(rows.starts, rows.features[: rows.starts[-1]], rows.values[: rows.starts[-1]])
+
+
+@compiled
+def _split(
+    starts: Array,
+    features: Array,
+    values: Floats,
+    slots: Array,
+    shifts: Floats,
+    head_width: int,
+    shifted: Floats,
+    head_starts: Array,
+    head_features: Array,
+    head_values: Floats,
+    tail_starts: Array,
+    tail_features: Array,
+    tail_values: Floats,
+    norms: Floats,
+) -> None:
+    in_head = in_tail = 0
+    for row in range(len(norms)):
+        norm = 0.0
+        for slot in range(len(shifts)):
+            shifted[slot] = -shifts[slot]
+        for entry in range(starts[row], starts[row + 1]):
+            value = values[entry]
+            if value == 0:
+                continue
+            slot = slots[features[entry] if len(features) else entry - starts[row]]
+            if 0 <= slot < len(shifts):
+                shifted[slot] += value
+                continue
+            norm += value * value
+            if slot >= head_width:
+                tail_features[in_tail], tail_values[in_tail] = slot - head_width, value
+                in_tail += 1
+            elif slot >= 0:
+                head_features[in_head], head_values[in_head] = slot, value
+                in_head += 1
+        for slot in range(len(shifts)):
+            norm += shifted[slot] * shifted[slot]
+            if head_width:
+                head_features[in_head], head_values[in_head] = slot, shifted[slot]
+                in_head += 1
+        head_starts[row + 1], tail_starts[row + 1], norms[row] = in_head, in_tail, norm

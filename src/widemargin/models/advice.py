@@ -1,0 +1,48 @@
+"""What to tell the user when a fit does not end "optimal"."""
+
+import numpy as np
+
+from widemargin.kernels.kernel import dense
+from widemargin.kernels.rows import summarise
+from widemargin.models.model import KernelModel
+from widemargin.runtime.arrays import Matrix
+
+#: A column dwarfs the rest when its range is this many times the typical one.
+_DWARFS = 100.0
+
+
+def dwarfing_column(X: Matrix) -> tuple[int, float] | None:
+    """The column whose range is far beyond the others', and by what factor."""
+    columns = summarise(X, np.arange(X.shape[0]))
+    ranges = columns.high - columns.low
+    varying = np.sort(ranges[ranges > 0])
+    if len(varying) < 2:
+        return None
+    factor = float(varying[-1] / np.median(varying[:-1]))
+    return (int(ranges.argmax()), factor) if factor >= _DWARFS else None
+
+
+def cause_of_stall(model: KernelModel, tol: float, column_names: list[str] | None = None) -> str:
+    """The likeliest reason why float64 could not reach `tol`, and its remedy."""
+    kernel, machine, vectors = model.kernel, model.machine, model.vectors
+    largest_multiplier = float(np.abs(model.coefficients).max(initial=0.0))
+    if kernel.has_features and len(model.support):
+        if kernel.name != "rbf" and (found := dwarfing_column(vectors)):
+            column, factor = found
+            name = repr(column_names[column]) if column_names else column
+            return (
+                f"Column {name} spans {factor:.3g} times the range of a typical column. "
+                "Scale the features, for example with StandardScaler."
+            )
+        sample = vectors[:: 1 + len(model.support) // 200]
+        largest = float(np.abs(dense(kernel.values(sample, sample))).max())
+        if largest > 1e6:
+            remedy = ", or lower gamma or degree" if kernel.name == "poly" else ""
+            return f"Kernel values reach {largest:.2g}. Scale the features{remedy}."
+    if machine.formulation == "nu_svc" and largest_multiplier > 1e6:
+        return f"nu={machine.nu:g} is too small for classes that overlap this much. Raise nu."
+    if largest_multiplier > 1e6:
+        return f"Multipliers reach {largest_multiplier:.2g}. Lower C, or scale the targets."
+    if tol < 1e-8:
+        return f"tol={tol:g} is near the rounding error of float64. Raise tol."
+    return "The problem is ill-conditioned. Scale the data, lower C, or raise cache_size or tol."

@@ -1,0 +1,50 @@
+"""Held-out decision values, from fits that start where a neighbouring fit ended."""
+
+from typing import Any
+
+import numpy as np
+
+from widemargin.kernels.kernel import row_count
+from widemargin.kernels.rows import dot_rows, rows_of
+from widemargin.models.tasks import Task
+from widemargin.runtime.arrays import Floats, Indices
+from widemargin.solvers.block import Limits, Solution, solve
+from widemargin.solvers.owner import Owner
+from widemargin.solvers.problem import Machine
+
+N_FOLDS = 5
+
+
+def fold_keys(X: Any, seed: int, *, has_features: bool) -> Floats:
+    """A random projection of each row, so that copies of a row share a fold in any row order."""
+    random = np.random.default_rng(seed)
+    if not has_features:
+        return random.random(row_count(X))
+    keys = np.zeros(X.shape[0])
+    dot_rows(*rows_of(X), np.arange(len(keys)), random.normal(size=X.shape[1]), keys)
+    return keys
+
+
+def deal_folds(keys: Floats, y: Floats) -> Indices:
+    """Deal each class round the folds in the order of its keys. Equal keys stay together."""
+    folds = np.empty(len(y), np.intp)
+    for members in y > 0, y < 0:
+        folds[members] = np.unique(keys[members], return_inverse=True)[1] % N_FOLDS
+    return folds
+
+
+def held_out_values(
+    machine: Machine, task: Task, owner: Owner, whole: Solution, keys: Floats, limits: Limits
+) -> Floats:
+    """Each row's decision value from a fit without its fold. `owner` is anchored at `whole`."""
+    folds, values = deal_folds(keys, task.y), np.zeros(len(task.y))
+    for fold in np.unique(folds):
+        trains, held_out = folds != fold, np.flatnonzero(folds == fold)
+        problem = task.fold(machine, trains)
+        if problem is None:  # One class is left, or none, and so the answer is always the same.
+            values[held_out] = np.sign(task.y[trains].sum())
+            continue
+        fold_owner = owner.fork()
+        solution = solve(problem, fold_owner, limits, whole.a)
+        values[held_out] = solution.scale * fold_owner.sums_at(held_out) + solution.intercept
+    return values

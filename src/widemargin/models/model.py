@@ -1,0 +1,72 @@
+"""A fitted kernel machine, as plain arrays in LIBSVM's arrangement."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from widemargin.kernels.kernel import Kernel
+from widemargin.runtime.arrays import Floats, Indices, Matrix
+from widemargin.solvers.problem import Machine
+
+
+@dataclass(frozen=True, eq=False)
+class KernelModel:
+    """One decision function, or one for each pair of classes (0, 1), (0, 2), …, (1, 2), ….
+
+    A pair's function is positive for its first class. Support vectors are grouped by class; one of
+    class c has a coefficient against each other class d, in row d − (d > c) of `coefficients`.
+    """
+
+    machine: Machine
+    kernel: Kernel
+    #: The training row of each support vector.
+    support: Indices
+    #: Those rows: a `Matrix`, whatever a callable kernel compares, or None if K is precomputed.
+    vectors: Any
+    #: Support vectors of each class; a single count if there are no classes.
+    n_support: Indices
+    coefficients: Floats
+    intercepts: Floats
+    #: Rows A and B of P(first class | f) = 1 / (1 + exp(A·f + B)), for each pair.
+    sigmoids: Floats | None = None
+
+    def pair_coefficients(self) -> Any:
+        """A CSR matrix with each decision function's coefficient on every support vector."""
+        if len(self.coefficients) == 1:
+            return sparse.csr_array(self.coefficients)
+        classes = np.repeat(np.arange(len(self.n_support)), self.n_support)
+        rows, columns = np.nonzero(self.coefficients)
+        pairs = pair_numbers(len(self.n_support))[classes[columns], rows]
+        return sparse.csr_array(
+            (self.coefficients[rows, columns], (pairs, columns)),
+            shape=(len(self.intercepts), len(self.support)),
+        )
+
+    def linear_weights(self) -> Matrix:
+        """w = Σ aᵢxᵢ for each decision function; sparse if the support vectors are."""
+        return self.pair_coefficients() @ self.vectors
+
+
+def class_pairs(n_classes: int) -> list[tuple[int, int]]:
+    return list(combinations(range(n_classes), 2))
+
+
+def pair_numbers(n_classes: int) -> Indices:
+    """Entry [c, row] is the pair that row `row` of class c's coefficients belongs to."""
+    numbers = np.empty((n_classes, n_classes - 1), np.intp)
+    first, second = np.triu_indices(n_classes, 1)
+    numbers[first, second - 1] = numbers[second, first] = np.arange(len(first))
+    return numbers
+
+
+def model_to_plain(model: KernelModel) -> dict[str, Any]:
+    """The stored form. Its keys are part of the model file's format."""
+    return {**vars(model), "machine": dict(vars(model.machine)), "kernel": dict(vars(model.kernel))}
+
+
+def model_from_plain(plain: dict[str, Any]) -> KernelModel:
+    parts = {"machine": Machine(**plain["machine"]), "kernel": Kernel(**plain["kernel"])}
+    return KernelModel(**{**plain, **parts})

@@ -1,0 +1,155 @@
+"""Solve every binary problem of a training set, and gather the solutions into one model."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from widemargin.models.folds import held_out_values
+from widemargin.models.model import KernelModel
+from widemargin.models.probability import fit_sigmoid
+from widemargin.models.source import Source
+from widemargin.models.tasks import SparseRow, Targets, Task, Tasks, coefficients_by_row
+from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.threads import parallel_map
+from widemargin.solvers.block import Limits, Round, Solution, solve
+from widemargin.solvers.certificate import Certificate, combine
+from widemargin.solvers.problem import Machine, Problem
+
+
+class Observer(Protocol):
+    """Follows a fit. Calls for different tasks may come from different threads."""
+
+    def round_taken(self, number: int, task: Task, state: Round) -> None: ...
+
+    def task_solved(self, number: int, task: Task, solution: Solution) -> None: ...
+
+
+#: Where a task starts, given its number; None is a cold start.
+Start = Callable[[int, Task, Problem], Floats | None]
+
+
+@dataclass(frozen=True)
+class Settings:
+    limits: Limits = field(default_factory=Limits)
+    threads: int = 1
+    solver: str = "auto"
+    observers: Sequence[Observer] = ()
+    start: Start | None = None
+    #: Asks for probabilities: a number for each row, in whose order rows are dealt into folds.
+    fold_keys: Floats | None = None
+
+
+class Fit(NamedTuple):
+    model: KernelModel
+    certificate: Certificate
+    #: Two-variable steps, for each task.
+    steps: Indices
+
+
+class _Solved(NamedTuple):
+    coefficients: SparseRow
+    intercept: float
+    certificate: Certificate
+    steps: int
+    sigmoid: tuple[float, float] | None
+
+
+def train(machine: Machine, source: Source, targets: Targets, settings: Settings) -> Fit:
+    tasks = Tasks(targets)
+
+    def solve_task(number: int, threads: int, cache_bytes: float) -> _Solved:
+        task, limits = tasks[number], replace(settings.limits, cache_bytes=cache_bytes)
+        problem = task.problem(machine)
+        owner = source.owner(task.rows, threads, cache_bytes)
+        start = settings.start(number, task, problem) if settings.start else None
+
+        def watch(state: Round) -> None:
+            for observer in settings.observers:
+                observer.round_taken(number, task, state)
+
+        solution = solve(problem, owner, limits, start, watch if settings.observers else None)
+        sigmoid = None
+        if settings.fold_keys is not None:
+            keys = settings.fold_keys[task.rows]
+            values = held_out_values(machine, task, owner, solution, keys, limits)
+            sigmoid = fit_sigmoid(values, task.y > 0, targets.weights[task.rows])
+        for observer in settings.observers:
+            observer.task_solved(number, task, solution)
+        coefficients = SparseRow.of(solution.scale * problem.coefficients(solution.a), task.rows)
+        return _Solved(
+            coefficients, solution.intercept, solution.certificate, solution.steps, sigmoid
+        )
+
+    with source.working():
+        threads, cache_bytes = settings.threads, settings.limits.cache_bytes
+        alone, together = _schedule(tasks.sizes, threads if source.concurrent else 1)
+        solved = {number: solve_task(number, threads, cache_bytes) for number in alone}
+        results = parallel_map(lambda n: solve_task(n, 1, cache_bytes / threads), together, threads)
+        solved.update(zip(together, results, strict=True))
+        return _assemble(machine, source, tasks, solved)
+
+
+def _schedule(sizes: list[int], threads: int) -> tuple[list[int], list[int]]:
+    """Tasks that get every thread in turn, and tasks that run side by side, largest first.
+
+    Side by side is the more efficient, unless one task would then be left running alone.
+    """
+    order = sorted(range(len(sizes)), key=lambda number: -sizes[number])
+    remaining = sum(size**2 for size in sizes)
+    for position, number in enumerate(order):
+        if threads > 1 and sizes[number] ** 2 * threads * 1.25 <= remaining:
+            return order[:position], order[position:]
+        remaining -= sizes[number] ** 2
+    return order, []
+
+
+def _assemble(machine: Machine, source: Source, tasks: Tasks, solved: Mapping[int, _Solved]) -> Fit:
+    parts, y = [solved[number] for number in range(len(tasks))], tasks.targets.y
+    is_support = np.zeros(len(y), bool)
+    for part in parts:
+        is_support[part.coefficients.places] = True
+    by_class = [rows[is_support[rows]] for rows in tasks.members]
+    support = np.concatenate(by_class)
+    column_of = np.empty(len(y), np.intp)
+    column_of[support] = np.arange(len(support))
+
+    coefficients = np.zeros((max(1, len(by_class) - 1), len(support)))
+    for part, (first, second) in zip(parts, tasks.pairs or [(0, 1)], strict=True):
+        rows, values = part.coefficients
+        coefficients[np.where(y[rows] == first, second - 1, first), column_of[rows]] = values
+    sigmoids: Any = [part.sigmoid for part in parts]
+    model = KernelModel(
+        machine,
+        source.kernel,
+        support,
+        source.vectors(support),
+        np.array([len(rows) for rows in by_class]),
+        coefficients,
+        np.array([part.intercept for part in parts]),
+        None if sigmoids[0] is None else np.array(sigmoids).T.copy(),
+    )
+    if source.origin is not None and source.origin.any():  # w·(x − c) + b = w·x + (b − w·c).
+        model = replace(model, intercepts=model.intercepts - model.linear_weights() @ source.origin)
+    certificate = combine([part.certificate for part in parts])
+    return Fit(model, certificate, np.array([part.steps for part in parts]))
+
+
+def warm_start(machine: Machine, previous: KernelModel) -> Start:
+    """Start from a model's multipliers, matched by row number and scaled to the new bounds."""
+    known = coefficients_by_row(previous)
+
+    def start(number: int, task: Task, problem: Problem) -> Floats | None:
+        coefficients = known[number].at(task.rows)
+        mass = float(np.abs(coefficients).sum())
+        if mass == 0:
+            return None
+        if any(problem.totals):
+            scale = sum(map(abs, problem.totals)) / mass
+        else:
+            scale = machine.C / previous.machine.C
+        return problem.variables(coefficients * (scale if 0 < scale < math.inf else 1.0))
+
+    return start

@@ -1,0 +1,286 @@
+"""Block SMO: solve a few hundred variables at a time, and tell the rows' owner what changed."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from widemargin.kernels.kernel import OVERFLOW
+from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.threads import stop_if_abandoned
+from widemargin.solvers.certificate import Certificate, Status
+from widemargin.solvers.newton import pivot
+from widemargin.solvers.optimality import judge, kkt_violation, levels_of, tolerance_unit
+from widemargin.solvers.owner import Offer, Owner, Tally, norm, rounding
+from widemargin.solvers.pair_steps import OUT_OF_STEPS, UNBOUNDED, WorkingSet, take_pair_steps
+from widemargin.solvers.problem import Problem
+
+import os
+
+T = lambda k, d: float(os.environ.get(k, d))
+#: A problem with no more variables is one working set, and is solved to rounding error.
+_SMALL = 512
+#: A round ends when its working set's violation has fallen to this share of the whole problem's.
+_ROUND_REDUCTION = T("RED", 0.1)
+_Q, _QS, _SH, _KEEP, _NB = (
+    int(T("Q", 512)),
+    int(T("QS", 256)),
+    T("SH", 0),
+    T("KEEP", 0.5),
+    T("NB", 1),
+)
+
+INSEPARABLE = (
+    "A hard margin (C=inf) needs data that this kernel can separate, or fit within epsilon, and "
+    "this data cannot be separated to float64 precision. Use a finite C, remove contradictory "
+    "duplicates, or scale the features."
+)
+
+
+class Round(NamedTuple):
+    """The state after one round. `a` is the solver's own array: copy it to keep it."""
+
+    steps: int
+    #: Among the active rows, before the round.
+    violation: float
+    dual: float
+    a: Floats
+    working_set: Indices
+    active: int
+    method: str
+
+
+@dataclass(frozen=True)
+class Limits:
+    tol: float = 1e-3
+    max_steps: float = math.inf
+    #: On the clock of `time.monotonic`.
+    deadline: float = math.inf
+    shrinking: bool = True
+    cache_bytes: float = 200 * 2**20
+
+
+class Solution(NamedTuple):
+    """The decision function is scale·Σ aᵢK(xᵢ, x) + intercept."""
+
+    a: Floats
+    scale: float
+    intercept: float
+    certificate: Certificate
+    steps: int
+
+
+def solve(
+    problem: Problem,
+    owner: Owner,
+    limits: Limits,
+    start: Floats | None = None,
+    watch: Callable[[Round], None] | None = None,
+) -> Solution:
+    """Solve from the feasible point nearest `start`. The owner is left anchored at the solution."""
+    if not math.isfinite(owner.magnitude):
+        raise ValueError(OVERFLOW)
+    return _BlockSolver(problem, owner, limits, start, watch).run()
+
+
+def conclude(
+    problem: Problem, owner: Owner, tally: Tally, a: Floats, steps: int, tol: float, ending: Status
+) -> Solution:
+    """The solution at `a`, where the owner has just been synchronised."""
+    # Prediction adds the same terms in another order; this bounds the difference.
+    noise = rounding(np.float64, owner.magnitude, 16 * float(np.abs(a).sum()))
+    verdict = judge(problem, owner, tally, levels_of(problem, tally, noise), tol, ending)
+    return Solution(a, *verdict, steps)
+
+
+class _BlockSolver:
+    def __init__(
+        self,
+        problem: Problem,
+        owner: Owner,
+        limits: Limits,
+        start: Floats | None,
+        watch: Callable[[Round], None] | None,
+    ) -> None:
+        self.problem, self.owner, self.limits, self.watch = problem, owner, limits, watch
+        count = len(problem.p)
+        cold = start is None and not any(problem.totals)
+        self.a = np.zeros(count) if start is None else start
+        self.a = self.a if cold else problem.feasible(self.a)
+        self.steps, self.dual = 0, 0.0
+        self.small = count <= _SMALL
+        self.hard = bool(np.isinf(problem.high).any())
+        rough = owner.allows_float32 and not self.small and not self.hard
+        self.dtype: Any = np.float32 if rough else np.float64
+        self.size = max(_QS if count < 5000 else _Q, owner.least_working_set)
+        # The Newton finish holds about four square arrays of this side.
+        self.largest_size = max(1024, int(math.sqrt(limits.cache_bytes / 32)))
+        self.kept = np.arange(count if self.small else 0)
+
+    def run(self) -> Solution:
+        """Alternate descents with float64 checks of every row, until a check passes."""
+        best_violation, best_dual, idle = math.inf, -math.inf, 0
+        while True:
+            self.owner.synchronise(self.problem, self.a, self.limits.tol / 100)
+            tally = self.owner.tally()
+            violation, goal = kkt_violation(tally.ends), self._goal(tally.ends)
+            noise = self._noise()
+            gained = tally.dual - best_dual > noise * norm(self.a) + 1e-9 * abs(tally.dual)
+            if not (gained or violation < best_violation / 2):
+                idle, self.dtype = idle + 1, np.float64
+            best_violation, best_dual = min(best_violation, violation), max(best_dual, tally.dual)
+            self.dual = tally.dual
+            # The margin below the goal lets any other float64 computation agree.
+            done = violation <= goal - min(4 * noise, goal / 2)
+            ending = self._limit_reached()
+            if done or ending or idle > 3 or not math.isfinite(tally.dual):
+                break
+            if self._descend(noise):
+                idle += 1
+        if self.hard and not done and not ending and noise > goal / 100:
+            raise ValueError(INSEPARABLE)
+        return conclude(
+            self.problem,
+            self.owner,
+            tally,
+            self.a,
+            self.steps,
+            self.limits.tol,
+            ending or "stalled",
+        )
+
+    def _goal(self, ends: Floats) -> float:
+        return self.limits.tol * tolerance_unit(self.problem, ends)
+
+    def _noise(self) -> float:
+        """What rounding does to a float64 gradient. No smaller violation can be seen."""
+        noise = rounding(np.float64, self.owner.magnitude, norm(self.a))
+        if self.hard and noise > max(self.limits.tol, 1e-3):
+            raise ValueError(INSEPARABLE)
+        return noise
+
+    def _limit_reached(self) -> Status | None:
+        stop_if_abandoned()
+        if self.steps >= self.limits.max_steps:
+            return "iteration_limit"
+        return "time_limit" if time.monotonic() >= self.limits.deadline else None
+
+    def _descend(self, noise: float) -> bool:
+        """Take rounds until the active rows look solved. Returns whether it gave up instead."""
+        origin = self.a.copy()
+        unfrozen = np.full(2 * len(self.problem.totals), -np.inf)
+        freeze_beyond, floor = unfrozen, noise
+        record, idle_rounds, rounds = math.inf, 0, 0
+        while not self._limit_reached():
+            offer = self.owner.offer(self.kept, self.size - len(self.kept), freeze_beyond)
+            violation, goal = kkt_violation(offer.ends), self._goal(offer.ends)
+            target = max(0.9 * goal - min(4 * noise, goal / 2), floor)
+            if rounds and not violation > target:
+                return False
+            if self.limits.shrinking:
+                # A variable can be set aside once even the far end's extreme would not move it.
+                freeze_beyond = -offer.ends.reshape(-1, 2)[:, ::-1].ravel() - _SH * violation
+
+            dtype = self.dtype
+            if not self._take_round(offer, violation, min(target, violation / 2)):
+                self.dtype = np.float64
+                return True
+            if self.small or dtype is not self.dtype:
+                return False
+            rounds += 1
+            if rounds % 4 == 0:
+                noise = self._noise()
+                floor = max(noise, rounding(dtype, self.owner.magnitude, norm(self.a - origin)))
+
+            idle_rounds += 1
+            if violation < record / 2:
+                record, idle_rounds = violation, 0
+            patience = 20 + 8 * offer.active // self.size
+            if idle_rounds > patience and self._widen():
+                idle_rounds = 0
+            elif idle_rounds > patience * (1 if violation < 100 * floor else 100):
+                self.dtype = np.float64
+                return True
+        return False
+
+    def _widen(self) -> bool:
+        """Rounds zigzag when the free variables do not fit in one. Make room, if memory allows."""
+        if len(self.kept) < int(self.size * _KEEP) or self.size >= self.largest_size:
+            return False
+        self.size = min(2 * self.size, self.largest_size)
+        return True
+
+    def _take_round(self, offer: Offer, violation: float, target: float) -> bool:
+        """Improve one working set. Returns whether anything moved."""
+        problem, variables = self.problem, offer.variables
+        if len(variables) == 0:
+            return False
+        dtype, before = self.dtype, self.a[variables]
+        work = WorkingSet(
+            self.owner.tile(variables, dtype),
+            offer.gradient.copy(),
+            before.copy(),
+            problem.low[variables],
+            problem.high[variables],
+            problem.group[variables],
+        )
+        method = self._optimise(work, violation, target)
+        change = work.a - before
+        self.a[variables] = work.a
+        moved = np.flatnonzero(change)
+        if not self.small:
+            self._report_changes(variables[moved], work.a[moved], change[moved], dtype)
+            # The newest free variables stay. Dropping them makes successive rounds undo each other.
+            free = (work.low < work.a) & (work.a < work.high)
+            self.kept = variables[free][-int(self.size * _KEEP) :]
+        if self.watch:
+            self.dual += float((change * (offer.gradient + work.gradient)).sum()) / 2
+            self.watch(
+                Round(self.steps, violation, self.dual, self.a, variables, offer.active, method)
+            )
+        return len(moved) > 0
+
+    def _report_changes(self, variables: Indices, a: Floats, change: Floats, dtype: Any) -> None:
+        rows = variables
+        if len(self.a) > self.problem.n_rows:
+            rows, places = np.unique(variables % self.problem.n_rows, return_inverse=True)
+            change = np.bincount(places, change, len(rows))
+        self.owner.move(variables, a, rows, change, dtype)
+
+    def _optimise(self, work: WorkingSet, violation: float, target: float) -> str:
+        """Pair steps until they have cost as much as the Newton finish would; then that."""
+        size, n_groups = len(work.a), len(self.problem.totals)
+        aim = target if self.small else max(target, _ROUND_REDUCTION * violation)
+        outcome, spent, budget = OUT_OF_STEPS, 0, 10 * size
+        while outcome == OUT_OF_STEPS and spent < budget:
+            outcome, steps = take_pair_steps(work, n_groups, aim, self._allowed(10 * size))
+            self.steps, spent = self.steps + steps, spent + steps
+            if outcome == OUT_OF_STEPS:
+                if self._limit_reached():
+                    return "pair steps"
+                free = int(((work.low < work.a) & (work.a < work.high)).sum())
+                budget = min(_NB * free * free, 200 * size)
+        if outcome == UNBOUNDED:
+            raise ValueError(INSEPARABLE)
+        if outcome != OUT_OF_STEPS and not self.small:
+            return "pair steps"
+        if self.dtype is np.float32:  # Crawling needs float64, from the next check on.
+            self.dtype = np.float64
+            return "pair steps"
+
+        if self.small:
+            target = min(target, 1e-11 * max(1.0, float(np.abs(work.gradient).max())))
+        target = max(target, rounding(np.float64, self.owner.magnitude, norm(work.a)))
+        for outcome, steps in pivot(work, n_groups, target, self._allowed(10 * size + 100)):
+            self.steps += steps
+            if outcome == UNBOUNDED:
+                raise ValueError(INSEPARABLE)
+            if self._limit_reached():
+                break
+        return "Newton"
+
+    def _allowed(self, steps: int) -> int:
+        return int(min(steps, self.limits.max_steps - self.steps))

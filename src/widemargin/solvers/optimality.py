@@ -1,0 +1,89 @@
+"""From a float64 gradient to the intercept and the certificate."""
+
+import math
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from widemargin.kernels.kernel import OVERFLOW
+from widemargin.runtime.arrays import Floats
+from widemargin.solvers.certificate import Certificate, Status
+from widemargin.solvers.owner import Tally
+from widemargin.solvers.problem import Problem
+
+#: A ν-classifier whose margin ρ is smaller than this has in effect w = 0.
+_LEAST_MARGIN = 1e-9
+
+
+class Gradient(Protocol):
+    def tally(self) -> Tally: ...
+    def slackness(self, levels: Floats) -> tuple[float, float]: ...
+
+
+class Verdict(NamedTuple):
+    """The decision function is scale·Σ aᵢK(xᵢ, x) + intercept."""
+
+    scale: float
+    intercept: float
+    certificate: Certificate
+
+
+def kkt_violation(ends: Floats) -> float:
+    """The largest g that can rise minus the smallest g that can fall, in the worst group."""
+    values = ends.tolist()
+    return float(max(0.0, values[0] + values[1], values[-2] + values[-1]))
+
+
+def tolerance_unit(problem: Problem, ends: Floats) -> float:
+    """What to multiply `tol` by: the size of the decision values, where that is below 1."""
+    if problem.formulation == "one_class":
+        return min(1.0, problem.totals[0])
+    if problem.formulation == "nu_svc":
+        return min(1.0, max(_margin(_midpoints(ends)), _LEAST_MARGIN))
+    # Where ν-regression finds ε = 0, its two groups merge, and their violations add up.
+    return 0.5 if problem.formulation == "nu_svr" else 1.0
+
+
+def _midpoints(ends: Floats) -> Floats:
+    """The middle of each level's interval, or its one finite end."""
+    top, bottom = ends[::2], -ends[1::2]
+    top = np.where(np.isfinite(top), top, bottom)
+    return np.nan_to_num((top + np.where(np.isfinite(bottom), bottom, top)) / 2, posinf=0.0)
+
+
+def _margin(levels: Floats) -> float:
+    """ρ of a ν-classifier, whose free rows have f = ±ρ."""
+    return float(levels[1] - levels[0]) / 2
+
+
+def levels_of(problem: Problem, tally: Tally, noise: float) -> Floats:
+    """The mean g of each group's free variables, or else the middle of what the others allow."""
+    if problem.formulation == "one_class" and np.isfinite(tally.ends[0]):
+        # Keep every row that is not at its upper bound inside, so at most ν of them are flagged.
+        lowest = tally.ends[0] if tally.free_count[0] else _midpoints(tally.ends)[0]
+        return np.array([max(lowest, tally.ends[0]) + noise])
+    if tally.free_count.all():
+        return tally.free_sum / tally.free_count
+    means = tally.free_sum / np.maximum(tally.free_count, 1)
+    return np.where(tally.free_count > 0, means, _midpoints(tally.ends))
+
+
+def judge(
+    problem: Problem, gradient: Gradient, tally: Tally, levels: Floats, tol: float, ending: Status
+) -> Verdict:
+    """Certify a point. `ending` is its status if the KKT violation is not within `tol`."""
+    if not math.isfinite(tally.dual):
+        raise ValueError(OVERFLOW)
+    gap, breach = gradient.slackness(levels)
+    if 0 < breach < 1 and problem.formulation == "c_svc":
+        # Dividing w and b by the least y·f makes a hard-margin classifier feasible.
+        gap = tally.quadratic / 2 / (1 - breach) ** 2 - tally.dual
+    elif breach > 1e-9:  # Nothing so simple repairs a hard tube.
+        gap = math.inf
+    scale, violation = 1.0, kkt_violation(tally.ends)
+    if problem.formulation == "nu_svc":  # Report the model whose margin lies at f = ±1.
+        scale = 1 / max(_margin(levels), _LEAST_MARGIN)
+    dual, gap, violation = tally.dual * scale**2, max(gap, 0.0) * scale**2, violation * scale
+    status = "optimal" if violation <= tol else ending
+    certificate = Certificate(status, dual + gap, dual, gap, violation)
+    return Verdict(scale, scale * float(levels.sum()) / len(levels), certificate)
