@@ -1,0 +1,1 @@
+"""Linear machines, solved through their weights. The intercept is one more column."""
