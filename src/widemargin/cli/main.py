@@ -1,0 +1,33 @@
+"""The `widemargin` command.
+
+Each subcommand is a module with a one-line docstring, `add_arguments(parser)` and `run(arguments)`.
+It imports NumPy and the rest inside `run`, so that `--help` answers at once.
+"""
+
+import argparse
+from collections.abc import Sequence
+from functools import partial
+
+import widemargin
+from widemargin.cli import lagrange
+from widemargin.cli.failures import run_command
+
+_COMMANDS = (lagrange,)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="widemargin",
+        description="Fast, certified support vector machines that show their work.",
+        epilog="Run 'widemargin COMMAND --help' for a command's options.",
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {widemargin.__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in _COMMANDS:
+        name, summary = module.__name__.rpartition(".")[2], module.__doc__
+        # An abbreviated flag would break on the day that a similar one is added.
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    arguments = parser.parse_args(argv)
+    return run_command(partial(arguments.run, arguments))
