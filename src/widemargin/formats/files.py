@@ -1,0 +1,83 @@
+"""Opening users' files: compression by suffix, and outputs that appear whole or not at all."""
+
+import bz2
+import errno
+import gzip
+import lzma
+import os
+import secrets
+import stat
+import sys
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO, TypeAlias
+
+FilePath: TypeAlias = str | os.PathLike[str]
+
+COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
+
+@contextmanager
+def open_input(path: FilePath) -> Iterator[BinaryIO]:
+    """The file's bytes, decompressed if its suffix says so. Damage raises a `ValueError`."""
+    suffix = Path(path).suffix.lower()
+    with COMPRESSIONS.get(suffix, open)(path, "rb") as file:
+        try:
+            yield file
+        except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
+            # The decompressors' errors are the only ones that have no error number.
+            if suffix not in COMPRESSIONS or getattr(error, "errno", None) is not None:
+                raise
+            raise ValueError(f"{path} is damaged, or is not a {suffix} file: {error}") from error
+
+
+@contextmanager
+def atomic_output(path: FilePath) -> Iterator[BinaryIO]:
+    """A binary file, compressed if its suffix says so, that replaces `path` when the block ends.
+
+    After any failure an existing file is as it was. A link is followed and permissions are kept.
+    Pipes, devices and this process's own standard streams cannot be replaced, and are written to.
+    """
+    with ExitStack() as stack:
+        file = stack.enter_context(_stream(path) or _replacement(path))
+        if compress := COMPRESSIONS.get(Path(path).suffix.lower()):
+            file = stack.enter_context(compress(file, "wb"))
+        yield file
+
+
+def _stream(path: FilePath) -> BinaryIO | None:
+    try:
+        status = Path(path).stat()
+    except FileNotFoundError:
+        return None
+    for descriptor, text_stream in (1, sys.stdout), (2, sys.stderr):
+        with suppress(OSError):  # The stream may be closed.
+            if os.path.samestat(status, os.fstat(descriptor)):
+                text_stream.flush()
+                return os.fdopen(os.dup(descriptor), "wb")
+    return None if stat.S_ISREG(status.st_mode) else Path(path).open("wb")
+
+
+@contextmanager
+def _replacement(path: FilePath) -> Iterator[BinaryIO]:
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".widemargin-{secrets.token_hex(6)}.part")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
+    try:
+        file = draft.open("xb")
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    try:
+        with file:
+            with suppress(FileNotFoundError):
+                draft.chmod(stat.S_IMODE(target.stat().st_mode))
+            # The caller may close its own handle, as a text wrapper does.
+            with os.fdopen(os.dup(file.fileno()), "wb") as handle:
+                yield handle
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,145 @@
+"""LIBSVM's data format: a label, then `index:value` pairs in increasing order, on each line."""
+
+import codecs
+import re
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from widemargin.formats import libsvm_scan as scanner
+from widemargin.formats.files import FilePath, open_input
+from widemargin.formats.limits import MAX_FEATURES
+from widemargin.runtime.arrays import Floats, Indices, Matrix
+
+CHUNK_BYTES = 2**22
+
+
+class Rows(NamedTuple):
+    X: Matrix
+    #: The numbers before each row's pairs: its label, or a support vector's coefficients.
+    leading: Floats
+    #: The line of the file that each row stands on.
+    lines: Indices
+
+
+def read_libsvm(
+    path: FilePath, *, n_features: int = 0, first_index: int = 1
+) -> tuple[Matrix, Floats]:
+    """A file's rows, as a float64 CSR array, and its labels.
+
+    Index `first_index` is column 0, whatever the file holds. The array is `n_features` wide, or
+    wider if the file has a larger index.
+    """
+    rows = read_rows(path, n_features=n_features, first_index=first_index)
+    return rows.X, rows.leading[:, 0]
+
+
+def iter_libsvm(
+    path: FilePath, *, n_features: int = 0, first_index: int = 1, chunk_bytes: int = CHUNK_BYTES
+) -> Iterator[tuple[Matrix, Floats]]:
+    """As `read_libsvm`, for about `chunk_bytes` of text at a time. Chunks may differ in width."""
+    for rows in iter_rows(path, n_features, first_index, chunk_bytes):
+        yield rows.X, rows.leading[:, 0]
+
+
+def read_rows(path: FilePath, *, n_features: int = 0, first_index: int = 1) -> Rows:
+    return join_rows(iter_rows(path, n_features, first_index, CHUNK_BYTES))
+
+
+def iter_rows(
+    path: FilePath, n_features: int, first_index: int, chunk_bytes: int
+) -> Iterator[Rows]:
+    empty = True
+    with open_input(path) as file:
+        for rows in parse_rows(file, path, first_index=first_index, chunk_bytes=chunk_bytes):
+            empty = False
+            yield rows._replace(X=widened(rows.X, n_features))
+    if empty:
+        raise ValueError(f"{path} has no rows of data.")
+
+
+def join_rows(chunks: Iterable[Rows]) -> Rows:
+    matrices, leading, lines = zip(*chunks, strict=True)
+    width = max(X.shape[1] for X in matrices)
+    X = sparse.vstack([widened(X, width) for X in matrices], format="csr")
+    return Rows(X, np.concatenate(leading), np.concatenate(lines))
+
+
+def widened(X: Matrix, width: int) -> Matrix:
+    """The same CSR entries, in at least this many columns."""
+    shape = X.shape[0], max(X.shape[1], width)
+    return sparse.csr_array((X.data, X.indices, X.indptr), shape=shape)
+
+
+def parse_rows(
+    file: BinaryIO,
+    name: FilePath,
+    *,
+    n_leading: int = 1,
+    first_index: int = 1,
+    first_line: int = 1,
+    chunk_bytes: int = CHUNK_BYTES,
+) -> Iterator[Rows]:
+    """The rest of a file, whose lines start with `n_leading` numbers. No chunk is empty."""
+    line = first_line
+    while text := file.read(chunk_bytes) + file.readline():
+        text = text.removeprefix(codecs.BOM_UTF8) if line == 1 else text
+        text = text if text.endswith(b"\n") else text + b"\n"
+        room = scanner.Room.for_text(len(text))
+        ending, offset, n_lines, n_rows, long_size = scanner.scan(
+            np.frombuffer(text, np.uint8), n_leading, first_index, MAX_FEATURES, room
+        )
+        if ending != scanner.FINE:
+            raise _fault(name, line, text, offset, ending, n_leading)
+        if n_rows:
+            count = room.row_ends[n_rows - 1]
+            numbers, indices = room.numbers[:count], room.indices[:count]
+            long = np.fromstring(room.long_text[:long_size].tobytes(), sep=" ")
+            if np.isinf(long).any():
+                offset = int(room.long_offsets[np.isinf(long).argmax()])
+                raise _fault(name, line, text, offset, scanner.BAD_VALUE, n_leading)
+            numbers[np.isnan(numbers)] = long
+            paired = indices >= 0
+            starts = np.append(0, room.row_ends[:n_rows]) - n_leading * np.arange(n_rows + 1)
+            X = sparse.csr_array(
+                (numbers[paired], indices[paired] - first_index, starts.astype(np.int32)),
+                shape=(n_rows, max(1, int(indices.max()) + 1 - first_index)),
+            )
+            X.eliminate_zeros()
+            yield Rows(X, numbers[~paired].reshape(n_rows, -1), line + room.row_lines[:n_rows])
+        line += n_lines
+
+
+def _fault(
+    name: FilePath, first_line: int, text: bytes, offset: int, ending: int, n_leading: int
+) -> ValueError:
+    lines = (text[:offset] + b"^").splitlines()
+    word = re.split(rb"[ \t\r\n]", text[offset : offset + 40])[0].decode(errors="replace")
+    place = f"{name}, line {first_line + len(lines) - 1}, column {len(lines[-1])}"
+    return ValueError(f"{place}: {_cause(ending, word, n_leading)}")
+
+
+def _cause(ending: int, word: str, n_leading: int) -> str:
+    if "\0" in word or "\N{REPLACEMENT CHARACTER}" in word:
+        return (
+            "this is not plain text. Save it as UTF-8, or name it .gz, .bz2 or .xz if compressed."
+        )
+    if ending == scanner.LOW_INDEX:
+        return (
+            f"{word!r} has index 0, but indices start at 1. If scikit-learn wrote the file, pass "
+            "zero_based=False to dump_svmlight_file."
+        )
+    if ending == scanner.HIGH_INDEX:
+        return f"the index of {word!r} is above the limit of {MAX_FEATURES:,} features."
+    if ending == scanner.UNORDERED:
+        return f"{word!r} is out of order: indices must increase along a line, with no repeats."
+    if ending == scanner.FEW_LEADING or (ending == scanner.BAD_LEADING and ":" in word):
+        wanted = "a label" if n_leading == 1 else f"{n_leading} coefficients"
+        return f"a line must start with {wanted} and a space, before any index:value pair."
+    hint = " Decimals take a point, and only spaces separate entries." if "," in word else ""
+    if ending == scanner.BAD_PAIR:
+        return f"expected index:value, such as 3:0.5, but found {word!r}.{hint}"
+    subject = f"the value of {word!r}" if ":" in word else repr(word)
+    return f"{subject} is not a finite number.{hint}"
