@@ -73,6 +73,12 @@ def test_the_objective_is_scikit_learns(model, k):
     assert certificate.primal == pytest.approx(ours.certificate_.primal, rel=1e-7)
 
 
+def test_the_size_of_an_outlier_does_not_move_a_robust_fit():
+    X, y = blobs()
+    near, far = (LinearSVR().fit(X, np.r_[outlier, y[1:]]) for outlier in (10, 1e9))
+    assert_same_model(near, far, atol=1e-3)
+
+
 @each_machine
 def test_a_weight_counts_copies(model):
     X, y = blobs(k=3)

@@ -28,6 +28,7 @@ class Point:
     slack: Floats
     #: Xᵀa, in the shape of w.
     pull: Floats
+    penalty: float
     primal: float
     gap: float
     violation: float
@@ -75,15 +76,16 @@ class Problem:
         pull = np.ascontiguousarray((self.X.T @ a).T)
         if self.l1:
             feasible = 1 / max(1.0, np.abs(pull).max())
-            penalty = np.abs(w).sum()
+            penalty = float(np.abs(w).sum())
             penalty_gap = (np.abs(w) - feasible * pull * w).sum()
             loss, loss_gap = self.loss.terms(slack, feasible * a)
         else:
-            penalty = np.square(w).sum() / 2
+            penalty = float(np.square(w).sum()) / 2
             penalty_gap = np.square(w - pull).sum() / 2
             loss, loss_gap = self.loss.terms(slack, a)
-        primal, gap = float(penalty + loss), float(penalty_gap + loss_gap)
+        primal, gap = penalty + loss, float(penalty_gap + loss_gap)
         if not math.isfinite(primal + gap):
-            return Point(w, a, slack, pull, primal, math.inf, math.inf)
+            return Point(w, a, slack, pull, penalty, primal, math.inf, math.inf)
         share = max(gap, 0.0) / primal if primal > 0 else 0.0
-        return Point(w, a, slack, pull, primal, gap, math.sqrt(share) if self.smooth else share)
+        violation = math.sqrt(share) if self.smooth else share
+        return Point(w, a, slack, pull, penalty, primal, gap, violation)

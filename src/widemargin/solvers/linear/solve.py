@@ -17,8 +17,6 @@ from widemargin.solvers.linear.problem import Point, Problem
 _PATIENCE = 100
 #: A smaller relative change in an objective may be rounding.
 _NOISE = 1e-13
-#: Where the objective has corners, a small gap pins the weights less well, so aim this far inside.
-_SPARE = 0.01
 
 Report = Callable[[int, Point], None]
 
@@ -44,14 +42,13 @@ def _run(
     problem: Problem, tol: float, max_iter: int, seed: int = 0, report: Report | None = None
 ) -> tuple[Point, Status, int]:
     """The best point, its status should it not be within `tol`, and the number of iterations."""
-    aim = tol if problem.smooth else max(_SPARE * tol, min(tol, 1e-14))
     random = np.random.default_rng(seed)
     iterates = l1.iterates(problem) if problem.l1 else l2.iterates(problem, random)
     ending: Status = "iteration_limit"
     iterations = idle = 0
     with np.errstate(all="ignore"):  # Overflow shows as an infinite violation.
         nearest = lowest = highest = last = problem.origin()
-        for point in islice(iterates, max_iter if nearest.violation > aim else 0):
+        for point in islice(iterates, max_iter if nearest.gap else 0):
             stop_if_abandoned()
             iterations += 1
             if report:
@@ -68,13 +65,25 @@ def _run(
             nearest = min(nearest, point, key=lambda p: p.violation)
             lowest = min(lowest, point, key=lambda p: p.primal) if iterations > 1 else point
             highest = max(highest, point, key=lambda p: p.dual)
-            if point.violation <= aim or idle >= _PATIENCE or point.violation == np.inf:
+            if _good_enough(problem, point, tol):
+                return point, ending, iterations
+            if idle >= _PATIENCE or point.violation == np.inf:
                 ending = "stalled"
                 break
         if nearest.violation > tol:
             # No method lowers the gap at every step, so join the best of each side.
             nearest = problem.measure(lowest.w, highest.a)
     return nearest, ending, iterations
+
+
+def _good_enough(problem: Problem, point: Point, tol: float) -> bool:
+    """Stricter than `tol` wherever a gap within it would leave the weights loose.
+
+    That is so where the objective has corners, and where a loss that no weights can lower, such as
+    an outlier's, dwarfs the penalty: all that is certain is ½‖w − the best w‖² ≤ gap.
+    """
+    aim = tol if problem.smooth else max(tol / 100, min(tol, _NOISE))
+    return point.violation <= aim and point.gap <= max(tol * point.penalty, _NOISE * point.primal)
 
 
 def judge(problem: Problem, w: Floats, tol: float, otherwise: Status) -> Certificate:

@@ -16,6 +16,10 @@ LARGEST_FACTOR = 2400
 #: What Python spends on one iterative step, in multiply-adds.
 _STEP_OVERHEAD = 4e4
 _FEWEST_STEPS, MOST_STEPS = 30, 500
+#: Solving by rows subtracts nearly equal vectors. That is not worth it for a narrow system, and
+#: loses every digit on a stiff one.
+_ALWAYS_BY_COLUMNS = 128
+_TOO_STIFF_FOR_ROWS = 1e10
 
 
 def inverse(matrix: Floats) -> Callable[[Floats], Floats]:
@@ -52,8 +56,9 @@ class NewtonSystem:
         n_rows, width = B.shape
         if n_rows == 0:
             return r
-        # A small system is always solved by columns, which loses fewer digits.
-        by_rows = width > max(n_rows, 128)
+        by_rows = width > max(n_rows, _ALWAYS_BY_COLUMNS) and (
+            width > LARGEST_FACTOR or s @ (squares(B) @ np.ones(width)) < _TOO_STIFF_FOR_ROWS
+        )
         size = n_rows if by_rows else width
         if size > LARGEST_FACTOR:
             return _iterate(B, s, r, MOST_STEPS)[0]
