@@ -18,6 +18,7 @@ from widemargin.models.prediction import count_votes, most_voted
 from widemargin.models.probability import class_probabilities
 from widemargin.models.tasks import Targets
 from widemargin.runtime.arrays import Array, Floats
+from widemargin.solvers.textbook.pairs import METHODS
 
 
 def _asks_for_probabilities(estimator: Any) -> bool:
@@ -154,7 +155,11 @@ class SVC(KernelClassifier):
     """
 
     _formulation = "c_svc"
-    _rules: ClassVar[dict[str, rules.Rule]] = {**KernelClassifier._rules, "C": C_RULE}
+    _rules: ClassVar[dict[str, rules.Rule]] = {
+        **KernelClassifier._rules,
+        "C": C_RULE,
+        "solver": rules.one_of("auto", *METHODS),
+    }
 
     def __init__(
         self,

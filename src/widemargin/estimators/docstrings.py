@@ -27,7 +27,8 @@ kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, defaul
     max_iter : int, default=-1
         The most two-variable steps for each binary problem; -1 is no limit.
     solver : str, default="auto"
-        "auto" is block SMO with a Newton-type finish.
+        "auto" is block SMO with a Newton-type finish. `SVC` also has the textbook solvers
+        "platt", "simplified" and "second-order", for up to 5,000 rows in each pair of classes.
     n_jobs : int, optional
         Threads for fitting and predicting. None is every usable core.
     warm_start : bool, default=False

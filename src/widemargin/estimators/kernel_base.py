@@ -46,7 +46,9 @@ class KernelEstimator(Estimator):
         "cache_size": rules.POSITIVE,
         "verbose": rules.VERBOSE,
         "max_iter": rules.integer_from(-1),
-        "solver": rules.one_of("auto"),
+        "solver": rules.Rule(
+            "'auto' (only SVC has the textbook solvers)", rules.one_of("auto").accepts
+        ),
         "n_jobs": rules.N_JOBS,
         "warm_start": rules.BOOLEAN,
         "max_time": rules.NONE | rules.POSITIVE,
@@ -130,6 +132,8 @@ class KernelEstimator(Estimator):
         if status == "stalled":
             names = getattr(self, "feature_names_in_", None)
             cause = cause_of_stall(self._model, self.tol, None if names is None else list(names))
+            if self.solver != "auto":
+                cause += " Pair steps crawl on such problems; solver='auto' does not."
             advice = f"The solver stalled. {cause}"
         else:  # The first two sentences are scikit-learn's, which users filter warnings by.
             limit = "max_iter" if status == "iteration_limit" else "max_time"

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -17,6 +18,7 @@ from widemargin.runtime.threads import parallel_map
 from widemargin.solvers.block import Limits, Round, Solution, solve
 from widemargin.solvers.certificate import Certificate, combine
 from widemargin.solvers.problem import Machine, Problem
+from widemargin.solvers.textbook.solve import solve_textbook
 
 
 class Observer(Protocol):
@@ -58,7 +60,10 @@ class _Solved(NamedTuple):
 
 
 def train(machine: Machine, source: Source, targets: Targets, settings: Settings) -> Fit:
-    tasks = Tasks(targets)
+    tasks, is_fast = Tasks(targets), settings.solver == "auto"
+    # Students follow a textbook solver's steps, and for them a lone pair's second class is +1.
+    textbook = partial(solve_textbook, settings.solver, -1.0 if len(tasks) == 1 else 1.0)
+    solver = solve if is_fast else textbook
 
     def solve_task(number: int, threads: int, cache_bytes: float) -> _Solved:
         task, limits = tasks[number], replace(settings.limits, cache_bytes=cache_bytes)
@@ -70,7 +75,7 @@ def train(machine: Machine, source: Source, targets: Targets, settings: Settings
             for observer in settings.observers:
                 observer.round_taken(number, task, state)
 
-        solution = solve(problem, owner, limits, start, watch if settings.observers else None)
+        solution = solver(problem, owner, limits, start, watch if settings.observers else None)
         sigmoid = None
         if settings.fold_keys is not None:
             keys = settings.fold_keys[task.rows]
@@ -85,7 +90,7 @@ def train(machine: Machine, source: Source, targets: Targets, settings: Settings
 
     with source.working():
         threads, cache_bytes = settings.threads, settings.limits.cache_bytes
-        alone, together = _schedule(tasks.sizes, threads if source.concurrent else 1)
+        alone, together = _schedule(tasks.sizes, threads if source.concurrent and is_fast else 1)
         solved = {number: solve_task(number, threads, cache_bytes) for number in alone}
         results = parallel_map(lambda n: solve_task(n, 1, cache_bytes / threads), together, threads)
         solved.update(zip(together, results, strict=True))

@@ -1,0 +1,98 @@
+"""Run a textbook method to its end, and certify the result as the fast solver's is certified."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from widemargin.kernels.kernel import OVERFLOW
+from widemargin.runtime.arrays import Floats
+from widemargin.runtime.threads import stop_if_abandoned
+from widemargin.solvers import block
+from widemargin.solvers.block import Limits, Round, Solution, conclude
+from widemargin.solvers.certificate import Status
+from widemargin.solvers.owner import Owner
+from widemargin.solvers.problem import Problem
+from widemargin.solvers.textbook.pairs import METHODS
+from widemargin.solvers.textbook.state import State
+from widemargin.solvers.textbook.step import Working
+
+#: All of K is stored, which for this many rows takes 200 MB.
+MOST_ROWS = 5_000
+#: A run has stalled when its violation has not halved in this many steps, plus so many a row.
+_PATIENCE, _PATIENCE_PER_ROW = 50_000, 100
+
+
+class SingleStep(Round):
+    """A round of one step, whose violation is measured after it. `state` is the solver's own."""
+
+    working: Working
+    state: State
+
+
+def solve_textbook(
+    method: str,
+    sign: float,
+    problem: Problem,
+    owner: Owner,
+    limits: Limits,
+    start: Floats | None = None,
+    watch: Callable[[Round], None] | None = None,
+) -> Solution:
+    """As `block.solve`, for a C-classifier. The steps are taken with y multiplied by `sign`."""
+    n, y = problem.n_rows, problem.p
+    if n > MOST_ROWS:
+        raise ValueError(
+            f"solver={method!r} is for small data: it takes at most {MOST_ROWS:,} rows for each "
+            f"pair of classes, and got {n:,}. Use solver='auto', or fewer rows."
+        )
+    if not math.isfinite(owner.magnitude):
+        raise ValueError(OVERFLOW)
+    a = np.zeros(n) if start is None else problem.feasible(start)
+    C = problem.high - problem.low
+    if math.isinf(C[0]):
+        # On inseparable data pair steps raise α for ever, and cannot tell that from slow progress.
+        block.solve(problem, owner.fork(), limits)  # This raises the error.
+    owner.synchronise(problem, a, limits.tol / 100)
+    state = State(owner.tile(np.arange(n), np.float64)[:, :n], sign * y, C, np.abs(a), limits.tol)
+
+    steps, ending = 0, _limit_reached(limits, 0)
+    if not ending:
+        for steps, (working, violation) in enumerate(_descend(state, method), 1):
+            if watch:
+                pair, dual = np.array([working.i, working.j]), state.objectives()[1]
+                report = SingleStep(steps, violation, dual, y * state.alpha, pair, n, method)
+                report.working, report.state = working, state
+                watch(report)
+            if ending := _limit_reached(limits, steps):
+                break
+
+    # The running b served only to choose pairs. The model's b comes from all the rows, afresh.
+    a = y * state.alpha + 0.0
+    owner.synchronise(problem, a, limits.tol / 100)
+    return conclude(problem, owner, owner.tally(), a, steps, limits.tol, ending or "stalled")
+
+
+def _descend(state: State, method: str) -> Iterator[tuple[Working, float]]:
+    """Each step with the violation that it leaves, until that is within `tol` or stops falling."""
+    record = state.violation()
+    if record <= state.tol:
+        return
+    idle, patience = 0, _PATIENCE + _PATIENCE_PER_ROW * len(state.y)
+    for working in METHODS[method](state):
+        violation = state.violation()
+        if violation <= state.tol:  # Rounding builds up in the cache, so make sure.
+            state.rebuild_errors()
+            violation = state.violation()
+        yield working, max(violation, 0.0)
+        record, idle = (violation, 0) if violation < record / 2 else (record, idle + 1)
+        if violation <= state.tol or idle > patience:
+            return
+
+
+def _limit_reached(limits: Limits, steps: int) -> Status | None:
+    stop_if_abandoned()
+    if steps >= limits.max_steps:
+        return "iteration_limit"
+    return "time_limit" if time.monotonic() >= limits.deadline else None
