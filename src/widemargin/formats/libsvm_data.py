@@ -11,12 +11,14 @@ from scipy import sparse
 from widemargin.formats import libsvm_scan as scanner
 from widemargin.formats.files import FilePath, open_input
 from widemargin.formats.limits import MAX_FEATURES
+from widemargin.models.libsvm_model import widened
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 
 CHUNK_BYTES = 2**22
 
 
 class Rows(NamedTuple):
+    #: CSR, with an entry for every pair in the file, even one whose value is 0.
     X: Matrix
     #: The numbers before each row's pairs: its label, or a support vector's coefficients.
     leading: Floats
@@ -33,6 +35,7 @@ def read_libsvm(
     wider if the file has a larger index.
     """
     rows = read_rows(path, n_features=n_features, first_index=first_index)
+    rows.X.eliminate_zeros()
     return rows.X, rows.leading[:, 0]
 
 
@@ -41,6 +44,7 @@ def iter_libsvm(
 ) -> Iterator[tuple[Matrix, Floats]]:
     """As `read_libsvm`, for about `chunk_bytes` of text at a time. Chunks may differ in width."""
     for rows in iter_rows(path, n_features, first_index, chunk_bytes):
+        rows.X.eliminate_zeros()
         yield rows.X, rows.leading[:, 0]
 
 
@@ -67,10 +71,26 @@ def join_rows(chunks: Iterable[Rows]) -> Rows:
     return Rows(X, np.concatenate(leading), np.concatenate(lines))
 
 
-def widened(X: Matrix, width: int) -> Matrix:
-    """The same CSR entries, in at least this many columns."""
-    shape = X.shape[0], max(X.shape[1], width)
-    return sparse.csr_array((X.data, X.indices, X.indptr), shape=shape)
+def serial_numbers(rows: Rows, name: FilePath, most: int) -> Indices:
+    """What the `0:serial` that starts each row of a precomputed kernel says."""
+    serials = rows.X[:, [0]].toarray().ravel()
+    wrong = (serials < 1) | (serials > most) | (serials != np.floor(serials))
+    if wrong.any():
+        raise ValueError(
+            f"{name}, line {rows.lines[wrong.argmax()]}: with a precomputed kernel the first pair "
+            f"must be 0:serial, where serial is the row's number, from 1 to {most}."
+        )
+    return np.asarray(serials, np.intp)
+
+
+def format_rows(leading: Floats, X: Matrix, *, exact: bool) -> Iterator[bytes]:
+    """Lines in which column j of CSR rows is index j. Values keep every digit, or else six."""
+    start, pair = b"%.17g " * leading.shape[1], b"%d:%r " if exact else b"%d:%g "
+    for numbers, begin, end in zip(leading, X.indptr[:-1], X.indptr[1:], strict=True):
+        fields = [0] * (2 * (end - begin))
+        fields[::2], fields[1::2] = X.indices[begin:end].tolist(), X.data[begin:end].tolist()
+        line = (start + pair * int(end - begin)) % (*numbers.tolist(), *fields)
+        yield line.replace(b".0 ", b" ") + b"\n"
 
 
 def parse_rows(
@@ -107,7 +127,6 @@ def parse_rows(
                 (numbers[paired], indices[paired] - first_index, starts.astype(np.int32)),
                 shape=(n_rows, max(1, int(indices.max()) + 1 - first_index)),
             )
-            X.eliminate_zeros()
             yield Rows(X, numbers[~paired].reshape(n_rows, -1), line + room.row_lines[:n_rows])
         line += n_lines
 

@@ -1,0 +1,62 @@
+"""The short lines of LIBSVM's model and range files, and errors that point at their words."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO, NamedTuple
+
+from widemargin.formats.files import FilePath
+
+#: Room for the intercepts of the most classes.
+_LONGEST_LINE = 2**24
+
+
+class Line(NamedTuple):
+    path: FilePath
+    number: int
+    text: str
+    words: list[str]
+
+    def fault(self, cause: str, word: int = 0) -> ValueError:
+        starts = [found.start() for found in re.finditer(r"\S+", self.text)]
+        column = 1 + (starts[word] if word < len(starts) else len(self.text.rstrip()))
+        return ValueError(f"{self.path}, line {self.number}, column {column}: {cause}")
+
+    def numbers(self, count: int, start: int = 0) -> list[float]:
+        """The words from `start` on, which must be exactly `count` finite numbers."""
+        if (found := len(self.words) - start) != count:
+            wanted = "1 number" if count == 1 else f"{count} numbers"
+            raise self.fault(f"expected {wanted}, but found {found}.", start + min(count, found))
+        return [self._number(word) for word in range(start, start + count)]
+
+    def whole(self, word: int, least: int, most: int) -> int:
+        number = self._number(word)
+        if not (number.is_integer() and least <= number <= most):
+            cause = f"expected a whole number from {least:,} to {most:,}"
+            raise self.fault(f"{cause}, but found {self.quoted(word)}.", word)
+        return int(number)
+
+    def quoted(self, word: int) -> str:
+        return repr(self.words[word][:40])
+
+    def _number(self, word: int) -> float:
+        try:
+            number = float(self.words[word])
+        except ValueError:
+            number = math.nan
+        if not math.isfinite(number):
+            raise self.fault(f"{self.quoted(word)} is not a finite number.", word)
+        return number
+
+
+def read_lines(file: BinaryIO, path: FilePath) -> Iterator[Line]:
+    """The lines that are neither blank nor comments. The file is read no further than asked."""
+    for number, raw in enumerate(iter(lambda: file.readline(_LONGEST_LINE), b""), 1):
+        text = raw.decode("utf-8-sig", errors="replace").partition("#")[0]
+        if words := text.split():
+            yield Line(path, number, text, words)
+
+
+def exact(numbers: Iterable[float]) -> list[str]:
+    """Seventeen digits give any float64 back."""
+    return [f"{number:.17g}" for number in numbers]
