@@ -1,0 +1,136 @@
+"""Values, signs and linear algebra at a point whose coordinates may be irrational."""
+
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import mpmath
+import sympy as sp
+
+Point = dict[sp.Symbol, sp.Expr]
+
+DIGITS = 200
+FINE, _COARSE = mpmath.mp.clone(), mpmath.mp.clone()
+FINE.dps, _COARSE.dps = DIGITS, DIGITS // 2
+
+
+def evaluate(expression: sp.Expr, values: dict[Any, Any], context: Any) -> Any:
+    """Evaluate in an mpmath context, of numbers or of intervals. `values` collects the parts."""
+    if expression in values:
+        return values[expression]
+    if expression.is_Rational:
+        return context.mpf(expression.p) / expression.q
+    if expression.is_Float:
+        return +context.mpf(expression)
+    if expression in (sp.pi, sp.E):
+        return +context.pi if expression is sp.pi else +context.e
+    if isinstance(expression, sp.CRootOf):
+        return +context.mpf(_root(expression))
+    parts = [evaluate(part, values, context) for part in expression.args]
+    if expression.is_Add:
+        result = sum(parts)
+    elif expression.is_Mul:
+        result = context.fprod(parts)
+    elif expression.is_Pow:
+        result = parts[0] ** (int(expression.exp) if expression.exp.is_Integer else parts[1])
+    elif function := getattr(context, type(expression).__name__.lower(), None):
+        if abs(parts[0]) > 1e50:  # exp(exp(exp(9))) would fill the memory
+            raise OverflowError
+        result = function(*parts)
+    else:
+        raise NotImplementedError(expression)
+    values[expression] = result
+    return result
+
+
+@lru_cache(maxsize=4096)
+def _root(root: sp.CRootOf) -> sp.Float:
+    return root.eval_approx(DIGITS + 20)
+
+
+def value(expression: sp.Expr, point: Point | None = None) -> Any:
+    """The value at a point, exactly 0 if it is rounding error; nan where it is undefined.
+
+    Rounding error is what changes when the digits are doubled, whatever the scale.
+    """
+    point = {x: point[x] for x in expression.free_symbols} if point else {}
+    if all(v.is_Rational for v in point.values()) and expression.is_polynomial():
+        expression, point = expression.xreplace(point), {}
+    try:
+        coarse, fine = (
+            evaluate(expression, {x: evaluate(v, {}, context) for x, v in point.items()}, context)
+            for context in (_COARSE, FINE)
+        )
+    except (ArithmeticError, NotImplementedError):
+        return FINE.nan
+    if not FINE.isfinite(fine):
+        return FINE.nan
+    if abs(fine - coarse) >= abs(fine) / 100:
+        return FINE.zero if abs(fine) <= abs(coarse) or not coarse else FINE.nan
+    return fine.real if abs(fine.imag) <= 1e-3 * abs(fine.imag - coarse.imag) else FINE.nan
+
+
+def fraction_near(number: Any, denominator: int) -> sp.Rational:
+    """The nearest fraction; 0 for a number such as exp(−10⁹), too long to write as one."""
+    if not 1e-300 < abs(number) < 1e300:
+        return sp.S.Zero
+    return sp.Rational(str(number)).limit_denominator(denominator)
+
+
+def substitute(expression: sp.Expr, point: Point) -> sp.Expr:
+    """The value at a point as a SymPy number: exact and tidy if the point is exact."""
+    number = value(expression, point)
+    if number == 0:
+        return sp.S.Zero
+    if any(point[x].has(sp.Float) for x in expression.free_symbols):
+        return sp.Float(number, DIGITS)
+    result = expression.xreplace(point)
+    if result.is_Rational:
+        return result
+    if (guess := fraction_near(number, 10**9)) and value(result - guess) == 0:
+        return guess
+    if result.has(sp.CRootOf) or sp.count_ops(result) > 60:
+        return result
+    return min(sp.expand(sp.radsimp(result)), sp.simplify(result), result, key=sp.count_ops)
+
+
+def row_reduce(rows: Sequence[Sequence[sp.Expr]], point: Point) -> dict[int, list[sp.Expr]]:
+    """The reduced row echelon form at a point, as {pivot column: row}; entries stay formulas."""
+    waiting, done = [list(row) for row in rows], dict[int, list[sp.Expr]]()
+    for column in range(len(rows[0]) if rows else 0):
+        index = next((i for i, row in enumerate(waiting) if value(row[column], point) != 0), None)
+        if index is None:
+            continue
+        pivot = waiting.pop(index)
+        pivot = [entry / pivot[column] for entry in pivot]
+        for row in (*waiting, *done.values()):
+            row[:] = [a - row[column] * b for a, b in zip(row, pivot, strict=True)]
+        done[column] = pivot
+    return done
+
+
+def null_space(rows: Sequence[Sequence[sp.Expr]], size: int, point: Point) -> sp.Matrix:
+    """Columns that span the vectors orthogonal to `rows` at a point."""
+    reduced = row_reduce(rows, point)
+    free = [j for j in range(size) if j not in reduced]
+    return sp.Matrix(
+        size, len(free), lambda i, k: -reduced[i][free[k]] if i in reduced else int(i == free[k])
+    )
+
+
+def curvatures(matrix: sp.Matrix, point: Point) -> set[int]:
+    """The signs of a symmetric matrix's eigenvalues at a point."""
+    if not matrix.rows:
+        return set()
+    numbers = FINE.matrix([[value(entry, point) for entry in row] for row in matrix.tolist()])
+    if any(FINE.isnan(entry) for entry in numbers):
+        raise ArithmeticError("the matrix is undefined at this point")
+    eigenvalues = FINE.eigsy(numbers, eigvals_only=True)
+    noise = max(map(abs, eigenvalues)) * FINE.mpf(10) ** (-DIGITS * 3 // 4)
+    return {int(e > noise) - int(e < -noise) for e in eigenvalues}
+
+
+def vectorised(expressions: Any, variables: Sequence[sp.Symbol]) -> Callable[..., Any]:
+    """A NumPy function of the variables, whose names never reach the generated code."""
+    function: Callable[..., Any] = sp.lambdify(variables, expressions, "numpy", dummify=True)
+    return function

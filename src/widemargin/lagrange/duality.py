@@ -1,0 +1,124 @@
+"""The dual function g(α, β) = inf over x of L, and its supremum d*."""
+
+from typing import NamedTuple
+
+import sympy as sp
+
+from widemargin.lagrange.arithmetic import curvatures
+from widemargin.lagrange.lifting import is_empty
+from widemargin.lagrange.limits import attempt
+from widemargin.lagrange.problem import Condition, Problem, domain_of, is_obvious
+from widemargin.lagrange.verdict import decide
+
+
+class Dual(NamedTuple):
+    function: sp.Expr
+    conditions: tuple[Condition, ...] = ()  # on the multipliers: where the formula holds
+    whole: bool = True  # whether d* is the formula's supremum there
+
+
+def dual_function(problem: Problem, convex: bool | None) -> Dual | None:
+    pairs = zip(problem.multipliers, problem.constraints, strict=True)
+    signs = [Condition(-m, "<=") for m, c in pairs if c.relation == "<="]
+    polynomial = not problem.domain and problem.lagrangian.is_polynomial(*problem.variables)
+    dual = _of_polynomial(problem) if polynomial else None
+    dual = dual or (_of_convex(problem) if convex else None)
+    if dual is None or dual.function == -sp.oo:
+        return dual
+    conditions = [c for c in dict.fromkeys([*dual.conditions, *signs]) if not is_obvious(c)]
+    if any(c.function.is_number and not c.holds({}) for c in conditions):
+        return Dual(-sp.oo) if all(c.relation != "<" for c in conditions) else None
+    if not dual.whole and attempt(0.2, is_empty, conditions):
+        return None
+    return dual._replace(conditions=tuple(conditions))
+
+
+def dual_optimum(problem: Problem, dual: Dual) -> sp.Expr | None:
+    if not dual.whole:
+        return None
+    formulas = sp.Tuple(dual.function, *(c.function for c in dual.conditions))
+    variables = tuple(m for m in problem.multipliers if formulas.has(m))
+    if not variables:
+        return dual.function
+    strict = tuple(c for c in dual.conditions if c.relation == "<")
+    others = tuple(c for c in dual.conditions if c not in strict)
+    verdict = decide(Problem(-dual.function, others, strict, variables))
+    # If the Hessian is never definite it may still be semi-definite, where g can be finite.
+    if verdict.status in ("unproved", "unknown") or (strict and verdict.status == "infeasible"):
+        return None
+    return -sp.sympify(verdict.value)
+
+
+def _of_polynomial(problem: Problem) -> Dual | None:
+    """Leading terms of odd degree must vanish, or g = −∞. What remains must be quadratic."""
+    lagrangian, equations = sp.expand(problem.lagrangian), list[sp.Expr]()
+    while True:
+        polynomial = sp.Poly(lagrangian, *problem.variables)
+        hessian = sp.hessian(lagrangian, problem.variables)
+        if not hessian.free_symbols or not (odd := _odd_leaders(polynomial)):
+            break
+        equations += odd
+        solutions = sp.solve(equations, problem.multipliers, dict=True)
+        if not solutions or any(e.is_number for e in odd):
+            return Dual(-sp.oo)
+        lagrangian = sp.expand(problem.lagrangian.xreplace(solutions[0]))
+    if polynomial.total_degree() > 2:
+        return None
+    # L = c + bᵀx + ½xᵀHx has the infimum c − ½bᵀH⁺b, if H ⪰ 0 and b lies in the range of H.
+    present = [x for x in problem.variables if lagrangian.has(x)]
+    constant = polynomial.coeff_monomial(1)
+    conditions = [Condition(e, "==") for e in equations]
+    if not present:
+        return Dual(constant, tuple(conditions))
+    hessian = sp.hessian(lagrangian, present)
+    b = sp.Matrix([polynomial.coeff_monomial(x) for x in present])
+    if hessian.free_symbols:
+        minors = [sp.factor(hessian[:k, :k].det()) for k in range(1, len(present) + 1)]
+        if 0 in minors:
+            return None
+        conditions += [Condition(-minor, "<") for minor in minors]
+        function = constant - sp.factor(b.dot(hessian.adjugate() * b) / minors[-1] / 2)
+    elif -1 in curvatures(hessian, {}):
+        return Dual(-sp.oo)
+    else:
+        conditions += [Condition(sp.expand(b.dot(flat)), "==") for flat in hessian.nullspace()]
+        function = sp.expand(constant - b.dot(hessian.pinv() * b) / 2)
+    return Dual(function, tuple(conditions))
+
+
+def _odd_leaders(polynomial: sp.Poly) -> list[sp.Expr]:
+    """Coefficients of the highest power, in all variables or in one, if that power is odd."""
+    terms = polynomial.terms()
+    degrees = [[sum(powers), *powers] for powers, _ in terms]
+    highest = [max(column) for column in zip(*degrees, strict=True)]
+    return [
+        coefficient
+        for (_, coefficient), own in zip(terms, degrees, strict=True)
+        if any(d == top and d % 2 for d, top in zip(own, highest, strict=True))
+    ]
+
+
+def _of_convex(problem: Problem) -> Dual | None:
+    """A convex L is least wherever its gradient vanishes."""
+    slopes = problem.gradient(problem.lagrangian)
+    conditions = [Condition(s, "==") for s in slopes if not s.has(*problem.variables)]
+    curved = [
+        x for x, s in zip(problem.variables, slopes, strict=True) if s.has(*problem.variables)
+    ]
+    solutions = sp.solve([problem.lagrangian.diff(x) for x in curved], curved, dict=True)
+    if len(solutions) != 1 or set(solutions[0]) != set(curved):
+        return None
+    least = dict.fromkeys(problem.variables, sp.S.Zero) | solutions[0]
+    real = {m: sp.Dummy(m.name, real=True) for m in problem.multipliers}
+    back = {dummy: m for m, dummy in real.items()}
+    function = sp.simplify(problem.lagrangian.xreplace(least).xreplace(real))
+    function = min(sp.powsimp(sp.expand(function)), function, key=sp.count_ops)
+    conditions += [Condition(f.xreplace(least), r) for f, r in problem.domain]
+    conditions += domain_of(least.values())
+    # SymPy may square an equation to solve it: the root must satisfy the original.
+    for x in curved:
+        if slope := sp.simplify(problem.lagrangian.diff(x).xreplace(least).xreplace(real)):
+            conditions.append(Condition(slope.xreplace(back), "=="))
+    if function.has(sp.I, sp.nan, sp.zoo, sp.LambertW, *problem.variables):
+        return None
+    return Dual(function.xreplace(back), tuple(conditions), whole=False)

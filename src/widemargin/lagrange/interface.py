@@ -1,0 +1,97 @@
+"""The public functions: they turn their arguments into text and run under the time limit."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from numbers import Real
+from typing import Any, TypeAlias
+
+import sympy as sp
+
+from widemargin.lagrange.analysis import analyse, check
+from widemargin.lagrange.games import Ranges, play
+from widemargin.lagrange.limits import run_limited
+from widemargin.lagrange.problem import as_text, as_texts
+from widemargin.lagrange.results import KKTCheck, Minimax, Solution
+
+Formula: TypeAlias = str | float | sp.Basic
+
+
+def solve(
+    objective: Formula,
+    constraints: Formula | Iterable[Formula] = (),
+    *,
+    maximize: bool = False,
+    max_time: float = 30,
+) -> Solution:
+    """Minimise or maximise a function of real variables under equalities and inequalities.
+
+    Parameters
+    ----------
+    objective : text such as "x^2 + y^2", or a SymPy expression.
+    constraints : texts such as "x + y = 1" and "0 <= x <= 1", or SymPy relations.
+    maximize : whether to maximise, which is done by minimising minus the objective.
+    max_time : seconds. A slow method gives way to the next; TimeoutError if that is not enough.
+
+    Examples
+    --------
+    >>> solve("x*y", ["x + y == 10"], maximize=True)
+    Solution(status='optimal', value=25, point={'x': 5, 'y': 5})
+    """
+    *texts, own = as_texts(objective, constraints)
+    solution = run_limited(max_time, analyse, *texts, bool(maximize))
+    return replace(solution, _symbols={sp.Symbol(str(x)): x for x in own})
+
+
+def check_kkt(
+    objective: Formula,
+    constraints: Formula | Iterable[Formula],
+    point: Mapping[Any, Formula],
+    multipliers: Mapping[Any, Formula] | None = None,
+    *,
+    maximize: bool = False,
+    tol: float = 1e-6,
+    max_time: float = 30,
+) -> KKTCheck:
+    """Measure how far a point, such as {"x": 1, "y": "sqrt(2)"}, is from the KKT conditions.
+
+    `multipliers` are named as in `solve`: alpha_1, ... for the inequalities and beta_1, ... for
+    the equalities. Left out, the best are found. Each condition may fail by `tol`.
+    """
+    if not isinstance(tol, Real) or not 0 <= tol < math.inf:
+        raise ValueError(f"tol must be a finite number, 0 or more, not {tol!r}")
+    values = _texts(point), None if multipliers is None else _texts(multipliers)
+    return run_limited(
+        max_time, check, *as_texts(objective, constraints)[:2], bool(maximize), *values, tol
+    )
+
+
+def minimax(
+    function: Formula,
+    minimize: Mapping[Any, tuple[Formula, Formula]],
+    maximize: Mapping[Any, tuple[Formula, Formula]],
+    *,
+    max_time: float = 30,
+) -> Minimax:
+    """Find min-max and max-min over a box. Each side maps its variables to (low, high).
+
+    Examples
+    --------
+    >>> minimax("sin(x + y)", {"x": (0, "2*pi")}, {"y": (0, "2*pi")})
+    Minimax(min_max=1, max_min=-1, saddle=None, exact=True)
+    """
+    return run_limited(max_time, play, as_text(function), _ranges(minimize), _ranges(maximize))
+
+
+def _texts(values: Mapping[Any, Formula]) -> dict[str, str]:
+    if not isinstance(values, Mapping):
+        raise ValueError(f"expected a dictionary from names to numbers, not {values!r}")
+    return {str(name): as_text(number) for name, number in values.items()}
+
+
+def _ranges(box: Mapping[Any, tuple[Formula, Formula]]) -> Ranges:
+    if not isinstance(box, Mapping) or not all(
+        isinstance(ends, tuple | list) and len(ends) == 2 for ends in box.values()
+    ):
+        raise ValueError(f"expected a dictionary from names to (low, high), not {box!r}")
+    return {str(name): (as_text(low), as_text(high)) for name, (low, high) in box.items()}

@@ -1,0 +1,145 @@
+"""A proof of global optimality by interval arithmetic, for functions such as exp and sin.
+
+The feasible set's box is halved until each piece is infeasible, worse than the best candidate,
+or so near a best candidate that the derivatives of L decide.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import sympy as sp
+from mpmath import iv
+
+from widemargin.lagrange.arithmetic import evaluate, value
+from widemargin.lagrange.candidates import Found
+from widemargin.lagrange.convexity import bounds
+from widemargin.lagrange.lifting import is_empty
+from widemargin.lagrange.limits import attempt
+from widemargin.lagrange.problem import Condition, Problem, domain_of
+
+_MOST_PIECES = 5000
+
+Box = dict[sp.Symbol, Any]
+
+
+def by_intervals(problem: Problem, optima: Sequence[Found]) -> str | None:
+    limits = _limits(problem, optima[0])
+    if limits is None or any(best.multipliers is None for best in optima):
+        return None
+    target = _around(optima[0].value).b
+    basins = [_Basin(problem, best, limits) for best in optima]
+    pieces = [{x: _hull(_around(low), _around(high)) for x, (low, high) in limits.items()}]
+    for _ in range(_MOST_PIECES):
+        box = pieces.pop()
+        if not (
+            _is_infeasible(problem, box)
+            or _range(problem.objective, box).a >= target
+            or any(basin.lower_bound(box) >= target or basin.contains(box) for basin in basins)
+        ):
+            x = max(box, key=lambda x: box[x].delta.b)
+            middle = box[x].mid.a
+            if middle in (box[x].a, box[x].b):
+                return None
+            pieces += [box | {x: _hull(end, middle)} for end in (box[x].a, box[x].b)]
+        if not pieces:
+            return "interval arithmetic rules out every better point"
+    return None
+
+
+class _Basin:
+    """L at a candidate's multipliers, without the terms of simple bounds. L ≤ f where feasible."""
+
+    def __init__(self, problem: Problem, best: Found, limits: dict[sp.Symbol, Any]) -> None:
+        self.centre = {x: _around(v) for x, v in best.point.items()}
+        self.weights: Box = {}
+        self.inward: dict[sp.Symbol, int] = {}  # for variables that press on a bound
+        self.function = problem.objective
+        for (m, w), c in zip((best.multipliers or {}).items(), problem.constraints, strict=True):
+            if w != 0 and (bound := bounds([c])):
+                ((x, (low, _)),) = bound.items()
+                self.inward[x] = 1 if low.is_finite else -1
+            elif w != 0:
+                self.function += m * c.function
+                self.weights[m] = _around(w)
+        self.slopes = {x: self.function.diff(x) for x in limits}
+        free = [x for x in limits if x not in self.inward]
+        self.hessian = [[self.slopes[x].diff(y) for y in free] for x in free]
+        self.edges = [c.function for c in (*problem.domain, *domain_of([self.function]))]
+
+    def _is_smooth(self, box: Box) -> bool:
+        return all(0 not in _range(edge, box) for edge in self.edges)
+
+    def lower_bound(self, box: Box) -> Any:
+        """The mean value form of L, whose error falls with the square of the box's width."""
+        if not self._is_smooth(box):
+            return -iv.inf
+        middle = {x: side.mid for x, side in box.items()}
+        change = sum(
+            _range(slope, box | self.weights) * (box[x] - middle[x])
+            for x, slope in self.slopes.items()
+        )
+        return (_range(self.function, middle | self.weights) + change).a
+
+    def contains(self, box: Box) -> bool:
+        """Whether, from box to candidate, L falls toward the bounds and is convex along them."""
+        hull = {x: _hull(side, self.centre[x]) for x, side in box.items()} | self.weights
+        if not self._is_smooth(hull) or not all(
+            (side * _range(self.slopes[x], hull)).a >= 0 for x, side in self.inward.items()
+        ):
+            return False
+        rows = [[_range(entry, hull) for entry in row] for row in self.hessian]
+        while rows:  # Gaussian elimination: positive pivots mean positive definite
+            (pivot, *first), *others = rows
+            if not pivot.a > 0:
+                return False
+            rows = [
+                [a - lead * b / pivot for a, b in zip(row, first, strict=True)]
+                for lead, *row in others
+            ]
+        return True
+
+
+def _limits(problem: Problem, best: Found) -> dict[sp.Symbol, Any] | None:
+    """A finite box around the feasible points that are at least as good as the candidate."""
+    good = [*problem.conditions, Condition(problem.objective - int(value(best.value) + 2), "<=")]
+    given, limits = bounds(problem.conditions), {}
+    for x in problem.variables:
+        limits[x] = list(given.get(x, (-sp.oo, sp.oo)))
+        for index, side in enumerate((-1, 1)):
+            for reach in (4, 32, 1024):
+                beyond = Condition(reach - side * x, "<=")
+                if limits[x][index].is_infinite and any(
+                    attempt(0.1, is_empty, [*conditions, beyond])
+                    for conditions in (problem.conditions, good)
+                ):
+                    limits[x][index] = sp.Integer(side * reach)
+            if limits[x][index].is_infinite:
+                return None
+    return limits
+
+
+def _is_infeasible(problem: Problem, box: Box) -> bool:
+    return any(
+        span.a > 0 or (relation == "==" and span.b < 0)
+        for function, relation in problem.conditions
+        if relation != "!="
+        for span in [_range(function, box)]
+    )
+
+
+def _range(function: sp.Expr, box: Box) -> Any:
+    try:
+        span = evaluate(function, dict(box), iv)
+    except (ValueError, ArithmeticError):  # the box reaches outside the function's domain
+        span = None
+    return span if isinstance(span, iv.mpf) else iv.mpf([-iv.inf, iv.inf])
+
+
+def _around(number: sp.Expr) -> Any:
+    if number.is_Rational:
+        return _range(number, {})
+    return iv.mpf(str(value(number))) * iv.mpf([1 - 1e-15, 1 + 1e-15])
+
+
+def _hull(a: Any, b: Any) -> Any:
+    return iv.mpf([min(a.a, b.a), max(a.b, b.b)])

@@ -1,0 +1,163 @@
+"""Numeric search for stationary points, where algebra cannot list them all.
+
+Starts in floating point only suggest points. Each is refined by Newton's method to the digits
+that the exact checks use, and replaced by a closed form if one fits.
+"""
+
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from widemargin.lagrange.arithmetic import (
+    DIGITS,
+    FINE,
+    Point,
+    evaluate,
+    fraction_near,
+    row_reduce,
+    value,
+    vectorised,
+)
+from widemargin.lagrange.limits import attempt
+from widemargin.lagrange.problem import Problem
+
+_STARTS = 24
+
+
+def descents(problem: Problem, objective: sp.Expr, starts: int = _STARTS) -> Iterator[Any]:
+    """Where SLSQP ends from seeded random starts of several scales."""
+    from scipy.optimize import minimize  # slow to load, and most problems never need it
+
+    def numeric(function: sp.Expr) -> dict[str, Any]:
+        f, slope = (
+            vectorised(e, problem.variables) for e in (function, problem.gradient(function))
+        )
+        return {
+            "fun": lambda x: np.nan_to_num(float(f(*x)), nan=1e30),
+            "jac": lambda x: np.nan_to_num(np.array(slope(*x), dtype=float)),
+        }
+
+    goal = numeric(objective)
+    constraints = [
+        {"type": "eq" if relation == "==" else "ineq"} | numeric(-function - margin)
+        for function, relation in problem.conditions
+        for margin in [1e-9 if relation == "<" else 0]
+        if relation != "!="
+    ]
+    random = np.random.default_rng(0)
+    for index in range(starts):
+        start = random.normal(size=len(problem.variables)) * (0.3, 1, 3, 20)[index // 2 % 4]
+        with warnings.catch_warnings(action="ignore"):
+            end = minimize(
+                x0=start if index % 2 else abs(start),
+                method="SLSQP",
+                constraints=constraints,
+                options={"ftol": 1e-14, "maxiter": 200},
+                **goal,
+            ).x
+        if np.all(abs(end) < 1e12):
+            yield end
+
+
+def stationary_points(problem: Problem) -> Iterator[Point]:
+    """Local minima first, then maxima; other stationary points may be missed."""
+    seen: list[Any] = []
+    for objective in (problem.objective, -problem.objective):
+        for end in descents(problem, objective):
+            if not any(np.allclose(end, other, rtol=1e-4, atol=1e-6) for other in seen):
+                seen.append(end)
+                if point := attempt(0.5, _refine, problem, end):
+                    yield point
+
+
+def rounded(variables: Sequence[sp.Symbol], numbers: Any, denominator: int) -> Point:
+    pairs = zip(variables, numbers, strict=True)
+    return {x: sp.Rational(float(n)).limit_denominator(denominator) for x, n in pairs}
+
+
+def _refine(problem: Problem, end: Any) -> Point | None:
+    start = {x: sp.Rational(float(n)) for x, n in zip(problem.variables, end, strict=True)}
+    if any(FINE.isnan(value(c.function, start)) for c in problem.constraints):
+        return None
+    active = [
+        function
+        for function, relation in sorted(problem.constraints, key=lambda c: c.relation != "==")
+        if relation == "=="
+        or value(function, start) >= -1e-6 * max(1, *map(abs, _slopes(problem, function, start)))
+    ]
+    independent = row_reduce(list(zip(*map(problem.gradient, active), strict=True)), start)
+    active = [active[j] for j in independent]
+    weights = [sp.Dummy() for _ in active]
+    lagrangian = problem.objective + sum(w * c for w, c in zip(weights, active, strict=True))
+    equations = [*problem.gradient(lagrangian), *active]
+    unknowns = [*problem.variables, *weights]
+    guess = [*end]
+    if active:
+        normals = np.array([_slopes(problem, c, start) for c in active]).T
+        slope = np.array(_slopes(problem, problem.objective, start))
+        guess += [*np.linalg.pinv(np.nan_to_num(normals)) @ -slope]
+    root = _newton(equations, unknowns, guess)
+    if root is None:  # a flat or kinked optimum, where Newton's method crawls
+        return rounded(problem.variables, end, 100)
+    point = {x: recognise(root[x]) for x in problem.variables}
+    if any(v.is_Float for v in point.values()):
+        return attempt(0.15, _solve_exactly, equations, unknowns, point) or point
+    return point
+
+
+def _slopes(problem: Problem, function: sp.Expr, point: Point) -> list[float]:
+    return [float(value(slope, point)) for slope in problem.gradient(function)]
+
+
+def _newton(equations: list[sp.Expr], unknowns: list[sp.Symbol], guess: list[float]) -> Any:
+    jacobian = sp.Matrix(equations).jacobian(unknowns).tolist()
+    x = FINE.matrix([float(number) for number in guess])
+    tiny = FINE.mpf(10) ** (20 - DIGITS)
+    for _ in range(14):
+        values = dict(zip(unknowns, x, strict=True))
+        try:
+            residual = FINE.matrix([evaluate(e, values, FINE) for e in equations])
+            slopes = FINE.matrix([[evaluate(e, values, FINE) for e in row] for row in jacobian])
+            if not FINE.isfinite(FINE.mnorm(slopes, 1) + FINE.norm(residual)):
+                return None
+            # Slight damping picks one point of a continuum, where the Jacobian is singular.
+            normal = slopes.H * slopes
+            damping = FINE.eye(len(x)) * FINE.mnorm(normal, 1) * FINE.sqrt(tiny)
+            step = FINE.lu_solve(normal + damping, slopes.H * residual)
+        except (ArithmeticError, TypeError):  # mpmath's TypeError: no pivot in a zero matrix
+            return None
+        x -= step
+        if FINE.norm(step) <= tiny * (1 + FINE.norm(x)) and not any(n.imag for n in x):
+            return {u: n.real * (abs(n) > tiny) for u, n in zip(unknowns, x, strict=True)}
+    return None
+
+
+def recognise(number: Any, digits: int = DIGITS * 3 // 4, denominator: int = 10**12) -> sp.Expr:
+    """A closed form such as 3/7, √2, π/4, log 2 or 1/e that matches to `digits`, or a Float."""
+    x, size = FINE.mpf(number), abs(FINE.mpf(number))
+    side = 1 if x > 0 else -1
+    forms: list[tuple[Any, Any]] = [(x, lambda r: r), (x / FINE.pi, lambda r: r * sp.pi)]
+    forms += [(size**k, lambda r, k=k: side * sp.root(r, k)) for k in (2, 3)]
+    if 1e-40 < size < 100:
+        forms += [(FINE.exp(x), sp.log), (FINE.log(size), lambda r: side * sp.exp(r))]
+    for inner, outer in forms:
+        form = outer(fraction_near(inner, denominator))
+        if abs(value(form) - x) <= size * FINE.mpf(10) ** -digits:
+            return form
+    return sp.Float(x, DIGITS)
+
+
+def _solve_exactly(
+    equations: list[sp.Expr], unknowns: list[sp.Symbol], point: Point
+) -> Point | None:
+    for solution in sp.solve(equations, unknowns, dict=True, check=False, simplify=False):
+        exact = {x: solution.get(x, x) for x in point}
+        if all(
+            v.is_number and not v.has(sp.I) and value(v - x, {x: point[x]}) == 0
+            for x, v in exact.items()
+        ):
+            return exact
+    return None

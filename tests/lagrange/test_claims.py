@@ -1,0 +1,193 @@
+"""Nothing is called global, infeasible or unbounded unless it is."""
+
+import time
+
+import numpy as np
+import pytest
+import sympy as sp
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.optimize import linprog
+
+from widemargin.lagrange import candidates, limits
+from widemargin.lagrange.convexity import is_convex_on
+from widemargin.lagrange.intervals import by_intervals
+from widemargin.lagrange.problem import read_problem
+from widemargin.lagrange.proofs import by_convexity, by_logarithms
+
+small = st.integers(-4, 4)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "x + y; x - y <= 1",
+        "max x*y*z; x + y + z = 3",  # (1, 1, 1) is only a local maximum
+        "x^3 - 3x",
+        "x^2 + y^2*(1 + x)^3",  # its only stationary point is a local minimum
+        "x^2 - 1e-20*x^3",
+        "x + 1/x",
+        "1/x; -1 <= x <= 1",
+        "log(x)",
+        "x + sin(x)",
+        "(x - 7y/2)^2 - x",
+        "-x; y >= x^2",
+        "max x*y; x + y >= 1; x, y >= 0",
+    ],
+)
+def test_unbounded(solved, line):
+    solution = solved(line)
+    infinity = sp.oo if line.startswith("max") else -sp.oo
+    assert (solution.status, solution.value, solution.point) == ("unbounded", infinity, None)
+    assert not any("global" in candidate.kind for candidate in solution.candidates)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "x; x >= 1; x <= 0",
+        "x; x^2 + y^2 <= 1; x + y >= 3",
+        "x; x^2 + y^2 = -1",
+        "x; x < 1; x >= 1",
+        "x; exp(x) <= 0",
+        "x; sin(x) = 2",
+        "x; sqrt(x) <= -1",
+        "x; 1 <= 0",
+        "log(x); x <= 0",
+        "x; x >= 1e-30; x <= 0",
+    ],
+)
+def test_infeasible(solved, line):
+    solution = solved(line)
+    assert (solution.status, solution.value, solution.candidates) == ("infeasible", sp.oo, ())
+
+
+@pytest.mark.parametrize(
+    ("line", "bound"),
+    [
+        ("exp(x)", 0),
+        ("1/x; x >= 1", 0),
+        ("x; x*y = 1; x >= 0", 0),
+        ("x^2 + (x*y - 1)^2", 0),
+        ("max x; x < 2", 2),
+        ("log(1 + exp(-w))", 0),
+    ],
+)
+def test_bound_that_is_not_attained(solved, line, bound):
+    solution = solved(line)
+    assert (solution.status, solution.value, solution.point) == ("not_attained", bound, None)
+
+
+def test_a_feasible_set_that_search_misses_is_not_called_empty(solved):
+    solution = solved("x; (x - 1e9)^2 + (y + 1e9)^2 <= 1e-18")
+    assert (solution.status, solution.value) == ("optimal", 10**9 - sp.Rational(1, 10**9))
+
+
+def test_a_narrow_well_that_search_misses_prevents_a_claim(solved, monkeypatch):
+    monkeypatch.setattr(limits, "_end", time.monotonic() + 3)  # no proof can succeed: stop early
+    solution = solved("x^2/100 - 2*exp(-1e8*(x - 8.317)^2); -10 <= x <= 10")
+    assert solution.status in ("unproved", "unknown")
+
+
+def test_unproved_is_said_so(solved):
+    solution = solved("atan(x)^2 - atan(x)^3/2")
+    assert (solution.status, solution.value, solution.gap) == ("unproved", 0, None)
+    assert "not proved global" in str(solution)
+    assert not any("global" in candidate.kind for candidate in solution.candidates)
+
+
+def test_cancelled_parts_keep_their_domain(solved):
+    assert solved("sqrt(x)*sqrt(x)").point == {"x": 0}
+    assert solved("x^3/x").status == "not_attained"
+
+
+@pytest.mark.parametrize(
+    ("objective", "constraints"),
+    [
+        ("sin(x) + x/10", ["0 <= x <= 20"]),
+        ("-x^2*y^2", ["-2 <= x <= 1", "-1 <= y <= 1"]),
+        ("-x*y", ["-2 <= x <= 1", "-2 <= y <= 1"]),
+        ("-x^2 - y^2", ["1 <= x", "1 <= y", "x + 2y <= 9"]),
+        ("x^3 - 6x^2 + 9x", ["-1/2 <= x <= 5"]),
+    ],
+)
+def test_no_proof_accepts_a_candidate_that_is_beaten(objective, constraints):
+    problem = read_problem(objective, constraints)
+    found, _ = candidates.find_candidates(problem)
+    beaten = [c for c in found if c.kind == "local minimum" and not candidates.tie(c, found[0])]
+    assert beaten
+    for candidate in beaten[:2]:
+        assert by_convexity(problem, candidate) is None
+        assert by_logarithms(problem, candidate) is None
+        assert by_intervals(problem, [candidate]) is None
+
+
+@pytest.mark.parametrize(
+    ("function", "region", "convex"),
+    [
+        ("x^3", ["x >= 0"], True),
+        ("x^2/y", ["y > 0"], True),
+        ("log(exp(x) + exp(y))", [], True),
+        ("sqrt(x^2 + y^2)", [], True),
+        ("x^3", [], False),
+        ("1/x^2", [], False),  # a positive second derivative on both sides of a pole
+        ("-abs(x)", [], False),
+        ("sqrt(abs(x))", [], False),
+        ("x^4 - x^2/1e12", [], False),
+        ("-y^4", ["x >= 0", "x <= 0"], False),  # a region with no interior
+    ],
+)
+def test_convexity_proofs(function, region, convex):
+    problem = read_problem(function, region)
+    walls = [c for c in problem.conditions if "<" in c.relation]
+    assert is_convex_on(problem.objective, walls) == convex
+
+
+def test_search_takes_over_when_algebra_gives_up(solved, monkeypatch):
+    def give_up(*_):
+        raise NotImplementedError
+        yield
+
+    monkeypatch.setattr(candidates.Lifting, "points", give_up)
+    solution = solved("max 3x + 5y; x <= 4; 2y <= 12; 3x + 2y <= 18; x, y >= 0")
+    assert (solution.status, solution.value, solution.exact) == ("optimal", 36, True)
+    assert solved("x^4 - 2x^2 + y^2").status == "unproved"
+
+
+@settings(max_examples=25)
+@given(st.tuples(small, small), st.lists(st.tuples(small, small, small), min_size=1, max_size=4))
+def test_linear_programs_agree_with_highs(solved, cost, rows):
+    matrix, limits = [row[:2] for row in rows], [row[2] for row in rows]
+    feasible = linprog([0, 0], matrix, limits, bounds=(None, None)).success
+    peer = linprog(cost, matrix, limits, bounds=(None, None))
+    texts = [f"{a}*x + {b}*y <= {c}" for a, b, c in rows]
+    solution = solved(";".join([f"{cost[0]}*x + {cost[1]}*y", *texts, "z = 0"]))
+    expected = "optimal" if peer.success else "unbounded" if feasible else "infeasible"
+    assert solution.status == expected
+    if peer.success:
+        assert float(solution.value) == pytest.approx(peer.fun, abs=1e-9)
+        assert solution.gap == 0
+
+
+@settings(max_examples=8)
+@given(st.tuples(*[small] * 5), st.tuples(small, small, small))
+def test_no_grid_point_beats_a_proved_optimum(solved, weights, line):
+    def objective(x, y):
+        return sum(w * term for w, term in zip(weights, (x**2, x * y, y**2, x, y), strict=True))
+
+    def wall(x, y):
+        return line[0] * x + line[1] * y + line[2]
+
+    symbols = sp.symbols("x y")
+    solution = solved(f"{objective(*symbols)}; x^2 + y^2 <= 4; {wall(*symbols)} <= 0")
+    x, y = np.meshgrid(*[np.linspace(-2, 2, 401)] * 2)
+    heights = objective(x, y)[(x**2 + y**2 <= 4) & (wall(x, y) <= 0)]
+    if solution.status == "infeasible":
+        assert heights.size == 0
+        return
+    assert solution.status == "optimal"
+    x, y = (float(number) for number in solution.point.values())
+    assert max(x**2 + y**2 - 4, wall(x, y)) <= 1e-12
+    assert float(solution.value) == pytest.approx(objective(x, y), abs=1e-12)
+    assert heights.min(initial=np.inf) >= float(solution.value) - 1e-12
+    assert solution.dual_value is None or float(solution.dual_value) <= objective(x, y) + 1e-12
