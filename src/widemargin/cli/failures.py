@@ -4,6 +4,7 @@ import os
 import sys
 import warnings
 from collections.abc import Callable
+from functools import partial
 
 #: As a shell reports a process that SIGINT or SIGPIPE ended.
 INTERRUPTED, PIPE_CLOSED = 130, 141
@@ -13,7 +14,7 @@ def run_command(function: Callable[[], object]) -> int:
     """Call `function`, and return the exit status. Faults of the input become messages."""
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
+            warnings.showwarning = partial(_show_warning, set())
             function()
         sys.stdout.flush()
     except KeyboardInterrupt:
@@ -37,5 +38,8 @@ def _describe(error: Exception) -> str:
     return str(error)
 
 
-def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    print(f"warning: {message}", file=sys.stderr)
+def _show_warning(shown: set[str], message: Warning | str, *_: object, **__: object) -> None:
+    """Each once, although every fold or chunk of rows may raise it again."""
+    if str(message) not in shown:
+        shown.add(str(message))
+        print(f"warning: {message}", file=sys.stderr)

@@ -12,7 +12,7 @@ from sklearn.utils.metaestimators import available_if
 
 from widemargin.estimators.base import STATE_VERSION
 from widemargin.formats.table import Table, table_of_frame
-from widemargin.formats.table_encoder import Encoder, encoder_from_plain, encoder_to_plain
+from widemargin.formats.table_encoder import Column, Encoder, encoder_from_plain, encoder_to_plain
 from widemargin.solvers.certificate import Certificate
 
 
@@ -86,6 +86,18 @@ class TableModel:
             raise ValueError("This model was stored by a newer widemargin. Upgrade widemargin.")
         self.estimator, self.target = state["estimator"], state["target"]
         self.encoder = encoder_from_plain(state["encoder"])
+
+
+def as_table_model(model: Any) -> TableModel:
+    """Any loaded model. A bare estimator hands its column names over to an idle encoder."""
+    if isinstance(model, TableModel):
+        return model
+    names, width = getattr(model, "feature_names_in_", ()), model.n_features_in_
+    for estimator in model, getattr(model, "best_estimator_", model):
+        vars(estimator).pop("feature_names_in_", None)
+    is_sparse = not len(names) and getattr(model, "kernel", None) != "precomputed"
+    columns = tuple(Column(str(name)) for name in names)
+    return TableModel(model, Encoder(columns, np.zeros(width), np.ones(width), is_sparse))
 
 
 def _as_frame(X: Any, names: list[str]) -> Any:

@@ -21,6 +21,8 @@ from widemargin.formats.table_numbers import (
 )
 from widemargin.runtime.arrays import Array, Floats, Indices
 
+_INVISIBLE = str.maketrans("\xa0\u202f", "  ", "\0\u200b\ufeff")
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
@@ -68,7 +70,6 @@ class Table:
         codes, values = pd.factorize(column.astype(object), use_na_sentinel=False)
         if column.dtype.kind == "f":
             return ["" if math.isnan(value) else number_text(value) for value in values], codes
-        # Texts that differ only in how their accents are stored are one text.
         merged, texts = pd.factorize(np.array([tidy(value) for value in values], object))
         return list(texts), merged[codes]
 
@@ -181,7 +182,8 @@ def _positions(keys: Iterable[str]) -> dict[str, list[int]]:
 
 
 def tidy(text: str) -> str:
-    return unicodedata.normalize("NFC", text.strip())
+    """The same for texts that look the same, however their accents and spaces are stored."""
+    return unicodedata.normalize("NFC", text.translate(_INVISIBLE).strip())
 
 
 def loosely(text: str) -> str:

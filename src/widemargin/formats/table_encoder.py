@@ -83,14 +83,15 @@ class Encoder:
         return X
 
 
-def fit_encoder(columns: tuple[Column, ...], raw: Matrix, scaling: str | None) -> Encoder:
-    """`scaling` is "standard", "unit" for [0, 1], "symmetric" for [−1, 1], or "none".
+def default_scaling(columns: tuple[Column, ...], raw: Matrix) -> str:
+    """Standardising words or pixels would blow up a rare one until it decided every distance."""
+    numbers_only = all(column.categories is None for column in columns)
+    return "unit" if numbers_only and _is_wide_and_thin(raw) else "standard"
 
-    None means "standard", but "unit" for numbered features that are mostly zero: standardising
-    would blow up a rare word or pixel until it decided every distance.
-    """
-    is_sparse = is_wide_and_sparse(raw)
-    scaling = scaling or ("unit" if is_sparse and not columns else "standard")
+
+def fit_encoder(columns: tuple[Column, ...], raw: Matrix, scaling: str) -> Encoder:
+    """`scaling` is "standard", "unit" for [0, 1], "symmetric" for [−1, 1], or "none"."""
+    is_sparse = sparse.issparse(raw) and _is_wide_and_thin(raw)
     height, width = raw.shape
     offset, factor = np.zeros(width), np.ones(width)
     if scaling == "none":
@@ -120,9 +121,10 @@ def fit_encoder(columns: tuple[Column, ...], raw: Matrix, scaling: str | None) -
     return Encoder(columns, offset, factor, is_sparse)
 
 
-def is_wide_and_sparse(raw: Matrix) -> bool:
+def _is_wide_and_thin(raw: Matrix) -> bool:
     height, width = raw.shape
-    return bool(sparse.issparse(raw) and width > _WIDE and raw.nnz < _THIN * height * width)
+    filled = raw.nnz if sparse.issparse(raw) else np.count_nonzero(raw)
+    return bool(width > _WIDE and filled < _THIN * height * width)
 
 
 def raw_features(columns: tuple[Column, ...], table: Table) -> Matrix:

@@ -26,9 +26,9 @@ _TO_PYTHON = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".",
 def read_number(text: str, mark: str) -> float | None:
     """The finite number that a cell holds, NaN for none, or None if it holds something else."""
     text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
-    text = CURRENCY.sub("", text, count=1).strip()
     if text.casefold() in NO_NUMBER:
         return math.nan
+    text = CURRENCY.sub("", text, count=1).strip()
     if text.startswith("(") and text.endswith(")"):
         text = "-" + text[1:-1]
     digits = text.removesuffix("%").rstrip()

@@ -1,0 +1,67 @@
+"""The steps that `train` and `tune` share, before and after the fit."""
+
+import argparse
+import sys
+from typing import Any
+
+from widemargin.cli.options import check_outputs
+from widemargin.cli.summary import Summary
+from widemargin.estimators.storage import save
+from widemargin.estimators.table_model import TableModel
+from widemargin.formats.table_examples import Examples, read_examples
+from widemargin.formats.table_file import Dialect
+
+
+def start(arguments: argparse.Namespace, *outputs: Any) -> tuple[Examples, Summary]:
+    check_outputs([arguments.file], [arguments.output, arguments.report, *outputs])
+    examples = read_examples(
+        arguments.file,
+        Dialect(arguments.encoding, arguments.decimal),
+        arguments.target,
+        classifies=arguments.task and arguments.task == "classification",
+        scaling=arguments.scale,
+        ignored=arguments.ignore,
+        categorical=arguments.categorical,
+    )
+    summary = Summary(arguments.json)
+    summary.data(examples)
+    summary.task(examples)
+    return examples, summary
+
+
+def shared_parameters(arguments: argparse.Namespace, examples: Examples) -> dict[str, Any]:
+    """The parameters that an estimator and a search have in common."""
+    if examples.classifies and arguments.epsilon is not None:
+        raise ValueError("--epsilon is for regression. Pass --task regression, or leave it out.")
+    if not examples.classifies and (arguments.balanced or arguments.probability):
+        raise ValueError(
+            "--balanced and --probability are for classes. Pass --task classification, or leave "
+            "them out."
+        )
+    return given(
+        kernel=arguments.kernel,
+        degree=arguments.degree,
+        coef0=arguments.coef0,
+        tol=arguments.tol,
+        max_time=arguments.max_time,
+        n_jobs=arguments.jobs,
+        class_weight="balanced" if arguments.balanced else None,
+        probability=arguments.probability or None,
+        predict_by_probability=arguments.probability or None,
+    )
+
+
+def given(**parameters: Any) -> dict[str, Any]:
+    return {name: value for name, value in parameters.items() if value is not None}
+
+
+def shows_progress() -> bool:
+    return sys.stderr.isatty()
+
+
+def finish(arguments: argparse.Namespace, examples: Examples, model: Any, summary: Summary) -> None:
+    if arguments.output:
+        save(TableModel(model, examples.encoder, examples.target), arguments.output)
+    saved = arguments.output and str(arguments.output)
+    summary.add("Saved", [saved or "nothing: pass --output model.wm"], output=saved)
+    summary.finish()

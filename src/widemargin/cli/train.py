@@ -1,0 +1,50 @@
+"""Train a model on a table or on LIBSVM text."""
+
+import argparse
+from functools import partial
+
+from widemargin.cli.options import add_training_options, whole_number
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "example: widemargin train wine.csv --target cultivar --output model.wm"
+    add = add_training_options(parser).add_argument
+    add(
+        "--C",
+        "-C",
+        type=float,
+        help="the price of an error (default: 1, or for regression 3 standard deviations)",
+    )
+    add("--gamma", type=float, help="default: 1 / (features x their variance)")
+    add("--epsilon", type=float, help="the error that is free (default: 0.1 standard deviations)")
+    scoring = parser.add_argument_group("the score").add_mutually_exclusive_group()
+    scoring.add_argument(
+        "--folds",
+        type=whole_number(2),
+        metavar="N",
+        help="of cross-validation (default: 5, or above 10,000 rows one held-out fifth)",
+    )
+    scoring.add_argument("--no-score", action="store_true", help="fit once, and measure no score")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from tqdm import tqdm
+
+    from widemargin import SVC, SVR
+    from widemargin.cli import fitting
+    from widemargin.estimators.table_training import regression_defaults, validate
+
+    examples, summary = fitting.start(arguments)
+    X, y, live = examples.X, examples.y, fitting.shows_progress()
+    parameters = {
+        **({} if examples.classifies else regression_defaults(y)),
+        **fitting.shared_parameters(arguments, examples),
+        **fitting.given(C=arguments.C, gamma=arguments.gamma, epsilon=arguments.epsilon),
+    }
+    kind = SVC if examples.classifies else SVR
+    model = kind(**parameters, verbose=live).fit(X, y).set_params(verbose=False)
+    summary.model(model)
+    if not arguments.no_score:
+        bar = partial(tqdm, desc="Scoring", unit="fold", leave=False, disable=not live)
+        summary.validation(validate(kind(**parameters), X, y, arguments.folds, bar), len(y))
+    fitting.finish(arguments, examples, model, summary)
