@@ -1,5 +1,6 @@
 """Points for the built-in kernels, on rows of features."""
 
+import copy
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
@@ -49,6 +50,12 @@ class FeaturePoints(Points):
 
     def alike(self, X: Matrix) -> "FeaturePoints":
         return type(self)(self.kernel, self.layout, X)
+
+    def exponents(self) -> "FeaturePoints":
+        """For an RBF kernel: points whose values are log₂K, which is proportional to γ."""
+        twin = copy.copy(self)
+        twin.function = fused.POWER
+        return twin
 
     def computing(self) -> AbstractContextManager[None]:
         return single_threaded_blas() if self.layout.uses_blas else nullcontext()

@@ -176,6 +176,9 @@ class StoredPoints(Points):
     def magnitude(self, chosen: Indices) -> float:
         return float(np.abs(self.matrix[chosen, chosen]).max())
 
+    def allows_float32(self, chosen: Indices) -> bool:
+        return 1e-10 < self.magnitude(chosen) < 1e3
+
     def sums(
         self,
         chosen: Indices,

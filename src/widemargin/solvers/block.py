@@ -12,26 +12,19 @@ from widemargin.kernels.kernel import OVERFLOW
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.threads import stop_if_abandoned
 from widemargin.solvers.certificate import Certificate, Status
+from widemargin.solvers.chooser import Chooser
 from widemargin.solvers.newton import pivot
 from widemargin.solvers.optimality import judge, kkt_violation, levels_of, tolerance_unit
 from widemargin.solvers.owner import Offer, Owner, Tally, norm, rounding
 from widemargin.solvers.pair_steps import OUT_OF_STEPS, UNBOUNDED, WorkingSet, take_pair_steps
 from widemargin.solvers.problem import Problem
 
-import os
-
-T = lambda k, d: float(os.environ.get(k, d))
 #: A problem with no more variables is one working set, and is solved to rounding error.
 _SMALL = 512
 #: A round ends when its working set's violation has fallen to this share of the whole problem's.
-_ROUND_REDUCTION = T("RED", 0.1)
-_Q, _QS, _SH, _KEEP, _NB = (
-    int(T("Q", 512)),
-    int(T("QS", 256)),
-    T("SH", 0),
-    T("KEEP", 0.5),
-    T("NB", 1),
-)
+_ROUND_REDUCTION = 0.15
+#: A variable is set aside when it lies beyond the far end's extreme by this share of the violation.
+_SHRINKING_MARGIN = 0.3
 
 INSEPARABLE = (
     "A hard margin (C=inf) needs data that this kernel can separate, or fit within epsilon, and "
@@ -115,10 +108,7 @@ class _BlockSolver:
         self.hard = bool(np.isinf(problem.high).any())
         rough = owner.allows_float32 and not self.small and not self.hard
         self.dtype: Any = np.float32 if rough else np.float64
-        self.size = max(_QS if count < 5000 else _Q, owner.least_working_set)
-        # The Newton finish holds about four square arrays of this side.
-        self.largest_size = max(1024, int(math.sqrt(limits.cache_bytes / 32)))
-        self.kept = np.arange(count if self.small else 0)
+        self.chooser = Chooser(problem, owner.least_working_set, limits.cache_bytes, self.small)
 
     def run(self) -> Solution:
         """Alternate descents with float64 checks of every row, until a check passes."""
@@ -171,18 +161,17 @@ class _BlockSolver:
     def _descend(self, noise: float) -> bool:
         """Take rounds until the active rows look solved. Returns whether it gave up instead."""
         origin = self.a.copy()
-        unfrozen = np.full(2 * len(self.problem.totals), -np.inf)
-        freeze_beyond, floor = unfrozen, noise
+        freeze_beyond, floor = np.full(2 * len(self.problem.totals), -np.inf), noise
         record, idle_rounds, rounds = math.inf, 0, 0
         while not self._limit_reached():
-            offer = self.owner.offer(self.kept, self.size - len(self.kept), freeze_beyond)
+            offer = self.owner.offer(self.chooser.request(freeze_beyond))
             violation, goal = kkt_violation(offer.ends), self._goal(offer.ends)
             target = max(0.9 * goal - min(4 * noise, goal / 2), floor)
             if rounds and not violation > target:
                 return False
             if self.limits.shrinking:
-                # A variable can be set aside once even the far end's extreme would not move it.
-                freeze_beyond = -offer.ends.reshape(-1, 2)[:, ::-1].ravel() - _SH * violation
+                far_ends = -offer.ends.reshape(-1, 2)[:, ::-1].ravel()
+                freeze_beyond = far_ends - _SHRINKING_MARGIN * violation
 
             dtype = self.dtype
             if not self._take_round(offer, violation, min(target, violation / 2)):
@@ -198,20 +187,13 @@ class _BlockSolver:
             idle_rounds += 1
             if violation < record / 2:
                 record, idle_rounds = violation, 0
-            patience = 20 + 8 * offer.active // self.size
-            if idle_rounds > patience and self._widen():
+            patience = 20 + 8 * offer.active // self.chooser.size
+            if idle_rounds > patience and self.chooser.widen():
                 idle_rounds = 0
             elif idle_rounds > patience * (1 if violation < 100 * floor else 100):
                 self.dtype = np.float64
                 return True
         return False
-
-    def _widen(self) -> bool:
-        """Rounds zigzag when the free variables do not fit in one. Make room, if memory allows."""
-        if len(self.kept) < int(self.size * _KEEP) or self.size >= self.largest_size:
-            return False
-        self.size = min(2 * self.size, self.largest_size)
-        return True
 
     def _take_round(self, offer: Offer, violation: float, target: float) -> bool:
         """Improve one working set. Returns whether anything moved."""
@@ -233,9 +215,8 @@ class _BlockSolver:
         moved = np.flatnonzero(change)
         if not self.small:
             self._report_changes(variables[moved], work.a[moved], change[moved], dtype)
-            # The newest free variables stay. Dropping them makes successive rounds undo each other.
             free = (work.low < work.a) & (work.a < work.high)
-            self.kept = variables[free][-int(self.size * _KEEP) :]
+            self.chooser.learn(offer, change != 0, free)
         if self.watch:
             self.dual += float((change * (offer.gradient + work.gradient)).sum()) / 2
             self.watch(
@@ -262,7 +243,7 @@ class _BlockSolver:
                 if self._limit_reached():
                     return "pair steps"
                 free = int(((work.low < work.a) & (work.a < work.high)).sum())
-                budget = min(_NB * free * free, 200 * size)
+                budget = min(free * free, 200 * size)
         if outcome == UNBOUNDED:
             raise ValueError(INSEPARABLE)
         if outcome != OUT_OF_STEPS and not self.small:

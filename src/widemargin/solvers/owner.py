@@ -16,6 +16,20 @@ from widemargin.solvers import scan
 from widemargin.solvers.problem import Problem
 
 
+class Request(NamedTuple):
+    """How to choose a working set."""
+
+    #: Variables that are in it in any case.
+    kept: Indices
+    #: The most violators to add.
+    count: int
+    #: See `scan.shrink`.
+    freeze_beyond: Floats
+    #: Besides the extremes, only every stride-th active row competes, starting from `turn`.
+    stride: int
+    turn: int
+
+
 class Offer(NamedTuple):
     """A working set."""
 
@@ -60,12 +74,18 @@ class Ledger:
         self._arrays = problem.p, problem.low, problem.high, problem.group, self.a, self.sums
         self._n_ends = 2 * len(problem.totals)
 
-    def nominate(self, count: int, freeze_beyond: Floats) -> tuple[Floats, Indices]:
-        shape = self._n_ends, max(1, count // self._n_ends)
-        keys, items = np.empty(shape), np.empty(shape, np.intp)
-        staying = scan.nominate(*self._arrays, self.active, freeze_beyond, keys, items)
-        self.active = self.active[:staying]
-        return keys, items
+    def nominate(self, request: Request) -> tuple[Indices, Floats]:
+        """Shrink. Returns the worst violators (with repeats and −1 for none), and the extremes."""
+        n_ends = self._n_ends
+        places = max(1, request.count // n_ends - 1)
+        ends, nominees = np.empty(n_ends), np.empty(n_ends * (places + 1), np.intp)
+        extremes, others = nominees[:n_ends], nominees[n_ends:].reshape(n_ends, places)
+        staying = scan.shrink(*self._arrays, self.active, request.freeze_beyond, ends, extremes)
+        rows = self.active = self.active[:staying]
+        if request.stride > 1:
+            rows = rows[request.turn % request.stride :: request.stride].copy()
+        scan.nominate(*self._arrays, rows, ends, np.empty(others.shape), others)
+        return nominees, ends
 
     def gradient(self, variables: Indices) -> Floats:
         return self.problem.p[variables] - self.sums.take(variables, mode="wrap")
@@ -104,6 +124,7 @@ class Owner(ABC):
         """Make every row's gradient at `a` right, to within `allowance` if float64 can."""
         coefficients = problem.coefficients(a)
         change = coefficients - self.anchor
+        change[np.abs(change) < 4e-16 * np.abs(coefficients)] = 0  # A rescaled bound's last bit.
         self._travelled += norm(change)
         afresh = np.count_nonzero(change) >= np.count_nonzero(coefficients)
         afresh |= rounding(np.float64, self.magnitude, self._travelled) > allowance
@@ -120,8 +141,7 @@ class Owner(ABC):
         """Add K[:, rows] @ change to the anchor's sums (to zero if `afresh`); activate every row."""
 
     @abstractmethod
-    def offer(self, kept: Indices, count: int, freeze_beyond: Floats) -> Offer:
-        """`kept` and up to `count` of the worst violators. See `scan.nominate`."""
+    def offer(self, request: Request) -> Offer: ...
 
     @abstractmethod
     def tile(self, variables: Indices, dtype: Any) -> Array:
@@ -166,8 +186,9 @@ class LocalOwner(Owner):
         self._anchor_sums = added if afresh else self._anchor_sums + added
         self.ledger = Ledger(problem, a, self._anchor_sums)
 
-    def offer(self, kept: Indices, count: int, freeze_beyond: Floats) -> Offer:
-        variables, ends = choose(*self.ledger.nominate(count, freeze_beyond), kept, self._marks)
+    def offer(self, request: Request) -> Offer:
+        nominees, ends = self.ledger.nominate(request)
+        variables = unite(request.kept, nominees, self._marks)
         return Offer(variables, self.ledger.gradient(variables), ends, len(self.ledger.active))
 
     def tile(self, variables: Indices, dtype: Any) -> Array:
@@ -196,10 +217,9 @@ class LocalOwner(Owner):
         return twin
 
 
-def choose(keys: Floats, items: Indices, kept: Indices, marks: Array) -> tuple[Indices, Floats]:
-    """The working set and the extremes, from the nominees of `Ledger.nominate`."""
-    ends, chosen = np.empty(len(keys)), np.empty(len(kept) + keys.size, np.intp)
-    return chosen[: scan.choose(keys, items, kept, marks, ends, chosen)], ends
+def unite(kept: Indices, nominees: Indices, marks: Array) -> Indices:
+    chosen = np.empty(len(kept) + len(nominees), np.intp)
+    return chosen[: scan.unite(kept, nominees, marks, chosen)]
 
 
 def norm(values: Floats) -> float:

@@ -5,19 +5,66 @@ import numpy as np
 from widemargin.runtime.arrays import Array, Floats, Indices
 from widemargin.runtime.compiler import compiled, inlined
 
+#: Indexed by whether a variable can move. Subtracting it spares an unpredictable branch.
+_BLOCKED = np.array([np.inf, 0.0])
+
 
 @inlined
-def _replace_least(keys: Floats, items: Indices, key: float, item: int) -> None:
-    """Put an item in the place of the root of a min-heap."""
-    place = 0
-    while 2 * place + 1 < len(keys):
+def _replace_least(keys: Floats, items: Indices, end: int, key: float, item: int) -> None:
+    """Put an item in the place of the root of the min-heap keys[end]."""
+    place, size = 0, keys.shape[1]
+    while 2 * place + 1 < size:
         child = 2 * place + 1
-        child += child + 1 < len(keys) and keys[child + 1] < keys[child]
-        if keys[child] >= key:
+        child += keys[end, min(child + 1, size - 1)] < keys[end, child]
+        if keys[end, child] >= key:
             break
-        keys[place], items[place] = keys[child], items[child]
+        keys[end, place], items[end, place] = keys[end, child], items[end, child]
         place = child
-    keys[place], items[place] = key, item
+    keys[end, place], items[end, place] = key, item
+
+
+@compiled
+def shrink(
+    p: Floats,
+    low: Floats,
+    high: Floats,
+    group: Array,
+    a: Floats,
+    sums: Floats,
+    active: Indices,
+    freeze_beyond: Floats,
+    ends: Floats,
+    extremes: Indices,
+) -> int:
+    """Find the extremes of each group, and drop settled rows from `active`.
+
+    A variable's *key* at end 2·group is g if it can rise, and at end 2·group + 1 is −g if it can
+    fall. `ends` receives the largest keys, and `extremes` their variables. A row is settled when
+    none of its variables is free and each key lies below freeze_beyond[end]. Returns the number
+    of rows that stay.
+    """
+    for end in range(len(ends)):
+        ends[end], extremes[end] = -np.inf, -1
+    staying = 0
+    for row in active:
+        stays = False
+        v = np.uintp(row)
+        while v < len(p):
+            g = p[v] - sums[np.uintp(row)]
+            end = np.uintp(2 * group[v])
+            other = end + np.uintp(1)
+            rises, falls = a[v] < high[v], a[v] > low[v]
+            rising, falling = g - _BLOCKED[np.uintp(rises)], -g - _BLOCKED[np.uintp(falls)]
+            if rising > ends[end]:
+                ends[end], extremes[end] = rising, v
+            if falling > ends[other]:
+                ends[other], extremes[other] = falling, v
+            stays |= (rising > freeze_beyond[end]) | (falling > freeze_beyond[other])
+            stays |= rises & falls
+            v += np.uintp(len(sums))
+        active[np.uintp(staying)] = row
+        staying += stays
+    return staying
 
 
 @compiled
@@ -28,62 +75,37 @@ def nominate(
     group: Array,
     a: Floats,
     sums: Floats,
-    active: Indices,
-    freeze_beyond: Floats,
+    rows: Indices,
+    ends: Floats,
     keys: Floats,
     items: Indices,
-) -> int:
-    """Find the worst violators at both ends of each group, and drop settled rows from `active`.
+) -> None:
+    """Among these rows, find the largest keys that violate with the far end's extreme.
 
-    End 2·group holds the largest g that can rise, and end 2·group + 1 the largest −g that can
-    fall; keys[end] and items[end] are its heap. A row is settled when no variable of it is free
-    and each key lies below freeze_beyond[end]. Returns the number of rows that stay.
+    Unused places keep the item −1.
     """
     for end in range(len(keys)):
         for place in range(keys.shape[1]):
-            keys[end, place], items[end, place] = -np.inf, -1
-    staying = 0
-    for row in active:
-        stays = False
+            keys[end, place], items[end, place] = -ends[end ^ 1], -1
+    for row in rows:
         v = np.uintp(row)
         while v < len(p):
-            g = p[v] - sums[np.uintp(row)]
-            end = np.uintp(2 * group[v])
+            g, end = p[v] - sums[np.uintp(row)], np.uintp(2 * group[v])
             other = end + np.uintp(1)
-            rising = g if a[v] < high[v] else -np.inf
-            falling = -g if a[v] > low[v] else -np.inf
-            if rising > keys[end, 0]:
-                _replace_least(keys[end], items[end], rising, v)
-            if falling > keys[other, 0]:
-                _replace_least(keys[other], items[other], falling, v)
-            stays |= (rising > freeze_beyond[end]) | (falling > freeze_beyond[other])
-            stays |= (a[v] < high[v]) & (a[v] > low[v])
+            if g - _BLOCKED[np.uintp(a[v] < high[v])] > keys[end, 0]:
+                _replace_least(keys, items, end, g, v)
+            if -g - _BLOCKED[np.uintp(a[v] > low[v])] > keys[other, 0]:
+                _replace_least(keys, items, other, -g, v)
             v += np.uintp(len(sums))
-        active[staying] = row
-        staying += stays
-    return staying
 
 
 @compiled
-def choose(
-    keys: Floats, items: Indices, kept: Indices, marks: Array, ends: Floats, chosen: Indices
-) -> int:
-    """Write `kept`, then each nominee that has a partner to violate with, to `chosen`.
-
-    `ends` receives the extreme key of each end. `marks` is all False, before and after.
-    """
-    for end in range(len(keys)):
-        ends[end] = -np.inf
-        for key in keys[end]:
-            ends[end] = max(ends[end], key)
+def unite(kept: Indices, nominees: Indices, marks: Array, chosen: Indices) -> int:
+    """Write `kept`, then each new nominee, to `chosen`. `marks` is all False, before and after."""
     count = 0
-    for v in kept:
-        chosen[count], marks[v] = v, True
-        count += 1
-    for end in range(len(keys)):
-        for place in range(keys.shape[1]):
-            v = items[end, place]
-            if keys[end, place] + ends[end ^ 1] > 0 and not marks[v]:
+    for variables in kept, nominees:
+        for v in variables:
+            if v >= 0 and not marks[v]:
                 chosen[count], marks[v] = v, True
                 count += 1
     for place in range(count):
@@ -103,7 +125,7 @@ def tally(
     free_sum: Floats,
     free_count: Floats,
 ) -> tuple[float, float]:
-    """Fill in the extremes (as in `nominate`) and the free variables' g. Returns p·a and aᵀKa."""
+    """Fill in the extremes (as in `shrink`) and the free variables' g. Returns p·a and aᵀKa."""
     linear = quadratic = 0.0
     for v in range(len(p)):
         row_sum = sums[v - len(sums) if v >= len(sums) else v]
