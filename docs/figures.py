@@ -1,0 +1,67 @@
+"""Draw the figures of the docs again: `python docs/figures.py [FOLDER]`.
+
+It needs the extra `dev`, and Chromium on PATH for the picture of the player.
+"""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from matplotlib import pyplot
+from PIL import Image
+from playwright.sync_api import sync_playwright
+from sklearn.datasets import make_blobs, make_moons
+
+import widemargin
+from widemargin import SVC, explain
+
+
+def shrink(path: Path) -> None:
+    with Image.open(path) as image:
+        small = image.convert("RGB").quantize(
+            256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE
+        )
+    small.save(path, optimize=True)
+
+
+def save(ax, path: Path) -> None:
+    ax.figure.savefig(path, dpi=110, bbox_inches="tight")
+    pyplot.close(ax.figure)
+    shrink(path)
+
+
+def photograph_player(run, X, y, step: int, path: Path) -> None:
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+        file = explain.report(run, X, y, Path(folder) / "report.html")
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": 1160, "height": 900}, device_scale_factor=1.5)
+        page.goto(file.as_uri())
+        page.locator("#position").fill(str(step))
+        page.locator("#player").screenshot(path=path)
+        browser.close()
+    shrink(path)
+
+
+def main(folder: Path) -> None:
+    X, y = make_blobs(40, centers=[(-1.6, -0.8), (1.6, 0.8)], cluster_std=0.75, random_state=3)
+    hard = SVC(kernel="linear", C=np.inf).fit(X, y)
+    save(explain.plot_boundary(hard, X, y), folder / "margin.png")
+
+    X, y = make_moons(80, noise=0.22, random_state=0)
+    run = explain.trace(SVC(C=3, gamma=1.5, solver="second-order"), X, y)
+    save(explain.plot_boundary(run, X, y), folder / "boundary.png")
+    save(explain.plot_progress(run), folder / "progress.png")
+    clipped = [s for s in run.steps if s.high < s.unclipped < 1.6 * s.C_j and s.old_alpha_i > 0]
+    step = max(clipped, key=lambda s: s.gain * (s.number > 15))
+    save(explain.plot_step(step), folder / "step.png")
+    photograph_player(run, X, y, step.number, folder / "player.png")
+
+    X, y = make_moons(400, noise=0.3, random_state=0)
+    search = widemargin.SVCCV(Cs=np.logspace(-2, 4, 7), gammas=np.logspace(-3, 3, 7)).fit(X, y)
+    save(explain.plot_scores(search), folder / "scores.png")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parent / "images")

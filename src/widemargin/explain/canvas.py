@@ -1,0 +1,45 @@
+"""What the plots share. Nothing here imports matplotlib until a plot is drawn."""
+
+from typing import Any
+
+NEEDS_MATPLOTLIB = "Plots need matplotlib, which comes with widemargin's extra 'plot'"
+
+# Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
+ORANGE, BLUE, GREEN, RED = "#e69f00", "#0072b2", "#009e73", "#d55e00"
+CLASS_COLOURS = ORANGE, BLUE, GREEN, "#cc79a7", "#56b4e9", RED, "#f0e442", "#999999"
+INK, GREY, PALE = "#1f2933", "#7b8794", "#eef1f4"
+
+
+def axes(ax: Any, size: tuple[float, float] = (6.4, 4.8)) -> Any:
+    """`ax`, or the axes of a new figure."""
+    if ax is not None:
+        return ax
+    try:
+        from matplotlib import pyplot
+    except ImportError as error:
+        raise ImportError(f"{NEEDS_MATPLOTLIB}: pip install 'widemargin[plot]'") from error
+    return pyplot.subplots(figsize=size, layout="constrained")[1]
+
+
+def literal(text: Any) -> str:
+    """Users' text in a form that matplotlib neither reads as a formula nor hides from a legend."""
+    escaped = str(text).replace("$", r"\$")
+    return f" {escaped}" if escaped.startswith("_") else escaped
+
+
+def legend_below(ax: Any, handles: list[Any], columns: int) -> None:
+    """Under the axis label, where it can hide no data."""
+    from matplotlib.transforms import offset_copy
+
+    below = offset_copy(ax.transAxes, ax.figure, y=-34, units="points")
+    ax.legend(
+        handles=handles,
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        bbox_transform=below,
+        ncols=columns,
+        frameon=False,
+        fontsize="small",
+        columnspacing=1.4,
+        handletextpad=0.5,
+    )

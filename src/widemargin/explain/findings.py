@@ -1,0 +1,30 @@
+"""What `diagnose` returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something amiss with a fit. `kind` is a fixed word; the other two are plain sentences."""
+
+    kind: str
+    message: str
+    remedy: str
+
+    def __str__(self) -> str:
+        return f"{self.message} {self.remedy}"
+
+
+class Findings(list[Finding]):
+    """A list that prints as text."""
+
+    def __repr__(self) -> str:
+        lines = [f"- {finding.message}\n  {finding.remedy}" for finding in self]
+        return "\n".join(lines) or "Nothing amiss was found."
+
+
+def listed(items: Sequence[str], total: int) -> str:
+    """Some of `total` things, as they would be named in a sentence."""
+    words = [*items, f"{total - len(items):,} more"] if total > len(items) else list(items)
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

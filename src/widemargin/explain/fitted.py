@@ -1,0 +1,184 @@
+"""Find the support vector machine in what the user passed, and see the data as it saw them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from sklearn import svm
+from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from widemargin.estimators import inputs
+from widemargin.estimators.certify import certify
+from widemargin.estimators.kernel_base import KernelEstimator
+from widemargin.estimators.kernel_inputs import query_rows
+from widemargin.estimators.recompute import _model, _targets
+from widemargin.kernels.kernel import Kernel, row_count, take_rows
+from widemargin.models.model import KernelModel
+from widemargin.models.prediction import Predictor
+from widemargin.models.tasks import Targets
+from widemargin.runtime.arrays import Array, Floats, Indices
+from widemargin.runtime.threads import thread_count
+from widemargin.solvers.certificate import Certificate
+
+_KERNEL_MACHINES = KernelEstimator, svm.SVC, svm.NuSVC, svm.SVR, svm.NuSVR, svm.OneClassSVM
+
+
+def layers(model: Any) -> list[Any]:
+    """`model`, then what each Pipeline or fitted search holds, down to the estimator itself."""
+    if isinstance(model, Pipeline):
+        return [model, *layers(model[-1])]
+    return [model, *layers(model.best_estimator_)] if hasattr(model, "best_estimator_") else [model]
+
+
+def preprocessors(model: Any) -> list[Any]:
+    return [layer[:-1] for layer in layers(model) if isinstance(layer, Pipeline) and len(layer) > 1]
+
+
+def transformed(model: Any, X: Any) -> Any:
+    for steps in preprocessors(model):
+        for _, step in steps.steps:
+            X = X if step in (None, "passthrough") else step.transform(X)
+    return X
+
+
+def is_kernel_machine(estimator: Any) -> bool:
+    return isinstance(estimator, _KERNEL_MACHINES)
+
+
+def pair_sign(n_classes: int) -> float:
+    """From the core's signs to scikit-learn's, in which a lone pair's second class is +1."""
+    return -1.0 if n_classes == 2 else 1.0
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A fitted machine, ours or scikit-learn's, with its training data."""
+
+    estimator: Any
+    #: X after any preprocessing: as the estimator was given it, and as the core reads it.
+    given: Any
+    X: Any
+    y: Any
+    targets: Targets
+    #: None for `LinearSVC` and `LinearSVR`, which keep no multipliers.
+    model: KernelModel | None
+    names: list[str] | None
+
+    @cached_property
+    def certificate(self) -> Certificate:
+        own: Certificate | None = getattr(self.estimator, "certificate_", None)
+        return own or self.recertified()
+
+    def recertified(self) -> Certificate:
+        return certify(self.estimator, self.given, self.y, self.targets.weights)
+
+    @cached_property
+    def kept(self) -> Indices:
+        """The rows that took part in the fit."""
+        return np.flatnonzero(self.targets.weights)
+
+    @property
+    def classes(self) -> list[Any]:
+        return self.estimator.classes_.tolist() if is_classifier(self.estimator) else []
+
+    @property
+    def has_features(self) -> bool:
+        return self.model is None or self.model.kernel.has_features
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        assert self.model is not None
+        return Predictor(self.model)
+
+    def decisions(self, rows: Indices, columns: Indices | slice = slice(None)) -> Floats:
+        """f on these rows, with a column for each binary problem and scikit-learn's signs."""
+        if self.model is None:
+            decide = getattr(self.estimator, "decision_function", self.estimator.predict)
+            return np.reshape(decide(take_rows(self.given, rows)), (len(rows), -1))[:, columns]
+        threads = thread_count(getattr(self.estimator, "n_jobs", None))
+        values = self._predictor.decision_values(
+            take_rows(self.X, rows), threads, lambda values: values[:, columns]
+        )
+        return pair_sign(len(self.classes)) * values
+
+    def predictions(self, rows: Indices) -> Array:
+        return np.asarray(self.estimator.predict(take_rows(self.given, rows)))
+
+    def kernel_among(self, rows: Indices, others: Indices) -> Floats:
+        kernel = self.model.kernel if self.model else Kernel("linear")
+        if kernel.name == "precomputed":
+            return np.asarray(self.X[np.ix_(rows, others)])
+        return kernel.values(take_rows(self.X, rows), take_rows(self.X, others))
+
+    def column(self, number: int) -> str:
+        return repr(self.names[number]) if self.names else str(number)
+
+
+def examine(
+    model: Any, X: Any, y: Any, sample_weight: Any, feature_names: Sequence[Any] | None = None
+) -> Fitted:
+    estimator = layers(model)[-1]
+    if hasattr(estimator, "fit"):
+        check_is_fitted(estimator)
+    is_linear = hasattr(estimator, "intercept_scaling") and hasattr(estimator, "loss")
+    if not (is_linear or is_kernel_machine(estimator)):
+        raise TypeError(
+            "Expected a fitted support vector machine, or a Pipeline or search that ends in one, "
+            f"but got {type(estimator).__name__}."
+        )
+    given = transformed(model, X)
+    if is_linear:
+        rows = inputs.checked_rows(estimator, given, fitting=False)
+    else:
+        kind = "callable" if callable(estimator.kernel) else estimator.kernel
+        rows = query_rows(estimator, Kernel(kind), given)
+    weights = inputs.checked_weights(sample_weight, row_count(rows))
+    names = _column_names(model, X, given, feature_names)
+    if is_linear:
+        return Fitted(
+            estimator, given, rows, y, _linear_targets(estimator, y, weights), None, names
+        )
+    targets = _targets(estimator, y, weights)
+    core = _model(estimator, rows, targets)  # It refuses data that the model was not fitted on.
+    if isinstance(estimator, KernelEstimator):
+        core = replace(core, kernel=estimator._fitted.kernel)
+    return Fitted(estimator, given, rows, y, targets, core, names)
+
+
+def _linear_targets(estimator: Any, y: Any, weights: Floats) -> Targets:
+    if not is_classifier(estimator):
+        return _targets(estimator, y, weights)
+    classes, labels = inputs.checked_labels(estimator, y, len(weights))
+    factors = inputs.class_weights(estimator.class_weight, classes, labels, weights)
+    known = np.isin(classes, estimator.classes_)
+    if known.sum() != len(estimator.classes_):
+        raise ValueError("The model was not fitted on this y, which lacks some of its classes.")
+    labels = np.where(known, np.cumsum(known) - 1, -1)[labels]
+    return Targets(labels, weights * (labels >= 0), factors[known])
+
+
+def _column_names(model: Any, X: Any, given: Any, names: Sequence[Any] | None) -> list[str] | None:
+    """The names of the columns that the estimator sees, if the preprocessing can tell them."""
+    found: Any = getattr(X, "columns", None) if names is None else names
+    if found is None:
+        return None
+    found = [str(name) for name in found]
+    if names is not None and len(found) not in (np.shape(X)[-1], np.shape(given)[-1]):
+        raise ValueError(f"feature_names has {len(found)} names, for {np.shape(X)[-1]} columns.")
+    try:
+        for steps in preprocessors(model):
+            found = [str(name) for name in steps.get_feature_names_out(found)]
+    except (AttributeError, ValueError):
+        pass  # A step does not name its output. If it keeps the width, it is taken to keep the order.
+    return found if len(found) == np.shape(given)[-1] else None
+
+
+def some(rows: Indices, count: int) -> Indices:
+    """At most `count` of the rows, at random but always the same."""
+    if len(rows) <= count:
+        return rows
+    return np.sort(np.random.default_rng(0).choice(rows, count, replace=False))

@@ -1,0 +1,149 @@
+const element = (id) => document.getElementById(id);
+const trace = JSON.parse(element("trace").textContent);
+const player = { run: null, plane: null, position: 0, alpha: null, timer: null };
+
+/** Each frame lists the multipliers that it sets, so α is the replay of all frames so far. */
+function multipliersAt(run, position) {
+  const alpha = new Float64Array(run.y.length);
+  for (const { places, values } of run.frames.slice(0, position + 1)) {
+    places.forEach((row, k) => { alpha[row] = values[k]; });
+  }
+  return alpha;
+}
+
+/** Draw what the box and the parabola share: `height` over αⱼ, L, H, and where the step went. */
+function drawAlongLine(chart, step, height) {
+  const [left, right] = step.window[0], high = Math.min(step.high ?? Infinity, 2 * right);
+  const at = (alpha) => [alpha, height(alpha - step.old_alpha_j)];
+  chart.lines([spaced(left, right, 80).map(at)], GREY, 1, [4, 3]);
+  chart.lines([spaced(step.low, high, 80).map(at)], BLUE, 3);
+  for (const [name, end, side] of [["L", step.low, -8], ["H", high, 8]]) {
+    chart.upright(end, GREY, [2, 3]);
+    chart.write(name, chart.x(end) + side, chart.top + 13, { font: "600 12px" });
+  }
+  if (step.unclipped !== null) chart.dot(at(step.unclipped), 3, GREY, GREY);
+  chart.dot(at(step.old_alpha_j), 5, "white", INK);
+  chart.dot(at(step.alpha_j), 5, RED, "white");
+}
+
+function drawStep(step) {
+  const box = new Chart(element("box"), "The box and its line");
+  const parabola = new Chart(element("parabola"), "The dual's gain along it");
+  if (!step) {
+    for (const chart of [box, parabola]) {
+      chart.write("no step here", chart.left + chart.width / 2, chart.top + chart.height / 2, { colour: GREY });
+    }
+    return;
+  }
+  const [across, up] = step.window, name = `αⱼ (row ${step.j})`;
+  box.axes(across, up, name, `αᵢ (row ${step.i})`);
+  const width = Math.min(step.C_j ?? Infinity, 2 * across[1]);
+  const height = Math.min(step.C_i ?? Infinity, 2 * up[1]);
+  box.pen.fillStyle = PALE;
+  box.pen.fillRect(box.x(0), box.y(0), box.x(width) - box.x(0), box.y(height) - box.y(0));
+  box.lines([[[0, 0], [width, 0], [width, height], [0, height], [0, 0]]], GREY, 1);
+  drawAlongLine(box, step, (change) => step.old_alpha_i - step.y_i * step.y_j * change);
+
+  const slope = step.y_j * (step.error_i - step.error_j);
+  const gain = (change) => change * (slope - step.eta * change / 2);
+  const showsTop = step.unclipped !== null && across[0] <= step.unclipped && step.unclipped <= across[1];
+  const peak = showsTop ? gain(step.unclipped - step.old_alpha_j) : step.gain;
+  parabola.axes(across, [-0.6 * peak, 1.4 * peak], name);
+  parabola.lines([across.map((alpha) => [alpha, 0])], GREY, 0.6);
+  drawAlongLine(parabola, step, gain);
+}
+
+function drawObjectives(run, position) {
+  const frames = run.frames.slice(1, -1), duals = frames.map((frame) => frame.dual);
+  const primals = frames.filter((frame) => frame.primal != null);
+  const [lowest, highest] = extent([0, ...duals]);
+  const best = Math.min(extent(primals.map((frame) => frame.primal))[0], 20 * highest);
+  const top = primals.length ? 2 * Math.max(highest, best) : highest + 0.15 * (highest - lowest || 1);
+  const chart = new Chart(element("objectives"), primals.length ? "Primal and dual" : "The dual");
+  chart.axes([0, Math.max(frames.length + 0.5, 5)], [1.1 * lowest, top], run.unit);
+  for (const [name, colour, line, list] of [["primal", RED, 14, primals], ["dual", BLUE, 28, frames]]) {
+    if (!list.length) continue;
+    const path = list.map((frame) => [frame.number, Math.min(frame[name], 10 * top)]);
+    const past = path.filter(([number]) => number <= position);
+    chart.lines([path], `${colour}33`, 1.2);
+    chart.lines([past], colour, 1.6);
+    if (past.length) chart.dot(past.at(-1), 3, colour, colour);
+    chart.write(name, chart.left + chart.width - 6, chart.top + line, { colour, align: "right", halo: true });
+  }
+}
+
+function drawMultipliers(run, alpha, frame) {
+  const chart = new Chart(element("multipliers"), "The multipliers α");
+  chart.axes([-1, alpha.length], [0, 1.08 * run.largest], "rows, in order");
+  const width = Math.max(1, Math.min(14, 0.75 * chart.width / alpha.length));
+  const bars = (rows) => rows.map((row) => [[row, 0], [row, alpha[row]]]), rows = [...alpha.keys()];
+  chart.lines(bars(rows.filter((row) => run.y[row] < 0)), ORANGE, width);
+  chart.lines(bars(rows.filter((row) => run.y[row] > 0)), BLUE, width);
+  frame.pair?.forEach((row) => chart.dot([row, alpha[row]], 4, RED, "white"));
+}
+
+function show(wanted) {
+  const { run } = player, last = run.frames.length - 1;
+  const position = player.position = Math.max(0, Math.min(wanted, last));
+  const frame = run.frames[position], alpha = player.alpha = multipliersAt(run, position);
+  element("position").value = position;
+  element("counter").textContent = position === last ? "fitted model" : `${run.unit} ${position} of ${last - 1}`;
+  element("working").textContent = frame.text;
+  element("first").disabled = element("back").disabled = position === 0;
+  element("last").disabled = element("forward").disabled = position === last;
+  if (position === last) pause();
+  player.plane?.draw(alpha, frame);
+  if (run.unit === "step") drawStep(frame.step);
+  drawObjectives(run, position);
+  drawMultipliers(run, alpha, frame);
+}
+
+function pause() {
+  clearInterval(player.timer);
+  player.timer = null;
+  element("play").textContent = "Play";
+}
+
+function play() {
+  const count = player.run.frames.length;
+  if (player.position === count - 1) show(0);
+  // A short run goes slowly enough to read, and a long one still ends within a minute.
+  player.timer = setInterval(() => show(player.position + 1), Math.max(50, Math.min(800, 30000 / count)));
+  element("play").textContent = "Pause";
+}
+
+function goTo(position) {
+  pause();
+  show(position);
+}
+
+function load(number, position) {
+  const run = player.run = trace.runs[number];
+  run.largest = extent(run.frames.flatMap((frame) => frame.values))[1] || 1;
+  element("plane").hidden = !run.points;
+  element("box").hidden = element("parabola").hidden = run.unit !== "step";
+  element("working").classList.toggle("steps", run.unit === "step");
+  element("position").max = run.frames.length - 1;
+  player.plane = run.points && new Plane(element("plane"), run, trace.kernel, trace.names);
+  goTo(position);
+}
+
+const moves = {
+  first: () => goTo(0),
+  back: () => goTo(player.position - 1),
+  forward: () => goTo(player.position + 1),
+  last: () => goTo(Infinity),
+};
+for (const [id, move] of Object.entries(moves)) element(id).onclick = move;
+element("play").onclick = () => (player.timer ? pause() : play());
+element("position").oninput = (event) => goTo(Number(event.target.value));
+element("run").append(...trace.runs.map((run) => new Option(run.title)));
+element("run").hidden = trace.runs.length < 2;
+element("run").onchange = (event) => load(event.target.selectedIndex, 1);
+window.onresize = () => load(element("run").selectedIndex, player.position);
+document.onkeydown = (event) => {
+  const move = { ArrowLeft: moves.back, ArrowRight: moves.forward }[event.key];
+  // The slider and the menu answer to the arrows themselves, and Alt with an arrow is the browser's.
+  if (move && !event.altKey && !event.metaKey && !event.target.matches("input, select")) move();
+};
+load(0, 1);
