@@ -22,7 +22,8 @@ def check_estimator(estimator: Any) -> None:
         check_estimator(estimator.best_estimator_)
         return
     check_parameters(type(estimator).__name__, vars(estimator), estimator._rules)
-    _require(isinstance(estimator.certificate_, Certificate), "certificate")
+    # A model that came from LIBSVM has no certificate.
+    _require(isinstance(estimator.certificate_, Certificate | None), "certificate")
     if hasattr(estimator, "feature_names_in_"):
         _require(estimator.feature_names_in_.shape == (width,), "list of feature names")
     n_classes = 1
