@@ -5,6 +5,7 @@ import sys
 from typing import Any
 
 from widemargin.cli.options import check_outputs
+from widemargin.cli.reporting import advice_on, write_report
 from widemargin.cli.summary import Summary
 from widemargin.estimators.storage import save
 from widemargin.estimators.table_model import TableModel
@@ -60,8 +61,13 @@ def shows_progress() -> bool:
 
 
 def finish(arguments: argparse.Namespace, examples: Examples, model: Any, summary: Summary) -> None:
+    X, y, encoder = examples.X, examples.y, examples.encoder
     if arguments.output:
-        save(TableModel(model, examples.encoder, examples.target), arguments.output)
+        save(TableModel(model, encoder, examples.target), arguments.output)
+    summary.findings(advice_on(model, X, y, encoder))
+    if arguments.report:
+        write_report(model, X, y, encoder, arguments.file, arguments.report)
+        summary.add("Report", [str(arguments.report)], report=str(arguments.report))
     saved = arguments.output and str(arguments.output)
     summary.add("Saved", [saved or "nothing: pass --output model.wm"], output=saved)
     summary.finish()

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from functools import partial
 
 import widemargin
-from widemargin.cli import convert, lagrange, predict, train
+from widemargin.cli import convert, demo, explain, lagrange, predict, train
 from widemargin.cli.failures import run_command
 
-_COMMANDS = (train, predict, convert, lagrange)
+_COMMANDS = (demo, train, predict, explain, convert, lagrange)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

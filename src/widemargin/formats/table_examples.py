@@ -5,6 +5,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
+import numpy as np
+from scipy import sparse
+
 from widemargin.formats.files import FilePath
 from widemargin.formats.libsvm_data import iter_libsvm, read_libsvm
 from widemargin.formats.table import Table, listed
@@ -66,18 +69,31 @@ def read_examples(
 
 
 def reread_examples(
-    path: FilePath, dialect: Dialect, encoder: Encoder, target: str | None, classifies: bool
+    path: FilePath, dialect: Dialect, encoder: Encoder, target: str | None, classes: Array | None
 ) -> tuple[Matrix, Array]:
-    """Rows with their targets, encoded as for a model that is already trained."""
+    """Rows with their targets, encoded as for a trained model that has these `classes`."""
     if target is None:
         if is_table(path):
             raise ValueError(f"{path} is a table. Name the column to predict, with --target.")
         raw, labels = read_libsvm(path, n_features=encoder.n_features)
-        return encoder.transform(_narrowed(raw, encoder)), numeric_targets(labels, classifies)[0]
-    table = read_table(path, [target, *(column.name for column in encoder.columns)], dialect)
-    (position,) = table.find([target])
-    table, y, _ = read_targets(table, position, classifies)
-    return _features(table, encoder, [position]), y
+        X = encoder.transform(_narrowed(raw, encoder))
+        y = numeric_targets(labels, classes is not None)[0]
+    else:
+        table = read_table(path, [target, *(column.name for column in encoder.columns)], dialect)
+        (position,) = table.find([target])
+        table, y, _ = read_targets(table, position, classes is not None)
+        X = _features(table, encoder, [position])
+    if classes is None:
+        return X, y
+    # A model from Python may have classes such as True or "1", which a file cannot tell apart.
+    by_text = {str(label): label for label in classes.tolist()}
+    return X, np.array([by_text.get(str(label), label) for label in y.tolist()])
+
+
+def reread_rows(path: FilePath, dialect: Dialect, encoder: Encoder) -> Matrix:
+    """All the rows, for a trained model that has no target."""
+    parts = [X for X, _ in iter_queries(path, dialect, encoder, [])]
+    return sparse.vstack(parts, "csr") if encoder.is_sparse else np.vstack(parts)
 
 
 def iter_queries(

@@ -1,0 +1,72 @@
+"""Findings, the report and the heat map, for rows that came from a file."""
+
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from widemargin import explain
+from widemargin.explain.canvas import NEEDS_MATPLOTLIB
+from widemargin.explain.findings import Finding
+from widemargin.formats.files import atomic_output
+from widemargin.formats.table_encoder import Encoder
+
+_TUNE = "or let 'widemargin tune' choose it."
+#: In place of the remedies that speak of Python.
+_REMEDIES = {
+    "imbalance": "If that class matters, pass --balanced, and judge by balanced accuracy.",
+    "unscaled_columns": "Pass --scale unit, or look for outliers in the wide column.",
+    "gamma_too_large": f"Lower --gamma, {_TUNE}",
+    "gamma_too_small": f"Raise --gamma, {_TUNE}",
+    "C_too_large": f"Lower --C, {_TUNE}",
+    "C_too_small": f"Raise --C tenfold or more, {_TUNE}",
+    "constant_model": "Try 'widemargin tune', other columns, or for uneven classes --balanced.",
+    "worst_violators": "Look at them for outliers and wrong labels.",
+}
+_NAME_ROWS = "worst_violators", "contradictory_duplicates"
+#: More features than this are not worth a name each.
+_MOST_NAMES = 100_000
+PLOT_FORMATS = "png", "svg", "pdf"
+
+
+def advice_on(model: Any, X: Any, y: Any, encoder: Encoder) -> list[Finding]:
+    return [
+        replace(
+            finding,
+            remedy=_REMEDIES.get(finding.kind, finding.remedy)
+            + " (The first training row is row 0.)" * (finding.kind in _NAME_ROWS),
+        )
+        for finding in explain.diagnose(model, X, y, feature_names=_names(encoder))
+    ]
+
+
+def write_report(subject: Any, X: Any, y: Any, encoder: Encoder, source: Path, path: Path) -> None:
+    title = f"A model of {source.name}"
+    explain.report(subject, X, y, path, feature_names=_names(encoder), title=title)
+
+
+def _names(encoder: Encoder) -> list[str] | None:
+    if encoder.columns or encoder.n_features > _MOST_NAMES:
+        return encoder.feature_names
+    return [f"feature {index + 1}" for index in range(encoder.n_features)]
+
+
+def check_plot(path: Path) -> None:
+    """Before the search, so that its work is not lost."""
+    if _plot_format(path) not in PLOT_FORMATS:
+        raise ValueError(f"The name {path} must end in one of .{', .'.join(PLOT_FORMATS)}.")
+    if not find_spec("matplotlib"):
+        raise ImportError(f"{NEEDS_MATPLOTLIB}: pip install 'widemargin[plot]'")
+
+
+def write_heat_map(search: Any, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure((7.0, 5.0), layout="constrained")
+    explain.plot_scores(search, figure.subplots())
+    with atomic_output(path) as file:
+        figure.savefig(file, format=_plot_format(path), dpi=140)
+
+
+def _plot_format(path: Path) -> str:
+    return path.suffix.lower().removeprefix(".")
