@@ -14,8 +14,7 @@ from PIL import Image
 from playwright.sync_api import sync_playwright
 from sklearn.datasets import make_blobs, make_moons
 
-import widemargin
-from widemargin import SVC, explain
+from widemargin import SVC, SVCCV, explain
 
 
 def shrink(path: Path) -> None:
@@ -36,12 +35,12 @@ def photograph_player(run, X, y, step: int, path: Path) -> None:
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         file = explain.report(run, X, y, Path(folder) / "report.html")
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1160, "height": 900}, device_scale_factor=1.5)
+        page = browser.new_page(viewport={"width": 1160, "height": 900}, device_scale_factor=1.25)
         page.goto(file.as_uri())
         page.locator("#position").fill(str(step))
+        page.locator("#position").blur()
         page.locator("#player").screenshot(path=path)
         browser.close()
-    shrink(path)
 
 
 def main(folder: Path) -> None:
@@ -56,10 +55,12 @@ def main(folder: Path) -> None:
     clipped = [s for s in run.steps if s.high < s.unclipped < 1.6 * s.C_j and s.old_alpha_i > 0]
     step = max(clipped, key=lambda s: s.gain * (s.number > 15))
     save(explain.plot_step(step), folder / "step.png")
-    photograph_player(run, X, y, step.number, folder / "player.png")
+    # A long step between two rows that lie well apart shows every panel at its best.
+    inner = [s for s in run.steps[12:40] if s.low < s.unclipped < s.high and s.eta > 1]
+    photograph_player(run, X, y, max(inner, key=lambda s: s.gain).number, folder / "player.png")
 
     X, y = make_moons(400, noise=0.3, random_state=0)
-    search = widemargin.SVCCV(Cs=np.logspace(-2, 4, 7), gammas=np.logspace(-3, 3, 7)).fit(X, y)
+    search = SVCCV(Cs=np.logspace(-2, 4, 7), gammas=np.logspace(-3, 3, 7)).fit(X, y)
     save(explain.plot_scores(search), folder / "scores.png")
 
 

@@ -72,7 +72,8 @@ def test_the_unclipped_step_is_the_top_of_the_parabola(y):
     (top,) = sympy.solve(along.diff(change), change)
     assert sympy.cancel(top - y[j] * (E[i] - E[j]) / eta) == 0
     assert expand(along.diff(change, 2) + eta) == 0
-    assert sympy.cancel(along.subs(change, top) - dual(alpha, y) - (E[i] - E[j]) ** 2 / eta / 2) == 0
+    height = along.subs(change, top) - dual(alpha, y)
+    assert sympy.cancel(height - (E[i] - E[j]) ** 2 / eta / 2) == 0
 
 
 def test_l_and_h_are_where_the_line_leaves_the_box(y):

@@ -1,5 +1,7 @@
 """Each test fails for a solver that takes one of the shortcuts that tutorials take."""
 
+from itertools import permutations
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -99,7 +101,7 @@ def test_a_pair_with_negative_curvature_moves(solver):
     assert model.certificate_.dual == 3
 
 
-@pytest.mark.parametrize("order", [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]])
+@pytest.mark.parametrize("order", list(map(list, permutations(range(3)))), ids=str)
 def test_rounding_leaves_no_multiplier_just_off_its_bound(solver, order):
     X, y = np.array([[2, 2], [-1, -2], [2, 1]])[order], np.array([1, -1, -1])[order]
     model = SVC(kernel="linear", solver=solver).fit(X, y)

@@ -75,7 +75,7 @@ def draw_boundary(model: Any, X: Any, y: Any, ax: Any, names: list[str] | None) 
     def evaluate(grid: Floats) -> Array:
         rows = grid if columns is None else pd.DataFrame(grid, columns=columns)
         if len(classes) > 2:
-            return np.searchsorted(machine.classes_, model.predict(rows))
+            return np.asarray(np.searchsorted(machine.classes_, model.predict(rows)))
         return np.asarray(
             model.predict(rows) if is_regressor(machine) else model.decision_function(rows)
         )

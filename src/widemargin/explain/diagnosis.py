@@ -110,8 +110,8 @@ def _indefinite(fitted: Fitted, K: Floats) -> Iterator[Finding]:
             f"The kernel is not positive semi-definite: on {len(K)} rows its eigenvalues run from "
             f"{eigenvalues[0]:.3g} to {eigenvalues[-1]:.3g}. The problem may have several local "
             "optima, and a small duality gap proves nothing.",
-            "Prefer the RBF kernel, or a polynomial with coef0 ≥ 0. For a kernel matrix of your own, "
-            "set its negative eigenvalues to zero.",
+            "Prefer the RBF kernel, or a polynomial with coef0 ≥ 0. For a kernel matrix of your "
+            "own, set its negative eigenvalues to zero.",
         )
 
 
@@ -129,8 +129,8 @@ def _isolated(fitted: Fitted) -> Finding | None:
     return Finding(
         "gamma_too_large",
         f"gamma={model.kernel.gamma:.3g} is so large that a typical row's kernel value with its "
-        f"nearest neighbour is {np.median(nearest):.2g}. The model has memorised the training rows, "
-        "and gives much the same answer everywhere else.",
+        f"nearest neighbour is {np.median(nearest):.2g}. The model has memorised the training "
+        "rows, and gives much the same answer everywhere else.",
         "Lower gamma; gamma='scale' on scaled columns is a sound start.",
     )
 
@@ -148,7 +148,7 @@ def _flat(fitted: Fitted, K: Floats) -> Finding | None:
         is_saturated = model.kernel.name == "sigmoid" and np.abs(K).min() > 0.99
         return Finding(
             "gamma_too_large" if is_saturated else "gamma_too_small",
-            f"{effect}: with gamma={model.kernel.gamma:.3g}, all kernel values are nearly the same.",
+            f"{effect}: with gamma={model.kernel.gamma:.3g}, the kernel values are nearly equal.",
             f"{'Lower' if is_saturated else 'Raise'} gamma; gamma='scale' on scaled columns is a "
             "sound start.",
         )
@@ -186,8 +186,8 @@ def _brittle(fitted: Fitted, K: Floats) -> Finding | None:
     setting = f"nu={model.machine.nu:g}" if is_nu else f"C={model.machine.C:g}"
     return Finding(
         "nu_too_small" if is_nu else "C_too_large",
-        f"At {setting}, multipliers reach {largest:.3g}, which is huge for this kernel's scale. The "
-        "margin is all but hard, so single noisy rows can bend the model, and training is slow.",
+        f"At {setting}, multipliers reach {largest:.3g}, which is huge for this kernel's scale. "
+        "The margin is all but hard, so one noisy row can bend the model, and training is slow.",
         "Raise nu." if is_nu else "Scale the columns and lower C, or let SVCCV or SVRCV choose it.",
     )
 

@@ -134,7 +134,7 @@ def examine(
     if is_linear:
         rows = inputs.checked_rows(estimator, given, fitting=False)
     else:
-        kind = "callable" if callable(estimator.kernel) else estimator.kernel
+        kind: Any = "callable" if callable(estimator.kernel) else estimator.kernel
         rows = query_rows(estimator, Kernel(kind), given)
     weights = inputs.checked_weights(sample_weight, row_count(rows))
     names = _column_names(model, X, given, feature_names)
@@ -173,7 +173,7 @@ def _column_names(model: Any, X: Any, given: Any, names: Sequence[Any] | None) -
         for steps in preprocessors(model):
             found = [str(name) for name in steps.get_feature_names_out(found)]
     except (AttributeError, ValueError):
-        pass  # A step does not name its output. If it keeps the width, it is taken to keep the order.
+        pass  # A step names no output. If it keeps the width, it is taken to keep the order.
     return found if len(found) == np.shape(given)[-1] else None
 
 

@@ -19,6 +19,7 @@ from widemargin.explain.player import player_data
 from widemargin.explain.plots import plot_progress, plot_scores
 from widemargin.explain.rows import row_tables
 from widemargin.explain.tracing import Trace
+from widemargin.formats.files import atomic_output
 from widemargin.kernels.kernel import row_count
 from widemargin.models.model import class_pairs
 
@@ -80,7 +81,8 @@ def report(
         pictures=list(_pictures(model, X, y, fitted, trace, tables)) if can_plot else [],
         no_plots=None if can_plot else NEEDS_MATPLOTLIB,
     )
-    Path(path).write_text(page, encoding="utf-8")
+    with atomic_output(path) as file:
+        file.write(page.encode(errors="replace"))
     return Path(path)
 
 

@@ -95,7 +95,7 @@ def plot_step(step: Step, ax: Any = None) -> Any:
     old, new, top = step.old_alpha_j, step.alpha_j, step.unclipped
     (left, right), (bottom, ceiling) = step_window(step)
     ends, along = np.array([step.low, min(step.high, 2 * right)]), np.linspace(left, right, 200)
-    feasible = np.linspace(*np.clip(ends, left, right), 100)
+    feasible = np.linspace(max(ends[0], left), min(ends[1], right), 100)
 
     def partner(alpha_j: Any) -> Floats:
         return np.asarray(step.old_alpha_i - step.y_i * step.y_j * (alpha_j - old))
@@ -144,7 +144,7 @@ def plot_step(step: Step, ax: Any = None) -> Any:
 def step_window(step: Step) -> tuple[tuple[float, float], tuple[float, float]]:
     """The ranges of αⱼ and αᵢ that show a step: all of the box, unless that would dwarf it."""
     reach = max(step.old_alpha_i, step.old_alpha_j, step.alpha_i, step.alpha_j)
-    width, height = (C if C <= 8 * reach else 2 * reach for C in (step.C_j, step.C_i))
+    width, height = (limit if limit <= 8 * reach else 2 * reach for limit in (step.C_j, step.C_i))
     top = step.unclipped if -1.5 * width < step.unclipped < 2.5 * width else 0.0
     left, right = min(0.0, top), max(width, top)
     pad = 0.12 * (right - left)

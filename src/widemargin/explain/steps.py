@@ -152,7 +152,8 @@ class BlockRound:
         return (
             f"Round {self.number}: {self.size:,} variables of {self.active:,} active rows, "
             f"solved by {self.reason}\n  the KKT violation was {_number(self.violation)}\n"
-            f"  W = {self.dual:.6g} after {self.steps:,} steps, with {self.support:,} support vectors"
+            f"  W = {self.dual:.6g} after {self.steps:,} steps, "
+            f"with {self.support:,} support vectors"
         )
 
 

@@ -102,9 +102,10 @@ def trace(
 
     Parameters
     ----------
-    estimator : a kernel machine of widemargin, a Pipeline that ends in one, or a fitted search
+    estimator : a kernel machine of widemargin, or a Pipeline or search over one
         With `solver="platt"`, "simplified" or "second-order", every step is recorded. With the
         default solver each round is, and a problem of up to 512 variables takes only one.
+        Of a search, the final fit is recorded; one that is not yet fitted is run first.
     X, y, sample_weight
         As for `fit`.
     keep : int, default=10_000
@@ -120,24 +121,32 @@ def trace(
     """
     if not isinstance(keep, Integral) or keep < 2:
         raise ValueError(f"keep must be an integer of at least 2. Got {keep!r} instead.")
-    model = machine = deepcopy(getattr(estimator, "best_estimator_", estimator))
-    while isinstance(machine, Pipeline):
-        head, last = machine[:-1], machine[-1]
-        machine.steps[-1] = machine.steps[-1][0], getattr(last, "best_estimator_", last)
-        if len(head):
-            X = head.fit_transform(X, y)
-            machine.steps[:-1] = head.steps  # A Pipeline with a cache fits copies of its steps.
-        machine = machine[-1]
-    if not isinstance(machine, KernelEstimator):
-        kind = type(machine)
-        raise TypeError(
-            "Only widemargin's SVC, NuSVC, SVR, NuSVR and OneClassSVM can be traced, or a fitted "
-            f"search over one, but got {kind.__module__.partition('.')[0]}'s {kind.__name__}. "
-            "They take scikit-learn's parameters: widemargin.SVC(**other.get_params())."
-        )
+    model = deepcopy(estimator)
+    machine, X = _fit_wrappers(model, X, y, sample_weight)
     recorder = _Recorder(machine, X, keep)
     machine._fit(X, y, sample_weight, [recorder])
     return Trace(model, [run for _, run in sorted(recorder.runs.items())])
+
+
+def _fit_wrappers(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any]:
+    """Fit all but the kernel machine in `model`. Returns that machine, and the X that it gets."""
+    if isinstance(model, KernelEstimator):
+        return model, X
+    if isinstance(model, Pipeline):
+        if len(head := model[:-1]):
+            X = head.fit_transform(X, y)
+            model.steps[:-1] = head.steps  # A Pipeline with a cache fits copies of its steps.
+        return _fit_wrappers(model[-1], X, y, sample_weight)
+    if hasattr(model, "scoring") and not hasattr(model, "cv_results_"):
+        model.fit(X, y, **({} if sample_weight is None else {"sample_weight": sample_weight}))
+    if hasattr(model, "best_estimator_"):
+        return _fit_wrappers(model.best_estimator_, X, y, sample_weight)
+    kind = type(model)
+    raise TypeError(
+        "Only widemargin's SVC, NuSVC, SVR, NuSVR and OneClassSVM can be traced, or a Pipeline or "
+        f"search over one, but got {kind.__module__.partition('.')[0]}'s {kind.__name__}. "
+        "They take scikit-learn's parameters: widemargin.SVC(**other.get_params())."
+    )
 
 
 class _Recorder:

@@ -73,7 +73,7 @@ class Plane {
   shade(chart, f) {
     const side = Plane.SIDE, image = new ImageData(side, side);
     for (let k = 0; k < side * side; k++) {
-      const strength = Math.min(Math.abs(f[k]), 1) ** 2;
+      const strength = Math.min(Math.abs(f[k]), 1);
       image.data.set(f[k] > 0 ? [0, 114, 178, 44 * strength] : [230, 159, 0, 58 * strength], 4 * k);
     }
     const tile = Object.assign(document.createElement("canvas"), { width: side, height: side });
@@ -100,7 +100,11 @@ class Plane {
     frame.pair?.forEach((row, k) => {
       const [x, y] = run.points[row];
       chart.dot([x, y], radius + 6, "transparent", RED, 2.5);
-      chart.write("ij"[k], chart.x(x) + 17, chart.y(y) - 10, { colour: RED, font: "italic 700 17px", halo: true });
+      // Each name points away from the other row, so that close rows do not share a label's place.
+      const [otherX, otherY] = run.points[frame.pair[1 - k]];
+      const angle = Math.atan2(chart.y(y) - chart.y(otherY), chart.x(x) - chart.x(otherX) || k - 0.5);
+      const style = { colour: RED, font: "italic 700 18px", halo: true };
+      chart.write("ij"[k], chart.x(x) + 24 * Math.cos(angle), chart.y(y) + 24 * Math.sin(angle) + 6, style);
     });
     run.labels.forEach((label, k) => {
       const y = chart.top + chart.height - 30 + 17 * k;
