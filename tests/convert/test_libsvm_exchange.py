@@ -58,6 +58,24 @@ def test_libsvm_predicts_as_we_do_and_the_way_back_loses_nothing(
         np.testing.assert_allclose(found, model.predict(QUERIES), atol=1e-10)
 
 
+@pytest.mark.parametrize("name", ["SVCCV", "SVRCV"])
+def test_a_search_exports_its_best_estimator(command, name):
+    search = getattr(widemargin, name)().fit(*blobs(60))
+    widemargin.save(search, "m.wm")
+    command("convert m.wm m.model")
+    np.testing.assert_allclose(predicted_by_libsvm(QUERIES), search.predict(QUERIES), atol=1e-8)
+
+
+def test_an_imported_model_predicts_from_libsvm_text_at_the_command_line(command):
+    X, y = blobs()
+    write("raw", X * [1, 100, 0.01], y)
+    Path("scaled").write_text(libsvm("scale -s range raw"))
+    libsvm("train scaled m.model"), libsvm("predict scaled m.model out")
+    command("convert m.model m.wm --range range")
+    _, *labels = command("predict m.wm raw").stdout.split()
+    assert labels == Path("out").read_text().split()
+
+
 def test_exported_probabilities(command):
     model = SVC(probability=True).fit(*blobs())
     widemargin.save(model, "m.wm")
@@ -78,7 +96,13 @@ def test_an_imported_classifier_is_an_ordinary_estimator(command, labels):
     refitted = clone(model).fit(X, y)
     for name in "classes_", "n_support_", "support_vectors_", "dual_coef_", "intercept_":
         np.testing.assert_allclose(getattr(model, name), getattr(refitted, name), atol=1e-3)
-    np.testing.assert_array_equal(model.predict(QUERIES), predicted_by_libsvm(QUERIES))
+    scores = model.decision_function(QUERIES)
+    votes = np.column_stack([-scores, scores]) if len(labels) == 2 else scores.round()
+    # A tie goes to the class that is listed first: in the file's order, or in the estimator's.
+    in_file_order = votes[:, np.searchsorted(model.classes_, labels)]
+    wanted = np.array(labels)[in_file_order.argmax(axis=1)]
+    np.testing.assert_array_equal(predicted_by_libsvm(QUERIES), wanted)
+    np.testing.assert_array_equal(model.predict(QUERIES), model.classes_[votes.argmax(axis=1)])
     wanted = predicted_by_libsvm(QUERIES, "-b 1")[:, 1 + np.argsort(labels)]
     np.testing.assert_allclose(model.predict_proba(QUERIES), wanted, atol=0.005)
 

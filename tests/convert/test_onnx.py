@@ -90,8 +90,9 @@ def test_sparse_far_and_absent_support_vectors(check):
     check(SVR(epsilon=50).fit(X, y), queries(30))
 
 
-def test_a_search_exports_its_best_estimator(check):
-    check(widemargin.SVCCV().fit(*blobs(60)), queries())
+@pytest.mark.parametrize("name", ["SVCCV", "SVRCV"])
+def test_a_search_exports_its_best_estimator(check, name):
+    check(getattr(widemargin, name)().fit(*blobs(60)), queries())
 
 
 def test_a_tables_encoding_filling_and_scaling_are_in_the_graph(command, table):

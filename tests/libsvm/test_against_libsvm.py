@@ -107,7 +107,7 @@ def test_more_folds_than_rows_leaves_one_out(ours, theirs, write):
     assert "# folds (20) > # data (9)" in found.stderr
 
 
-@pytest.mark.parametrize("options", ["", "-s 3", "-s 1 -n 0.8"])
+@pytest.mark.parametrize("options", ["", "-s 3", "-s 3 -p 10", "-s 1 -n 0.8"])
 def test_precomputed_rows_are_matched_by_serial_number(ours, theirs, write, options):
     X, y = blobs(60, k=3)
     K = np.exp(-0.3 * ((X[:, None] - X) ** 2).sum(axis=2))
@@ -117,7 +117,8 @@ def test_precomputed_rows_are_matched_by_serial_number(ours, theirs, write, opti
     command = f"train -t 4 -e 1e-7 {options}"
     ours(f"{command} train ours"), theirs(f"{command} train theirs")
     assert_alike(Path("ours").read_text(), Path("theirs").read_text(), 1e-3)
-    assert ours("predict test theirs a").stdout == theirs("predict test theirs b").stdout
+    found, wanted = ours("predict test theirs a"), theirs("predict test theirs b")
+    assert found.stdout == wanted.stdout.replace("-nan", "nan")  # C prints the sign of 0/0.
     assert_alike(*(tool(f"{command} -q -v 3 train").stdout for tool in (ours, theirs)), 1e-4)
 
 

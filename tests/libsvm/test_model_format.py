@@ -90,6 +90,7 @@ def test_every_bit_of_a_model_comes_back(fitted):
     [
         MODEL,
         MODEL.replace("\n", "\r\n"),
+        MODEL.replace("\n", "\r"),
         MODEL.replace("\n", "\n\n").replace(" ", "\t"),
         "\ufeff# tuned by grid search\n" + MODEL + "# end",
     ],
@@ -98,12 +99,19 @@ def test_everyday_variants_read_as_the_clean_file(text):
     assert written(read(text)) == MODEL
 
 
-def test_every_truncation_is_refused():
+@pytest.mark.filterwarnings("error")
+def test_no_truncation_passes_in_silence():
     for end in range(len(MODEL)):
-        with pytest.raises(ValueError, match=r"^model"):
+        with pytest.raises((ValueError, UserWarning), match=r"^model"):
             read(MODEL[:end])
 
 
+def test_a_missing_line_end_is_only_a_warning():
+    with pytest.warns(UserWarning, match="may be cut short"):
+        assert written(read(MODEL.rstrip())) == MODEL
+
+
+@pytest.mark.filterwarnings("ignore:model may be cut short")
 @settings(max_examples=300)
 @given(
     st.integers(0, len(MODEL)),
@@ -114,7 +122,7 @@ def test_a_damaged_model_is_refused_or_consistent(place, removed, inserted):
     try:
         fitted = read(MODEL[:place] + inserted + MODEL[place + removed :])
     except ValueError as error:
-        assert str(error).startswith(("model, line ", "model seems cut", "model is not a whole"))
+        assert str(error).startswith(("model, line ", "model is not a whole"))
     else:
         check_shapes(fitted.model)
         assert written(read(written(fitted))) == written(fitted)
@@ -147,6 +155,12 @@ def test_every_bit_of_a_range_file_comes_back(ends, with_target):
     with Path("range").open("wb") as file:
         write_ranges(file, ranges)
     np.testing.assert_equal(read_ranges("range"), ranges)
+
+
+@pytest.mark.parametrize("ending", ["\r\n", "\r", " \n\n"])
+def test_a_range_file_may_have_any_line_ends(ending):
+    Path("range").write_bytes(ending.join(["\ufeffx", "0 1", "2 -3 4"]).encode())
+    np.testing.assert_equal(read_ranges("range"), Ranges([2], Span(0, 1, [-3], [4])))
 
 
 @pytest.mark.parametrize(

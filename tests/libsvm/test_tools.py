@@ -121,6 +121,9 @@ def test_predictions_can_go_to_standard_output(ours):
         ("train absent kept", "absent: No such file"),
         ("train two absent/kept", "absent/kept: No such file"),
         ("train bad kept", "bad, line 2, column 3"),
+        ("train huge kept", "huge, line 1, column 3: the index of '2000000000:1' is above"),
+        ("predict huge model kept", "limit of 16,777,216 features"),
+        ("scale -s kept huge", "limit of 16,777,216 features"),
         ("train many kept", "the limit is 1,000 classes"),
         ("train -t 4 two kept", "two, line 1: with a precomputed kernel"),
         ("train -t 4 lopsided kept", "not a symmetric"),
@@ -135,6 +138,7 @@ def test_predictions_can_go_to_standard_output(ours):
 def test_a_mistake_gets_a_message_and_costs_no_file(ours, command, message):
     Path("kept").write_text("precious")
     Path("bad").write_text("1 1:1\n2 1;1\n")
+    Path("huge").write_text("1 2000000000:1\n2 1:1\n")
     Path("many").write_text("".join(f"{label} 1:1\n" for label in range(1001)))
     Path("lopsided").write_text("1 0:1 1:1 2:0.5\n2 0:2 1:0.1 2:1\n")
     ours("train two model")
@@ -154,8 +158,8 @@ def test_the_tools_load_nothing_heavy():
 import sys
 from widemargin.cli import svm_predict, svm_scale, svm_train
 for tool in svm_predict, svm_scale, svm_train:
-    tool.main([])
-assert "numpy" not in sys.modules
+    assert (tool.main([]), tool.main(["--help"])) == (1, 0)
+assert not {"numpy", "numba"} & set(sys.modules)
 assert svm_train.main(["-b", "1", "two"]) == svm_scale.main(["two"]) == 0
 assert svm_predict.main(["-b", "1", "two", "two.model", "out"]) == 0
 assert not {"sklearn", "pandas"} & set(sys.modules)

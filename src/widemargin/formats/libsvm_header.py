@@ -1,11 +1,13 @@
 """The short lines of LIBSVM's model and range files, and errors that point at their words."""
 
+import io
 import math
 import re
 from collections.abc import Iterable, Iterator
-from typing import BinaryIO, NamedTuple
+from contextlib import contextmanager
+from typing import NamedTuple, TextIO
 
-from widemargin.formats.files import FilePath
+from widemargin.formats.files import FilePath, open_input
 
 #: Room for the intercepts of the most classes.
 _LONGEST_LINE = 2**24
@@ -49,10 +51,16 @@ class Line(NamedTuple):
         return number
 
 
-def read_lines(file: BinaryIO, path: FilePath) -> Iterator[Line]:
+@contextmanager
+def open_text(path: FilePath) -> Iterator[TextIO]:
+    with open_input(path) as raw, io.TextIOWrapper(raw, "utf-8-sig", errors="replace") as file:
+        yield file
+
+
+def read_lines(file: TextIO, path: FilePath) -> Iterator[Line]:
     """The lines that are neither blank nor comments. The file is read no further than asked."""
-    for number, raw in enumerate(iter(lambda: file.readline(_LONGEST_LINE), b""), 1):
-        text = raw.decode("utf-8-sig", errors="replace").partition("#")[0]
+    for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1):
+        text = line.partition("#")[0]
         if words := text.split():
             yield Line(path, number, text, words)
 

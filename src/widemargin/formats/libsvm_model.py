@@ -1,15 +1,16 @@
 """LIBSVM's model file: a header of `key values` lines, then `SV` and a line for each vector."""
 
 import io
+import warnings
 from collections.abc import Collection
-from typing import Any, BinaryIO, get_args
+from typing import Any, BinaryIO, TextIO, get_args
 
 import numpy as np
 from scipy import sparse
 
-from widemargin.formats.files import FilePath, open_input
+from widemargin.formats.files import FilePath
 from widemargin.formats.libsvm_data import Rows, format_rows, join_rows, parse_rows, serial_numbers
-from widemargin.formats.libsvm_header import Line, exact, read_lines
+from widemargin.formats.libsvm_header import Line, exact, open_text, read_lines
 from widemargin.formats.limits import MAX_CLASSES, MAX_FEATURES
 from widemargin.kernels.kernel import Kernel, KernelName
 from widemargin.models.libsvm_model import LARGEST_LABEL, N_DENSITY_MARKS, LibsvmModel
@@ -58,7 +59,7 @@ def write_model(file: BinaryIO, fitted: LibsvmModel) -> None:
 
 
 def read_model(path: FilePath) -> LibsvmModel:
-    with open_input(path) as file:
+    with open_text(path) as file:
         header = _Header(file, path)
         formulation: Any = header.word("svm_type", get_args(Formulation))
         machine, kernel = Machine(formulation), _kernel(header)
@@ -93,7 +94,7 @@ def read_model(path: FilePath) -> LibsvmModel:
 class _Header(dict[str, Line]):
     """The lines up to `SV`, by their first word."""
 
-    def __init__(self, file: BinaryIO, path: FilePath) -> None:
+    def __init__(self, file: TextIO, path: FilePath) -> None:
         self.path = path
         for line in read_lines(file, path):
             key = line.words[0]
@@ -141,12 +142,8 @@ def _classes(header: _Header, n_classes: int) -> tuple[Any, Indices]:
     return labels, header.whole("nr_sv", n_classes, 0, LARGEST_LABEL)
 
 
-def _vectors(file: BinaryIO, header: _Header, n_coefficients: int, total: int) -> Rows:
-    text, path = file.read(), header.path
-    if text.rpartition(b"\n")[2].partition(b"#")[0].strip():
-        raise ValueError(
-            f"{path} seems cut short: its last line has no line end. If it is whole, add one."
-        )
+def _vectors(file: TextIO, header: _Header, n_coefficients: int, total: int) -> Rows:
+    text, path = file.read().encode(), header.path
     chunks = parse_rows(
         io.BytesIO(text),
         path,
@@ -159,4 +156,6 @@ def _vectors(file: BinaryIO, header: _Header, n_coefficients: int, total: int) -
     if len(rows.lines) != total:
         cause = f"total_sv is {total}, but {len(rows.lines)} support vectors follow."
         raise header["total_sv"].fault(cause, 1)
+    if text.rpartition(b"\n")[2].partition(b"#")[0].strip():
+        warnings.warn(f"{path} may be cut short: its last line has no line end.", stacklevel=3)
     return rows

@@ -6,8 +6,8 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from widemargin.formats.files import FilePath, open_input
-from widemargin.formats.libsvm_header import Line, exact, read_lines
+from widemargin.formats.files import FilePath
+from widemargin.formats.libsvm_header import Line, exact, open_text, read_lines
 from widemargin.formats.limits import MAX_FEATURES
 from widemargin.models.libsvm_model import widened
 from widemargin.runtime.arrays import Floats, Indices, Matrix
@@ -71,7 +71,7 @@ def write_ranges(file: BinaryIO, ranges: Ranges) -> None:
 
 
 def read_ranges(path: FilePath) -> Ranges:
-    with open_input(path) as file:
+    with open_text(path) as file:
         lines = read_lines(file, path)
 
         def following() -> Line:

@@ -79,7 +79,8 @@ class LibsvmModel:
             X = widened(X, model.vectors.shape[1])
             model = replace(model, vectors=widened(model.vectors, X.shape[1]))
         elif (needed := model.support.max(initial=-1) + 1) < X.shape[1]:
-            X = dense(X[:, 1:])
+            X = dense(X[:, model.support + 1])
+            model = replace(model, support=np.arange(len(model.support)))
         else:
             raise ValueError(
                 f"The model needs precomputed kernel values up to index {needed}, but these rows "
