@@ -8,21 +8,20 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
+from support.samples import blobs
 
 import widemargin as wm
 from widemargin.formats.model_file import read_model_file, write_model_file
 
 
-def data(n=120, d=3, k=2):
-    y = np.arange(n) % k
-    return np.random.default_rng(0).normal(size=(n, d)) + y[:, None], y
-
-
 def assert_same(left, right):
     assert type(left) is type(right)
     if isinstance(left, dict):
-        assert_same(list(left.items()), list(right.items()))
+        assert_same(
+            *(sorted(side.items(), key=lambda item: repr(item[0])) for side in (left, right))
+        )
     elif isinstance(left, list | tuple):
         for pair in zip(left, right, strict=True):
             assert_same(*pair)
@@ -88,15 +87,17 @@ def test_any_plain_data_comes_back_exactly(tmp_path, value):
         wm.LinearSVC(),
         wm.LinearSVC(fit_intercept=False, multi_class="crammer_singer"),
         wm.LinearSVR(),
+        wm.SVCCV(Cs=np.array([1.0]), gammas=[0.1], cv=2, probability=True),
+        wm.SVRCV(Cs=1, gammas=1, epsilons=(0.1,), cv=2),
     ],
     ids=repr,
 )
 def test_every_estimator_comes_back_exactly(model, container, tmp_path):
-    X, y = data(k=3)
+    X, y = blobs(k=3)
     X = container(X)
     loaded = reloaded(model.fit(X, y), tmp_path)
     assert type(loaded) is type(model)
-    assert_same(*(dict(sorted(m.__getstate__()["attributes"].items())) for m in (loaded, model)))
+    assert_same(loaded.__getstate__(), model.__getstate__())
     for method in "predict", "decision_function", "predict_proba":
         if hasattr(model, method):
             assert_same(getattr(loaded, method)(X), getattr(model, method)(X))
@@ -104,7 +105,7 @@ def test_every_estimator_comes_back_exactly(model, container, tmp_path):
 
 @pytest.mark.parametrize("name", ["model.wm", "model.wm.gz", "model.wm.xz"])
 def test_a_large_offset_changes_no_prediction(name, tmp_path):
-    X, y = data()
+    X, y = blobs()
     X[:, 0] += 1e7
     model = wm.SVC(gamma=0.5).fit(X, y)
     assert_same(reloaded(model, tmp_path, name).decision_function(X), model.decision_function(X))
@@ -120,7 +121,7 @@ def test_names_text_labels_and_a_hard_margin_are_kept(tmp_path):
 
 
 def test_a_precomputed_and_a_sparsified_model_are_kept(tmp_path):
-    X, y = data()
+    X, y = blobs()
     K = X @ X.T
     models = wm.SVC(kernel="precomputed").fit(K, y), wm.LinearSVC().fit(X, y).sparsify()
     for model, rows in zip(models, (K, X), strict=True):
@@ -130,7 +131,7 @@ def test_a_precomputed_and_a_sparsified_model_are_kept(tmp_path):
 
 
 def test_an_arbitrary_parameter_is_stored_as_its_default(tmp_path):
-    X, y = data()
+    X, y = blobs()
     model = wm.SVC(probability=True, random_state=np.random.RandomState(1)).fit(X, y)
     with pytest.warns(UserWarning, match="random_state is a RandomState"):
         loaded = reloaded(model, tmp_path)
@@ -139,8 +140,20 @@ def test_an_arbitrary_parameter_is_stored_as_its_default(tmp_path):
     assert_same(loaded.predict_proba(X), model.predict_proba(X))
 
 
+def test_a_search_is_stored_without_its_splitter_and_generator(tmp_path):
+    X, y = blobs()
+    arbitrary = {"cv": KFold(3), "random_state": np.random.RandomState(1)}
+    search = wm.SVCCV(Cs=1, gammas=1, probability=True, **arbitrary).fit(X, y)
+    with pytest.warns(UserWarning, match="cv is a KFold|random_state is a RandomState"):
+        loaded = reloaded(search, tmp_path)
+    assert (loaded.cv, loaded.n_splits_, loaded.best_estimator_.random_state) == (5, 3, None)
+    assert search.best_estimator_.random_state is arbitrary["random_state"]
+    assert_same(loaded.cv_results_, search.cv_results_)
+    assert_same(loaded.predict_proba(X), search.predict_proba(X))
+
+
 def test_what_cannot_be_saved_leaves_the_file_alone(tmp_path):
-    X, y = data()
+    X, y = blobs()
     path = tmp_path / "model.wm"
     path.write_text("before")
     with pytest.raises(ValueError, match="callable kernel"):

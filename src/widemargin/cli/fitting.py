@@ -2,6 +2,8 @@
 
 import argparse
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from widemargin.cli.options import check_outputs
@@ -48,7 +50,6 @@ def shared_parameters(arguments: argparse.Namespace, examples: Examples) -> dict
         n_jobs=arguments.jobs,
         class_weight="balanced" if arguments.balanced else None,
         probability=arguments.probability or None,
-        predict_by_probability=arguments.probability or None,
     )
 
 
@@ -60,10 +61,26 @@ def shows_progress() -> bool:
     return sys.stderr.isatty()
 
 
+@contextmanager
+def cluster(address: str | None) -> Iterator[Callable[[Any], Any]]:
+    """Connect, if there is an address. Gives the function that puts rows where a fit runs."""
+    if address is None:
+        yield lambda X: X
+        return
+    from widemargin.backends.cluster import connect, distribute
+
+    with connect(address):
+        yield distribute
+
+
+def keep(arguments: argparse.Namespace, examples: Examples, model: Any) -> None:
+    """Save the model before anything is drawn, so that a failure there does not lose it."""
+    if arguments.output:
+        save(TableModel(model, examples.encoder, examples.target), arguments.output)
+
+
 def finish(arguments: argparse.Namespace, examples: Examples, model: Any, summary: Summary) -> None:
     X, y, encoder = examples.X, examples.y, examples.encoder
-    if arguments.output:
-        save(TableModel(model, encoder, examples.target), arguments.output)
     summary.findings(advice_on(model, X, y, encoder))
     if arguments.report:
         write_report(model, X, y, encoder, arguments.file, arguments.report)

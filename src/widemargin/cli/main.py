@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from functools import partial
 
 import widemargin
-from widemargin.cli import convert, demo, explain, lagrange, predict, train
+from widemargin.cli import convert, demo, explain, lagrange, predict, train, tune
 from widemargin.cli.failures import run_command
 
-_COMMANDS = (demo, train, predict, explain, convert, lagrange)
+_COMMANDS = (demo, train, predict, tune, explain, convert, lagrange)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

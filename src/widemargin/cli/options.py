@@ -22,8 +22,8 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_training_options(parser: argparse.ArgumentParser) -> Any:
-    """Those of `train` and `tune`. Returns the group for the model's parameters."""
+def add_training_options(parser: argparse.ArgumentParser) -> tuple[Any, Any]:
+    """Those of `train` and `tune`. Returns the groups for the model and for the work."""
     add = parser.add_argument
     add("file", type=Path, metavar="FILE", help="CSV, TSV or LIBSVM text; may be .gz, .bz2 or .xz")
     add("--target", metavar="COLUMN", help="the column to predict (not for LIBSVM text)")
@@ -53,11 +53,13 @@ def add_training_options(parser: argparse.ArgumentParser) -> Any:
     add("--balanced", action="store_true", help="give each class the same total weight")
     add("--probability", action="store_true", help="let the model give class probabilities")
 
-    add = parser.add_argument_group("the work").add_argument
+    work = parser.add_argument_group("the work")
+    add = work.add_argument
     add("--tol", type=float, help="the KKT violation that counts as optimal")
     add("--max-time", type=float, metavar="SECONDS", help="a limit for each fit")
     add("--jobs", type=whole_number(1), metavar="N", help="threads (default: every core)")
-    return model
+    add("--scheduler", metavar="ADDRESS", help="do the work on this Dask cluster")
+    return model, work
 
 
 def whole_number(least: int) -> Callable[[str], int]:
@@ -67,6 +69,13 @@ def whole_number(least: int) -> Callable[[str], int]:
         return int(text)
 
     return read
+
+
+def number_list(text: str) -> list[float]:
+    try:
+        return [float(word) for word in text.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a list such as 0.1,1,10") from None
 
 
 def check_outputs(inputs: list[Path], outputs: list[Path | None]) -> None:

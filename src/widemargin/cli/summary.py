@@ -105,6 +105,34 @@ class Summary:
             ]
         self.add("Score", lines, score={"folds": folds, "rows": rows, **scores})
 
+    def search(self, search: Any, scoring: str) -> None:
+        results, best = search.cv_results_, search.best_index_
+        columns = "params", "mean_test_score", "std_test_score", "status"
+        cells = [
+            {
+                "parameters": {name: float(value) for name, value in parameters.items()},
+                "score": float(mean),
+                "deviation": float(deviation),
+                "status": str(status),
+            }
+            for parameters, mean, deviation, status in zip(*map(results.get, columns), strict=True)
+        ]
+        cut_short = sum(cell["status"] != "optimal" for cell in cells)
+        self.add(
+            "Search",
+            [
+                f"{len(cells):,} cells, {search.cv} folds"
+                + f"; {cut_short} cut short" * (cut_short > 0)
+            ],
+            cells=cells,
+        )
+        cell, layout = cells[best], ".2%" if scoring.endswith("accuracy") else ".4g"
+        lines = [
+            as_flags(cell["parameters"]),
+            f"{scoring} {cell['score']:{layout}} ± {cell['deviation']:{layout}} over the folds",
+        ]
+        self.add("Best", lines, best=cell, score={"folds": search.cv, scoring: cell["score"]})
+
     def findings(self, findings: Iterable[Any]) -> None:
         facts = [{"kind": f.kind, "message": f.message, "remedy": f.remedy} for f in findings]
         lines = [f"{fact['message']} {fact['remedy']}" for fact in facts]

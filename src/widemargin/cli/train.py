@@ -2,13 +2,15 @@
 
 import argparse
 from functools import partial
+from pathlib import Path
 
 from widemargin.cli.options import add_training_options, whole_number
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "example: widemargin train wine.csv --target cultivar --output model.wm"
-    add = add_training_options(parser).add_argument
+    model, work = add_training_options(parser)
+    add = model.add_argument
     add(
         "--C",
         "-C",
@@ -17,6 +19,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--gamma", type=float, help="default: 1 / (features x their variance)")
     add("--epsilon", type=float, help="the error that is free (default: 0.1 standard deviations)")
+    work.add_argument(
+        "--checkpoint",
+        type=Path,
+        metavar="FILE",
+        help="keep the fit's progress, and resume from it",
+    )
     scoring = parser.add_argument_group("the score").add_mutually_exclusive_group()
     scoring.add_argument(
         "--folds",
@@ -34,17 +42,23 @@ def run(arguments: argparse.Namespace) -> None:
     from widemargin.cli import fitting
     from widemargin.estimators.table_training import regression_defaults, validate
 
-    examples, summary = fitting.start(arguments)
+    examples, summary = fitting.start(arguments, arguments.checkpoint)
     X, y, live = examples.X, examples.y, fitting.shows_progress()
     parameters = {
         **({} if examples.classifies else regression_defaults(y)),
         **fitting.shared_parameters(arguments, examples),
         **fitting.given(C=arguments.C, gamma=arguments.gamma, epsilon=arguments.epsilon),
+        **({"predict_by_probability": True} if arguments.probability else {}),
     }
     kind = SVC if examples.classifies else SVR
-    model = kind(**parameters, verbose=live).fit(X, y).set_params(verbose=False)
-    summary.model(model)
-    if not arguments.no_score:
-        bar = partial(tqdm, desc="Scoring", unit="fold", leave=False, disable=not live)
-        summary.validation(validate(kind(**parameters), X, y, arguments.folds, bar), len(y))
+    # What only this run needs stays out of the folds, and out of the model file.
+    transient = fitting.given(verbose=live, checkpoint=arguments.checkpoint)
+    with fitting.cluster(arguments.scheduler) as placed:
+        model = kind(**parameters, **transient).fit(placed(X), y)
+        model.set_params(**kind(**parameters).get_params())
+        summary.model(model)
+        if not arguments.no_score:
+            bar = partial(tqdm, desc="Scoring", unit="fold", leave=False, disable=not live)
+            summary.validation(validate(model, X, y, arguments.folds, bar, placed), len(y))
+    fitting.keep(arguments, examples, model)
     fitting.finish(arguments, examples, model, summary)

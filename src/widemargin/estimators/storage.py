@@ -89,9 +89,12 @@ def _to_plain(estimator: Any) -> dict[str, Any]:
     state = estimator.__getstate__()
     attributes = state["attributes"]
     attributes.pop("_metadata_request", None)  # scikit-learn's record of `set_fit_request`.
+    refitted = attributes.get("best_estimator_", {}).get("attributes", {})
     for parameter in inspect.signature(type(estimator)).parameters.values():
         if not is_storable(value := attributes.get(parameter.name)):
-            attributes[parameter.name] = parameter.default
+            for holder in attributes, refitted:
+                if parameter.name in holder:
+                    holder[parameter.name] = parameter.default
             warnings.warn(
                 f"{parameter.name} is a {type(value).__name__}, which a model file cannot hold. It "
                 f"will load as {parameter.default!r}. Predictions are not affected.",

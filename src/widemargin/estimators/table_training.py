@@ -49,6 +49,7 @@ def validate(
     y: Array,
     count: int | None,
     progress: Callable[[list[Any]], Iterable[Any]] = iter,
+    placed: Callable[[Matrix], Any] = lambda X: X,
 ) -> Validation | None:
     """Cross-validate a copy of `estimator`. None if too few rows would be left to train on."""
     classifies = is_classifier(estimator)
@@ -58,7 +59,7 @@ def validate(
     used = folds[:1] if count is None and len(y) > _MANY_ROWS else folds
     predicted = np.concatenate(
         [
-            clone(estimator).fit(X[train], y[train]).predict(X[test])
+            clone(estimator).fit(placed(X[train]), y[train]).predict(X[test])
             for train, test in progress(used)
         ]
     )
