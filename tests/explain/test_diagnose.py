@@ -69,6 +69,12 @@ def test_a_wrong_answer_that_scikit_learn_calls_converged():
     assert findings(SVC(kernel="linear"), X + 1e4) == {}
 
 
+def test_a_linear_fit_of_scikit_learns_that_was_cut_short():
+    with pytest.warns(ConvergenceWarning):
+        found = findings(svm.LinearSVC(loss="hinge", max_iter=2, random_state=0))
+    assert list(found) == ["not_converged"]
+
+
 @pytest.mark.parametrize("model", [SVC(), LinearSVC()], ids=repr)
 def test_unscaled_and_constant_columns_are_named(model):
     table = pd.DataFrame({"age": X[:, 0], "income": 1e3 * X[:, 1], "year": 2020.0})

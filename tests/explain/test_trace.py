@@ -37,7 +37,8 @@ def test_a_step_prints_as_its_formulas():
 def test_the_data_frame_has_a_line_for_each_step(moons):
     run = explain.trace(SVC(solver="platt"), *moons)
     frame = run.to_frame()
-    for name in "i j error_i error_j eta low high unclipped alpha_i alpha_j b dual reason".split():  # noqa: SIM905
+    assert {"i", "j", "error_i", "eta", "low", "unclipped", "b", "dual", "reason"} <= set(frame)
+    for name in frame:
         assert frame[name].tolist() == [getattr(step, name) for step in run.steps]
 
 

@@ -65,9 +65,11 @@ def findings_of(fitted: Fitted) -> Findings:
 def _convergence(fitted: Fitted) -> Iterator[Finding]:
     estimator, certificate = fitted.estimator, fitted.certificate
     status, violation, tol = certificate.status, certificate.kkt_violation, estimator.tol
-    # scikit-learn stops by float32 kernel values, so it often misses `tol` by a hair.
     is_foreign = getattr(estimator, "certificate_", None) is None
-    if status == "optimal" or (is_foreign and status == "stalled" and violation < 2 * tol):
+    # scikit-learn's kernel machines stop by float32 values, so they often miss `tol` by a hair.
+    # Its linear ones take `tol` relative to where they started.
+    is_near = violation < 2 * tol or (not fitted.model and certificate.gap < tol * certificate.dual)
+    if status == "optimal" or (is_foreign and status == "stalled" and is_near):
         return
     if status != "stalled":
         limit = "max_iter" if status == "iteration_limit" else "max_time"

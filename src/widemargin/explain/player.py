@@ -51,8 +51,9 @@ def _run(number: int, run: Run, fitted: Fitted, is_plane: bool) -> dict[str, Any
     unplayed = run.count - len(run.moves)
     alpha = np.abs(coefficients_by_row(fitted.model)[number].at(rows))
     b = float(fitted.estimator.intercept_[number])
+    unit = "step" if isinstance(first, Step) else "round"
     text = (
-        f"The fitted model{f', {unplayed:,} entries of the trace later' if unplayed else ''}\n"
+        f"The fitted model{f', {unplayed:,} {unit}s later' if unplayed else ''}\n"
         f"  b = {b:.6g}, computed afresh from all the rows\n"
         f"  {np.count_nonzero(alpha):,} support vectors\n  {certificate}"
     )
@@ -61,7 +62,7 @@ def _run(number: int, run: Run, fitted: Fitted, is_plane: bool) -> dict[str, Any
     return {
         "title": " against ".join(labels),
         "labels": labels[::-1] if len(fitted.classes) > 2 else labels,  # Of y = −1 and y = +1.
-        "unit": "step" if isinstance(first, Step) else "round",
+        "unit": unit,
         "y": run.task.y.tolist() if labels else [1] * len(rows),
         "C": [_finite(C) for C in (fitted.model.machine.C * run.task.weights).tolist()],
         "points": dense(fitted.X[rows]).tolist() if is_plane else None,

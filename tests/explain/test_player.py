@@ -1,0 +1,161 @@
+"""The report in headless Chromium, with the network switched off."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from playwright.sync_api import expect, sync_playwright
+from support.oracle import model_gram, multipliers
+from support.outside import program
+from support.samples import blobs
+
+from widemargin import SVC, SVR, explain
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = program("chromium")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def show(browser, tmp_path, monkeypatch):
+    """Opens a report. The page may log no error, and ask for no file but itself."""
+    page, errors, requests = browser.new_page(offline=True), [], []
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+    page.on("request", lambda request: requests.append(request.url))
+    path = tmp_path / "report.html"
+
+    def opened(*arguments, plots=False, **options):
+        if not plots:  # They take most of the time.
+            monkeypatch.setattr("widemargin.explain.page._pictures", lambda *_: [])
+        page.goto(explain.report(*arguments, path, **options).as_uri())
+        return page
+
+    yield opened
+    page.close()
+    assert errors == []
+    assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
+
+
+def working(page):
+    return page.locator("#working").text_content()
+
+
+def pixels(page, name):
+    return page.evaluate("name => document.getElementById(name).toDataURL()", name)
+
+
+def shaded_function(page):
+    """Some of the places at which the player evaluates f, and the values that it draws there."""
+    script = "[player.plane.places, [...player.plane.f]].map(v => v.filter((_, k) => k % 37 == 0))"
+    return map(np.array, page.evaluate(script))
+
+
+def test_stepping_back_and_forth(show, moons):
+    run = explain.trace(SVC(solver="platt"), *moons)
+    page, panels = show(run, *moons), ["plane", "box", "parabola", "objectives", "multipliers"]
+    assert working(page) == str(run.steps[0])
+    page.click("#forward")
+    assert working(page) == str(run.steps[1])
+    second = [pixels(page, name) for name in panels]
+    page.keyboard.press("ArrowRight")
+    assert working(page) == str(run.steps[2])
+    assert all(pixels(page, name) != before for name, before in zip(panels, second, strict=True))
+    page.click("#back")
+    assert working(page) == str(run.steps[1])
+    assert [pixels(page, name) for name in panels[1:]] == second[1:]
+
+    page.locator("#position").fill("20")
+    expect(page.locator("#counter")).to_have_text(f"step 20 of {len(run.steps)}")
+    page.click("#last")
+    assert str(run.model.certificate_) in working(page)
+    expect(page.locator("#forward")).to_be_disabled()
+    page.click("#first")
+    assert not any(page.evaluate("[...player.alpha]"))
+    expect(page.locator("#back")).to_be_disabled()
+
+
+def test_play_advances_until_paused_and_stops_at_the_end(show, moons):
+    run = explain.trace(SVC(solver="second-order"), *moons)
+    page = show(run, *moons)
+    page.clock.install(time=0)
+    page.clock.pause_at(3600)
+    page.click("#play")
+    page.clock.run_for(3000)
+    page.click("#play")
+    paused = page.evaluate("player.position")
+    page.clock.run_for(3000)
+    assert 1 < paused == page.evaluate("player.position") < len(run.steps)
+    page.click("#play")
+    page.clock.run_for(60_000)
+    expect(page.locator("#counter")).to_have_text("fitted model")
+    expect(page.locator("#play")).to_have_text("Play")
+
+
+@pytest.mark.parametrize("kernel", ["linear", "poly", "rbf", "sigmoid"])
+def test_the_moving_boundary_is_the_solvers_function_at_each_step(show, moons, kernel):
+    X, y = moons[0] + 1, moons[1]
+    run = explain.trace(SVC(kernel=kernel, gamma=0.3, coef0=0.2, solver="second-order"), X, y)
+    page = show(run, X, y)
+    for position in 9, 3, 6:
+        a = np.zeros(len(y))
+        for step in run.steps[:position]:
+            a[[step.i, step.j]] = step.y_i * step.alpha_i, step.y_j * step.alpha_j
+        page.locator("#position").fill(str(position))
+        places, f = shaded_function(page)
+        assert_allclose(f, model_gram(run.model, places, X) @ a + step.b, atol=1e-9)
+    page.click("#last")
+    places, f = shaded_function(page)
+    assert_allclose(f, run.model.decision_function(places), atol=1e-6)
+
+
+def test_each_pair_of_classes_can_be_chosen(show):
+    X, y = blobs(45, d=2, k=3)
+    run = explain.trace(SVC(solver="platt", decision_function_shape="ovo"), X, y)
+    page = show(run, X, y)
+    page.select_option("#run", label="1 against 2")
+    assert working(page) == str(next(step for step in run.steps if step.pair == (1, 2)))
+    page.click("#last")
+    places, f = shaded_function(page)
+    assert_allclose(f, run.model.decision_function(places)[:, 2], atol=1e-6)
+
+
+def test_a_thinned_trace_plays_its_start_and_then_the_model(show, moons):
+    run = explain.trace(SVC(C=np.inf, gamma=5, solver="platt"), *moons, keep=10)
+    page = show(run, *moons)
+    page.locator("#position").fill("6")
+    assert f"{run.model.n_iter_[0] - 5:,} steps later" in working(page)
+
+
+@pytest.mark.parametrize(("kind", "columns"), [(SVC, 2), (SVC, 3), (SVR, 2)])
+def test_rounds_of_the_fast_solver(show, kind, columns):
+    X, y = blobs(700, d=columns)
+    run = explain.trace(kind(), X, y)
+    page = show(run, X, y)
+    assert working(page) == str(run.steps[0])
+    assert page.locator("#plane").is_visible() == (kind is SVC and columns == 2)
+    expect(page.locator("#box")).to_be_hidden()
+    page.locator("#position").fill(str(len(run.steps)))
+    assert_allclose(page.evaluate("[...player.alpha]"), abs(multipliers(run.model, 700)), atol=1e-9)
+
+
+def test_labels_names_and_titles_stay_text(show):
+    markup = [f"</script></title><b class='x'>{n} & {{{{ 7 * 7 }}}}\"<!--" for n in range(6)]
+    rows, numbers = blobs(45, d=2, k=3)
+    X, y = pd.DataFrame(rows * [1, 1e3], columns=markup[:2]), np.array(markup[2:5])[numbers]
+    run = explain.trace(SVC(solver="platt", class_weight={markup[2]: 9}), X, y)
+    page = show(run, X, y, title=markup[5], plots=True)
+    assert page.locator("b").count() == 0
+    assert page.title() == page.locator("h1").text_content() == markup[5]
+    assert page.locator("option").first.text_content() == f"{markup[2]} against {markup[3]}"
+    assert page.locator("td").first.text_content() == f"{markup[2]} against {markup[3]}"
+    for finding in explain.diagnose(run.model, X, y):
+        assert finding.message in page.locator("#findings").text_content()
+    assert "<b class=" in page.locator("#findings").text_content()
+    assert page.evaluate("trace.names") == markup[:2]
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3
