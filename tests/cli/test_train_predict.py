@@ -124,6 +124,13 @@ def test_libsvm_text_keeps_fractional_classes_apart(widemargin):
     assert "Features past index 2 are ignored" in result.err
 
 
+def test_unused_features_take_no_room_in_the_model_file(widemargin):
+    Path("rows.svm").write_text("0 1:4 900000:1\n1 2:8\n" * 3)
+    widemargin("train rows.svm -o model.wm --no-score")
+    assert Path("model.wm").stat().st_size < 10_000
+    assert widemargin("predict model.wm rows.svm").out.split()[1:] == ["0", "1"] * 3
+
+
 def test_a_model_saved_in_python_predicts_at_the_command_line(widemargin, customers):
     X = customers[["balance", "age"]] / 50
     X[["age", "balance"]].to_csv("named.csv", index=False)

@@ -121,6 +121,9 @@ def with_last(part, value):
         ("linear", "coef_", lambda a: a[:2], "coefficient"),
         ("linear", "intercept_", lambda a: a[:2], "intercepts"),
         ("table", "offset", lambda a: a[:1], "scaling"),
+        ("table", "scaled", lambda a: a - 1, "scaling"),
+        ("table", "n_features", lambda n: 2_000_000_000, "scaling"),
+        ("table", "n_features", lambda n: n + 1, "scaling"),
         ("table", "columns", lambda columns: columns[:1], "columns"),
     ],
 )

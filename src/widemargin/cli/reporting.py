@@ -33,7 +33,7 @@ def advice_on(model: Any, X: Any, y: Any, encoder: Encoder) -> list[Finding]:
     return [
         replace(
             finding,
-            remedy=_REMEDIES.get(finding.kind, finding.remedy)
+            remedy=_REMEDIES.get(finding.kind, finding.remedy.replace("max_time", "--max-time"))
             + " (The first training row is row 0.)" * (finding.kind in _NAME_ROWS),
         )
         for finding in explain.diagnose(model, X, y, feature_names=_names(encoder))

@@ -1,12 +1,13 @@
 """From a table's cells, or from numbered features, to the scaled rows that an estimator sees."""
 
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from widemargin.formats.limits import MAX_FEATURES
 from widemargin.formats.table import Table, listed, loosely
 from widemargin.formats.table_numbers import NO_NUMBER, number_text, read_number
 from widemargin.runtime.arrays import Floats, Indices, Matrix
@@ -198,9 +199,30 @@ def category_key(text: str) -> str:
 
 
 def encoder_to_plain(encoder: Encoder) -> dict[str, Any]:
-    """The stored form. Its keys are part of the model file's format."""
-    return {**vars(encoder), "columns": [dict(vars(column)) for column in encoder.columns]}
+    """The stored form. Its keys are part of the model file's format.
+
+    It lists only the features that are scaled, since hashed ones are millions and mostly unused.
+    """
+    scaled = np.flatnonzero((encoder.offset != 0) | (encoder.factor != 1)).astype(np.int64)
+    return {
+        "columns": [dict(vars(column)) for column in encoder.columns],
+        "n_features": encoder.n_features,
+        "scaled": scaled,
+        "offset": encoder.offset[scaled],
+        "factor": encoder.factor[scaled],
+        "is_sparse": encoder.is_sparse,
+    }
 
 
 def encoder_from_plain(plain: dict[str, Any]) -> Encoder:
-    return replace(Encoder(**plain), columns=tuple(Column(**part) for part in plain["columns"]))
+    width, scaled = plain["n_features"], plain["scaled"]
+    if not (
+        0 < width <= MAX_FEATURES
+        and scaled.shape == plain["offset"].shape == plain["factor"].shape
+        and ((scaled >= 0) & (scaled < width)).all()
+    ):
+        raise ValueError("its scaling does not fit its number of features")
+    offset, factor = np.zeros(width), np.ones(width)
+    offset[scaled], factor[scaled] = plain["offset"], plain["factor"]
+    columns = tuple(Column(**part) for part in plain["columns"])
+    return Encoder(columns, offset, factor, plain["is_sparse"])
