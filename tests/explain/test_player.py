@@ -114,6 +114,21 @@ def test_the_moving_boundary_is_the_solvers_function_at_each_step(show, moons, k
     assert_allclose(f, run.model.decision_function(places), atol=1e-6)
 
 
+def test_the_parabola_of_a_short_step_is_magnified(show, moons):
+    run = explain.trace(SVC(solver="platt"), *moons)
+    page = show(run, *moons)
+    page.locator("#position").fill(str(len(run.steps)))
+    columns_with_blue = page.evaluate("""() => {
+        const { width, height } = parabola, found = new Set();
+        const data = parabola.getContext("2d").getImageData(0, 0, width, height).data;
+        for (let k = 0; k < width * height; k++)
+            if (data[4 * k] < 9 && data[4 * k + 2] > 170) found.add(k % width);
+        return found.size / width;
+    }""")
+    assert abs(run.steps[-1].alpha_j - run.steps[-1].old_alpha_j) < 0.01
+    assert columns_with_blue > 0.25
+
+
 def test_each_pair_of_classes_can_be_chosen(show):
     X, y = blobs(45, d=2, k=3)
     run = explain.trace(SVC(solver="platt", decision_function_shape="ovo"), X, y)

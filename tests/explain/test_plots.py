@@ -115,6 +115,15 @@ def test_a_step_shows_its_line_its_ends_and_its_parabola(moons, settings):
         assert_allclose(box["feasible"] @ [step.y_j, step.y_i], balance, atol=1e-9)
 
 
+def test_the_parabola_of_a_short_step_is_magnified(moons):
+    step = explain.trace(SVC(solver="platt"), *moons).steps[-1]
+    ax = explain.plot_step(step)
+    (hill,), move = ax.child_axes, abs(step.alpha_j - step.old_alpha_j)
+    assert move < 0.01 * np.ptp(ax.get_xlim())
+    assert move > 0.1 * np.ptp(hill.get_xlim())
+    assert hill.lines[1].get_ydata().max() == pytest.approx(step.gain, rel=0.01)
+
+
 def test_the_heat_map_puts_each_score_in_its_cell(moons):
     grid = {"C": [10, 0.1, 1], "gamma": [0.01, 1]}
     search, ax = GridSearchCV(SVC(), grid, cv=2).fit(*moons), pyplot.subplots()[1]

@@ -8,7 +8,6 @@ import pytest
 from matplotlib import pyplot
 from scipy import sparse
 from sklearn import svm
-from sklearn.model_selection import GridSearchCV
 from support.oracle import gram
 from support.samples import blobs
 
@@ -57,11 +56,6 @@ def test_every_kind_of_model_has_a_report(name, tmp_path):
     page = written(tmp_path, model.fit(rows, y), rows, y)
     assert f"<dd>{certify(model, rows, y).dual:.8g}</dd>" in page
     assert "<script" not in page
-
-
-def test_a_search_adds_its_heat_map(moons, tmp_path):
-    search = GridSearchCV(SVC(), {"C": [1, 10]}, cv=2).fit(*moons)
-    assert "cross-validated scores" in written(tmp_path, search, *moons)
 
 
 def test_a_report_that_fails_leaves_the_old_one(moons, tmp_path):

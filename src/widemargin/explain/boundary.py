@@ -8,7 +8,16 @@ import pandas as pd
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
-from widemargin.explain.canvas import BLUE, CLASS_COLOURS, INK, ORANGE, axes, legend_below, literal
+from widemargin.explain.canvas import (
+    BLUE,
+    CLASS_COLOURS,
+    GREY,
+    INK,
+    ORANGE,
+    axes,
+    legend_below,
+    literal,
+)
 from widemargin.explain.fitted import layers, some, transformed
 from widemargin.explain.tracing import Trace
 from widemargin.kernels.kernel import dense
@@ -92,7 +101,7 @@ def draw_boundary(model: Any, X: Any, y: Any, ax: Any, names: list[str] | None) 
         handles = _draw_plane(ax, machine, evaluate, points, len(classes))
         ax.set_ylabel(literal(names[1]))
     handles = [*_draw_points(ax, machine, points, y, classes), *handles]
-    legend_below(ax, handles[-24:], len(handles) if len(handles) <= 5 else 4)
+    legend_below(ax, handles[-24:], len(handles) if len(handles) <= 6 else 4)
     return ax
 
 
@@ -131,7 +140,7 @@ def _draw_plane(
     if 0.4 < np.ptp(up) / np.ptp(across) < 1.5:  # Then a margin's width can be judged by eye.
         ax.set_aspect("equal")
     if is_regressor(machine):
-        ax.figure.colorbar(ax.contourf(across, up, f, 12, cmap="cividis"), ax=ax, label="f(x)")
+        ax.figure.colorbar(ax.contourf(across, up, f, 12, cmap="RdYlBu_r"), ax=ax, label="f(x)")
         return []
     if n_classes > 2:
         for number in np.unique(f):
@@ -164,7 +173,10 @@ def _draw_points(ax: Any, machine: Any, points: Floats, y: Array, classes: list[
         )
     if not classes:
         label = "rows" if len(shown) == len(points) else f"{len(shown):,} of the rows"
-        handles.append(ax.scatter(*points[shown].T, color=BLUE, label=label, **style))
+        colours: dict[str, Any] = {"color": BLUE}
+        if ax.collections and (field := ax.collections[0]).colorbar:  # y, on the scale of f.
+            colours = {"c": y[shown], "cmap": field.cmap, "norm": field.norm, "edgecolors": GREY}
+        handles.append(ax.scatter(*points[shown].T, label=label, **(style | colours)))
     if hasattr(machine, "support_"):
         ring = {"s": 3.4 * size, "facecolors": "none", "edgecolors": INK, "linewidths": size / 45}
         support = points[np.intersect1d(machine.support_, shown)]

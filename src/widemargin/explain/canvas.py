@@ -8,6 +8,8 @@ NEEDS_MATPLOTLIB = "Plots need matplotlib, which comes with widemargin's extra '
 ORANGE, BLUE, GREEN, RED = "#e69f00", "#0072b2", "#009e73", "#d55e00"
 CLASS_COLOURS = ORANGE, BLUE, GREEN, "#cc79a7", "#56b4e9", RED, "#f0e442", "#999999"
 INK, GREY, PALE = "#1f2933", "#7b8794", "#eef1f4"
+#: Longer names are cut short, or they would crowd the plot out of its figure.
+_LONGEST = 36
 
 
 def axes(ax: Any, size: tuple[float, float] = (6.4, 4.8)) -> Any:
@@ -23,7 +25,9 @@ def axes(ax: Any, size: tuple[float, float] = (6.4, 4.8)) -> Any:
 
 def literal(text: Any) -> str:
     """Users' text in a form that matplotlib neither reads as a formula nor hides from a legend."""
-    escaped = str(text).replace("$", r"\$")
+    whole = str(text)
+    short = whole if len(whole) <= _LONGEST else f"{whole[: _LONGEST - 1]}…"
+    escaped = short.replace("$", r"\$")
     return f" {escaped}" if escaped.startswith("_") else escaped
 
 
@@ -37,7 +41,7 @@ def legend_below(ax: Any, handles: list[Any], columns: int) -> None:
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
         bbox_transform=below,
-        ncols=columns,
+        ncols=min(columns, 90 // max(len(handle.get_label()) for handle in handles)),
         frameon=False,
         fontsize="small",
         columnspacing=1.4,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from widemargin.explain.fitted import Fitted
-from widemargin.explain.plots import step_window
+from widemargin.explain.plots import close_up, step_window
 from widemargin.explain.steps import Step
 from widemargin.explain.tracing import Run, Trace
 from widemargin.kernels.kernel import dense
@@ -44,7 +44,7 @@ def _run(number: int, run: Run, fitted: Fitted, is_plane: bool) -> dict[str, Any
             step = {name: _finite(getattr(entry, name)) for name in _DRAWN}
             pair = np.searchsorted(rows, [entry.i, entry.j]).tolist()
             frame |= {"b": entry.b, "primal": _finite(entry.primal), "pair": pair}
-            frame["step"] = {**step, "window": step_window(entry)}
+            frame["step"] = {**step, "window": step_window(entry), "close": close_up(entry)}
         frames.append(frame)
 
     certificate = (fitted.certificate.pairs or [fitted.certificate])[number]

@@ -94,8 +94,7 @@ def plot_step(step: Step, ax: Any = None) -> Any:
     ax = axes(ax, (5.6, 6.4))
     old, new, top = step.old_alpha_j, step.alpha_j, step.unclipped
     (left, right), (bottom, ceiling) = step_window(step)
-    ends, along = np.array([step.low, min(step.high, 2 * right)]), np.linspace(left, right, 200)
-    feasible = np.linspace(max(ends[0], left), min(ends[1], right), 100)
+    close = close_up(step)
 
     def partner(alpha_j: Any) -> Floats:
         return np.asarray(step.old_alpha_i - step.y_i * step.y_j * (alpha_j - old))
@@ -105,31 +104,40 @@ def plot_step(step: Step, ax: Any = None) -> Any:
             dual_gain(step.y_j * (step.error_i - step.error_j), step.eta, alpha_j - old)
         )
 
-    # The two panels share αⱼ. The box takes the lower part of `ax`, and the parabola the upper.
+    # The box takes the lower part of `ax`, and the parabola the upper.
     ax.set(xlim=(left, right), ylim=(bottom, ceiling + 0.7 * (ceiling - bottom)))
-    hill = ax.inset_axes((0, 1 / 1.7, 1, 0.7 / 1.7), sharex=ax, zorder=6)
+    hill = ax.inset_axes((0, 1 / 1.7, 1, 0.7 / 1.7), xlim=close or (left, right), zorder=6)
     hill.tick_params(labelbottom=False, bottom=False)
     ax.set_yticks([t for t in ax.get_yticks() if 0 <= t < ceiling - 0.04 * (ceiling - bottom)])
     width, height = min(step.C_j, 2 * right), min(step.C_i, 2 * ceiling)
     ax.fill([0, width, width, 0], [0, 0, height, height], fc=PALE, ec=GREY, zorder=0)
 
     for panel, curve in (ax, partner), (hill, gain):
+        along = np.linspace(*panel.get_xlim(), num=200)
+        feasible = np.linspace(max(step.low, along[0]), min(step.high, along[-1]), 100)
         panel.plot(along, curve(along), color=GREY, lw=1, ls="--")
         handles = panel.plot(feasible, curve(feasible), color=BLUE, lw=3, label="feasible")
         handles += panel.plot(old, curve(old), "o", mfc="white", mec=INK, ms=8, label="before")
         handles += panel.plot(new, curve(new), "o", color=RED, ms=8, label="after")
         if top != new and left <= top <= right:
             handles += panel.plot(top, curve(top), "x", color=INK, ms=8, mew=1.5, label="unclipped")
-        for end in ends:
+        for end in filter(math.isfinite, (step.low, step.high)):
             panel.axvline(end, color=GREY, lw=0.8, ls=":")
     arrow = {"arrowstyle": "-|>", "color": INK, "shrinkA": 6, "shrinkB": 6}
-    ax.annotate("", (new, step.alpha_i), (old, step.old_alpha_i), arrowprops=arrow)
+    if close:
+        ax.plot([left, new, right], [ceiling, step.alpha_i, ceiling], color=GREY, lw=0.6)
+    else:
+        ax.annotate("", (new, step.alpha_i), (old, step.old_alpha_i), arrowprops=arrow)
     peak = max(step.gain, float(gain(top)) if left <= top <= right else 0.0)
     hill.set(ylim=(-0.6 * peak, 1.3 * peak), ylabel="gain in the dual")
+    hill.yaxis.set_major_formatter("{x:.3g}")  # A common factor would land on the label of L.
     hill.axhline(0, color=GREY, lw=0.6)
     labels = hill.secondary_xaxis("top")
     marks = {step.low: f"L = {step.low:.3g}", step.high: f"H = {step.high:.3g}"}
-    if step.high - step.low < 0.22 * (right - left):
+    if close:
+        zoom = f"magnified {(right - left) / (close[1] - close[0]):,.0f} times"
+        marks = {sum(close) / 2: ",  ".join([*marks.values(), zoom])}
+    elif step.high - step.low < 0.22 * (right - left):
         marks = {(step.low + step.high) / 2: ",  ".join(marks.values())}
     marks = {place: text for place, text in marks.items() if left <= place <= right}
     labels.set_ticks(list(marks), list(marks.values()))
@@ -149,6 +157,14 @@ def step_window(step: Step) -> tuple[tuple[float, float], tuple[float, float]]:
     left, right = min(0.0, top), max(width, top)
     pad = 0.12 * (right - left)
     return (left - pad, right + pad), (-0.12 * height, 1.12 * height)
+
+
+def close_up(step: Step) -> tuple[float, float] | None:
+    """A narrower range of αⱼ for the parabola, if the step is too short to see beside its box."""
+    left, right = step_window(step)[0]
+    goal = step.unclipped if left <= step.unclipped <= right else step.alpha_j
+    reach = max(abs(goal - step.old_alpha_j), 1e-12 * (right - left))
+    return (goal - 2 * reach, goal + 2 * reach) if reach < 0.05 * (right - left) else None
 
 
 def plot_scores(search: Any, ax: Any = None) -> Any:
@@ -220,7 +236,7 @@ def _label(value: Any) -> float | str:
 
 
 def _tick(value: float | str) -> str:
-    return literal(value) if isinstance(value, str) else f"{value:.3g}"
+    return literal(value) if isinstance(value, str) else f"{float(f'{value:.3g}'):g}"
 
 
 def _positions(values: Any) -> tuple[Any, list[str]]:

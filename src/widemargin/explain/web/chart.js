@@ -31,10 +31,10 @@ class Chart {
     this.x = (value) => left + width * (value - across[0]) / (across[1] - across[0]);
     this.y = (value) => top + height * (up[1] - value) / (up[1] - up[0]);
     const faint = { colour: GREY, font: "11px" };
-    for (const tick of Chart.ticks(across)) {
+    for (const tick of Chart.ticks(across, Math.min(width / 42, 6))) {
       this.write(Chart.label(tick), this.x(tick), top + height + 14, faint);
     }
-    for (const tick of Chart.ticks(up)) {
+    for (const tick of Chart.ticks(up, 5)) {
       this.write(Chart.label(tick), left - 4, this.y(tick) + 4, { ...faint, align: "right" });
     }
     this.write(acrossName, left + width / 2, top + height + 30);
@@ -48,8 +48,8 @@ class Chart {
     return this;
   }
 
-  static ticks([low, high]) {
-    const rough = (high - low) / 5, unit = 10 ** Math.floor(Math.log10(rough));
+  static ticks([low, high], most) {
+    const rough = (high - low) / most, unit = 10 ** Math.floor(Math.log10(rough));
     const step = unit * [1, 2, 5, 10].find((factor) => factor * unit >= rough);
     const first = Math.ceil(low / step), count = Math.floor(high / step) - first + 1;
     return Array.from({ length: count }, (_, k) => Number(((first + k) * step).toPrecision(10)));

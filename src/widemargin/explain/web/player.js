@@ -11,15 +11,15 @@ function multipliersAt(run, position) {
   return alpha;
 }
 
-/** Draw what the box and the parabola share: `height` over αⱼ, L, H, and where the step went. */
-function drawAlongLine(chart, step, height) {
-  const [left, right] = step.window[0], high = Math.min(step.high ?? Infinity, 2 * right);
-  const at = (alpha) => [alpha, height(alpha - step.old_alpha_j)];
+/** Draw what the box and the parabola share: `height` over αⱼ − `origin`, L, H, and the move. */
+function drawAlongLine(chart, step, height, [left, right], origin = 0) {
+  const high = step.high ?? 2 * right;
+  const at = (alpha) => [alpha - origin, height(alpha - step.old_alpha_j)];
   chart.lines([spaced(left, right, 80).map(at)], GREY, 1, [4, 3]);
-  chart.lines([spaced(step.low, high, 80).map(at)], BLUE, 3);
+  chart.lines([spaced(Math.max(step.low, left), Math.min(high, right), 80).map(at)], BLUE, 3);
   for (const [name, end, side] of [["L", step.low, -8], ["H", high, 8]]) {
-    chart.upright(end, GREY, [2, 3]);
-    chart.write(name, chart.x(end) + side, chart.top + 13, { font: "600 12px" });
+    chart.upright(end - origin, GREY, [2, 3]);
+    chart.write(name, chart.x(end - origin) + side, chart.top + 13, { font: "600 12px" });
   }
   if (step.unclipped !== null) chart.dot(at(step.unclipped), 3, GREY, GREY);
   chart.dot(at(step.old_alpha_j), 5, "white", INK);
@@ -42,15 +42,18 @@ function drawStep(step) {
   box.pen.fillStyle = PALE;
   box.pen.fillRect(box.x(0), box.y(0), box.x(width) - box.x(0), box.y(height) - box.y(0));
   box.lines([[[0, 0], [width, 0], [width, height], [0, height], [0, 0]]], GREY, 1);
-  drawAlongLine(box, step, (change) => step.old_alpha_i - step.y_i * step.y_j * change);
+  drawAlongLine(box, step, (change) => step.old_alpha_i - step.y_i * step.y_j * change, across);
 
   const slope = step.y_j * (step.error_i - step.error_j);
   const gain = (change) => change * (slope - step.eta * change / 2);
   const showsTop = step.unclipped !== null && across[0] <= step.unclipped && step.unclipped <= across[1];
   const peak = showsTop ? gain(step.unclipped - step.old_alpha_j) : step.gain;
-  parabola.axes(across, [-0.6 * peak, 1.4 * peak], name);
-  parabola.lines([across.map((alpha) => [alpha, 0])], GREY, 0.6);
-  drawAlongLine(parabola, step, gain);
+  // Close up, the values of αⱼ would differ only in their last digits, so its change is shown.
+  const range = step.close ?? across, origin = step.close ? step.old_alpha_j : 0;
+  const shown = range.map((alpha) => alpha - origin);
+  parabola.axes(shown, [-0.6 * peak, 1.4 * peak], step.close ? "change in αⱼ, magnified" : name);
+  parabola.lines([shown.map((place) => [place, 0])], GREY, 0.6);
+  drawAlongLine(parabola, step, gain, range, origin);
 }
 
 function drawObjectives(run, position) {
