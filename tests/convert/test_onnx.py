@@ -51,6 +51,8 @@ def queries(width=3):
 )
 def test_every_machine_and_kernel(check, kind, n_classes, kernel):
     options = {"probability": True} if kind in (SVC, NuSVC) else {}
+    if kind is NuSVC:  # The classes overlap too much for a linear margin at the default.
+        options["nu"] = 0.7
     model = kind(kernel=kernel, gamma=0.02 if kernel == "sigmoid" else 0.3, coef0=-0.2, **options)
     check(model.fit(*blobs(k=n_classes)), queries())
 

@@ -33,6 +33,7 @@ NUMBER = r"-?\d+\.?\d*(?:e[+-]?\d+)?"
 
 def assert_alike(text, expected, tolerance):
     """The same words and spacing, and nearly the same numbers."""
+    expected = expected.replace("-nan", "nan")  # C prints the sign of 0/0.
     assert re.sub(NUMBER, "#", text) == re.sub(NUMBER, "#", expected)
     found, wanted = (np.array(re.findall(NUMBER, each), float) for each in (text, expected))
     np.testing.assert_allclose(found, wanted, rtol=tolerance, atol=tolerance)
@@ -118,7 +119,7 @@ def test_precomputed_rows_are_matched_by_serial_number(ours, theirs, write, opti
     ours(f"{command} train ours"), theirs(f"{command} train theirs")
     assert_alike(Path("ours").read_text(), Path("theirs").read_text(), 1e-3)
     found, wanted = ours("predict test theirs a"), theirs("predict test theirs b")
-    assert found.stdout == wanted.stdout.replace("-nan", "nan")  # C prints the sign of 0/0.
+    assert_alike(found.stdout, wanted.stdout, 0)
     assert_alike(*(tool(f"{command} -q -v 3 train").stdout for tool in (ours, theirs)), 1e-4)
 
 

@@ -22,7 +22,9 @@ from widemargin.models.model import KernelModel, model_to_plain, pair_numbers
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.solvers.problem import Machine
 
-_ESTIMATORS = {kind._formulation: kind for kind in (SVC, NuSVC, OneClassSVM, SVR, NuSVR)}
+_ESTIMATORS: dict[str, Any] = {
+    kind._formulation: kind for kind in (SVC, NuSVC, OneClassSVM, SVR, NuSVR)
+}
 
 
 def parts_of(model: Any) -> tuple[Any, Encoder]:

@@ -9,6 +9,7 @@ import onnxruntime
 import pandas as pd
 from sklearn.base import is_classifier, is_regressor
 
+from widemargin import __version__
 from widemargin.estimators.kernel_base import KernelEstimator
 from widemargin.estimators.libsvm_exchange import linear_functions, parts_of
 from widemargin.estimators.table_model import TableModel
@@ -41,7 +42,7 @@ def to_onnx(model: Any) -> bytes:
     metadata = {f"{name}_columns": names for name, names in _input_columns(encoder).items()}
     if is_classifier(estimator):
         metadata["classes"] = _classes(estimator).tolist()
-    content = graph.serialised({key: json.dumps(value) for key, value in metadata.items()})
+    content = graph.serialised(__version__, {key: json.dumps(row) for key, row in metadata.items()})
     _compare(content, estimator, encoder)
     return content
 

@@ -7,8 +7,6 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-import widemargin
-
 #: Old enough for most runtimes, and new enough for every operator used to take float64.
 _OPSET, _ML_OPSET, _IR_VERSION = 15, 2, 8
 ML_DOMAIN = "ai.onnx.ml"
@@ -46,7 +44,7 @@ class Graph:
     def sum(self, tensor: str, axis: int, *, keepdims: bool = False) -> str:
         return self("ReduceSum", tensor, np.array([axis], np.int64), keepdims=int(keepdims))
 
-    def serialised(self, metadata: Mapping[str, str]) -> bytes:
+    def serialised(self, version: str, metadata: Mapping[str, str]) -> bytes:
         graph = helper.make_graph(self._nodes, "svm", self._inputs, self._outputs, self._constants)
         opsets = [helper.make_opsetid("", _OPSET)]
         if any(node.domain == ML_DOMAIN for node in self._nodes):
@@ -56,7 +54,7 @@ class Graph:
             opset_imports=opsets,
             ir_version=_IR_VERSION,
             producer_name="widemargin",
-            producer_version=widemargin.__version__,
+            producer_version=version,
         )
         helper.set_model_props(model, dict(metadata))
         return bytes(model.SerializeToString())
