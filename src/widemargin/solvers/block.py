@@ -85,7 +85,8 @@ def conclude(
     """The solution at `a`, where the owner has just been synchronised."""
     # Prediction adds the same terms in another order; this bounds the difference.
     noise = rounding(np.float64, owner.magnitude, 16 * float(np.abs(a).sum()))
-    verdict = judge(problem, owner, tally, levels_of(problem, tally, noise), tol, ending)
+    levels = levels_of(problem, tally, noise)
+    verdict = judge(problem, owner, tally, levels, tol, ending, owner.magnitude)
     return Solution(a, *verdict, steps)
 
 
@@ -143,7 +144,7 @@ class _BlockSolver:
         )
 
     def _goal(self, ends: Floats) -> float:
-        return self.limits.tol * tolerance_unit(self.problem, ends)
+        return self.limits.tol * tolerance_unit(self.problem, ends, self.owner.magnitude)
 
     def _noise(self) -> float:
         """What rounding does to a float64 gradient. No smaller violation can be seen."""

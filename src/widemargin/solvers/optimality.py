@@ -11,9 +11,6 @@ from widemargin.solvers.certificate import Certificate, Status
 from widemargin.solvers.owner import Tally
 from widemargin.solvers.problem import Problem
 
-#: A ν-classifier whose margin ρ is smaller than this has in effect w = 0.
-_LEAST_MARGIN = 1e-9
-
 
 class Gradient(Protocol):
     def tally(self) -> Tally: ...
@@ -34,12 +31,17 @@ def kkt_violation(ends: Floats) -> float:
     return float(max(0.0, values[0] + values[1], values[-2] + values[-1]))
 
 
-def tolerance_unit(problem: Problem, ends: Floats) -> float:
+def _least_margin(problem: Problem, magnitude: float) -> float:
+    """A ν-classifier whose margin ρ is smaller has in effect w = 0. ρ scales with K and weights."""
+    return 1e-9 * (min(1.0, magnitude * problem.totals[0]) or 1.0)
+
+
+def tolerance_unit(problem: Problem, ends: Floats, magnitude: float) -> float:
     """What to multiply `tol` by: the size of the decision values, where that is below 1."""
     if problem.formulation == "one_class":
         return min(1.0, problem.totals[0])
     if problem.formulation == "nu_svc":
-        return min(1.0, max(_margin(_midpoints(ends)), _LEAST_MARGIN))
+        return min(1.0, max(_margin(_midpoints(ends)), _least_margin(problem, magnitude)))
     # Where ν-regression finds ε = 0, its two groups merge, and their violations add up.
     return 0.5 if problem.formulation == "nu_svr" else 1.0
 
@@ -69,7 +71,13 @@ def levels_of(problem: Problem, tally: Tally, noise: float) -> Floats:
 
 
 def judge(
-    problem: Problem, gradient: Gradient, tally: Tally, levels: Floats, tol: float, ending: Status
+    problem: Problem,
+    gradient: Gradient,
+    tally: Tally,
+    levels: Floats,
+    tol: float,
+    ending: Status,
+    magnitude: float = 1.0,
 ) -> Verdict:
     """Certify a point. `ending` is its status if the KKT violation is not within `tol`."""
     if not math.isfinite(tally.dual):
@@ -82,7 +90,10 @@ def judge(
         gap = math.inf
     scale, violation = 1.0, kkt_violation(tally.ends)
     if problem.formulation == "nu_svc":  # Report the model whose margin lies at f = ±1.
-        scale = 1 / max(_margin(levels), _LEAST_MARGIN)
+        scale = 1 / max(_margin(levels), _least_margin(problem, magnitude))
+        # With w = 0 there is no such model: its support vectors stop short of f = ±1.
+        shortfall = 2 / scale + float(tally.ends[0] + tally.ends[3])
+        violation = max(violation, shortfall) if shortfall > 1 / scale else violation
     dual, gap, violation = tally.dual * scale**2, max(gap, 0.0) * scale**2, violation * scale
     status = "optimal" if violation <= tol else ending
     certificate = Certificate(status, dual + gap, dual, gap, violation)
