@@ -82,12 +82,12 @@ def _squared_norms(rows: Matrix) -> Floats:
 def _squared_distances(left: Matrix, right: Matrix, gamma: float) -> Floats:
     """‖x‖² + ‖z‖² − 2x·z, but by subtraction wherever cancellation would show in exp(−γ‖x − z‖²)."""
     if sparse.issparse(left) or sparse.issparse(right):
-        left, right = sparse.csr_array(left), sparse.csr_array(right)
-    else:
+        x, z = left, right = sparse.csr_array(left), sparse.csr_array(right)
+    else:  # Centring rounds the rows far from the origin, so the subtraction uses those given.
         origin = np.median(right[:: 1 + len(right) // 16], axis=0)
-        left, right = left - origin, right - origin
-    norms = _squared_norms(left)[:, None] + _squared_norms(right)
-    distances: Floats = norms - 2 * dense(left @ right.T)
+        x, z = left - origin, right - origin
+    norms = _squared_norms(x)[:, None] + _squared_norms(z)
+    distances: Floats = norms - 2 * dense(x @ z.T)
     if gamma * norms.max(initial=0.0) > 1e3:
         vanishing = gamma * (distances - 1e-14 * norms) > 750
         i, j = np.nonzero((gamma * norms > 1e3) & ~vanishing)
