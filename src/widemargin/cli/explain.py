@@ -61,7 +61,7 @@ def _traced(estimator: Any, X: Any, y: Any) -> Any:
     machine = clone(getattr(estimator, "best_estimator_", estimator))
     if not hasattr(machine, "kernel"):
         raise ValueError(f"--trace is for kernel machines, not for a {type(machine).__name__}.")
-    vars(machine).update(checkpoint=None)  # A model file must not name a file to write.
+    machine.set_params(checkpoint=None)  # A model file must not name a file to write.
     if isinstance(machine, SVC) and machine.solver == "auto" and len(y) <= MOST_ROWS:
         machine.set_params(solver="second-order")
     return explain.trace(machine, X, y)

@@ -69,12 +69,15 @@ def cluster(address: str | None) -> Iterator[Callable[[Any], Any]]:
         return
     from widemargin.backends.cluster import connect, distribute
 
-    with connect(address):
-        yield distribute
+    try:
+        with connect(address):
+            yield distribute
+    except RuntimeError as error:  # Workers were lost, which is no fault of the program.
+        raise ConnectionError(f"The work on {address} failed. {error}") from error
 
 
 def keep(arguments: argparse.Namespace, examples: Examples, model: Any) -> None:
-    """Save the model before anything is drawn, so that a failure there does not lose it."""
+    """Save the model as soon as it is fitted, so that no later step can lose it."""
     if arguments.output:
         save(TableModel(model, examples.encoder, examples.target), arguments.output)
 

@@ -56,9 +56,9 @@ def run(arguments: argparse.Namespace) -> None:
     with fitting.cluster(arguments.scheduler) as placed:
         model = kind(**parameters, **transient).fit(placed(X), y)
         model.set_params(**kind(**parameters).get_params())
+        fitting.keep(arguments, examples, model)
         summary.model(model)
         if not arguments.no_score:
             bar = partial(tqdm, desc="Scoring", unit="fold", leave=False, disable=not live)
             summary.validation(validate(model, X, y, arguments.folds, bar, placed), len(y))
-    fitting.keep(arguments, examples, model)
     fitting.finish(arguments, examples, model, summary)

@@ -53,9 +53,9 @@ def run(arguments: argparse.Namespace) -> None:
     search.set_params(cv=len(folds), verbose=False, distributed=False)
     if arguments.probability:
         search.best_estimator_.set_params(predict_by_probability=True)
+    fitting.keep(arguments, examples, search)
     summary.search(search, scoring)
     summary.model(search.best_estimator_)
-    fitting.keep(arguments, examples, search)
     if arguments.plot:
         reporting.write_heat_map(search, arguments.plot)
         summary.add("Heat map", [str(arguments.plot)], plot=str(arguments.plot))
