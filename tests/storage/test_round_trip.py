@@ -79,7 +79,7 @@ def test_any_plain_data_comes_back_exactly(tmp_path, value):
     [
         wm.SVC(probability=True, class_weight={0: 2.0, np.int64(1): 1, 2: 1}),
         wm.SVC(kernel="linear", C=np.float32(2)),
-        wm.NuSVC(kernel="poly", degree=np.int64(2)),
+        wm.NuSVC(nu=0.8, kernel="poly", degree=np.int64(2)),
         wm.SVR(),
         wm.SVR(epsilon=100),
         wm.NuSVR(kernel="sigmoid", gamma=0.01),
