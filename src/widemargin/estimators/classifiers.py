@@ -9,6 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
+from widemargin.backends.collections import is_dask, map_rows
 from widemargin.estimators import parameters as rules
 from widemargin.estimators.docstrings import with_shared_parts
 from widemargin.estimators.inputs import checked_labels, class_weights, weighted_classes
@@ -26,7 +27,7 @@ def _asks_for_probabilities(estimator: Any) -> bool:
     return bool(estimator.probability) and estimator.probability != "deprecated"
 
 
-def _offers_probabilities(estimator: Any) -> bool:
+def offers_probabilities(estimator: Any) -> bool:
     if not _asks_for_probabilities(estimator):
         raise AttributeError("predict_proba is not available when probability=False")
     return True
@@ -65,6 +66,8 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         if not _asks_for_probabilities(self):
             return None
         seed = check_random_state(self.random_state or 0).randint(2**31 - 1)
+        if is_dask(X):
+            return np.asarray(map_rows(X, partial(fold_keys, seed=seed, has_features=True)))
         return fold_keys(
             X, seed, has_features=self.kernel != "precomputed" and not callable(self.kernel)
         )
@@ -98,7 +101,7 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
 
         return self._decide(X, labels)
 
-    @available_if(_offers_probabilities)  # type: ignore[untyped-decorator]
+    @available_if(offers_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Any:
         """The probability of each class, in the order of `classes_`."""
         couple = partial(
@@ -106,7 +109,7 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         )
         return self._decide(X, couple)
 
-    @available_if(_offers_probabilities)  # type: ignore[untyped-decorator]
+    @available_if(offers_probabilities)  # type: ignore[untyped-decorator]
     def predict_log_proba(self, X: Any) -> Any:
         """The logarithm of `predict_proba`."""
         return np.log(self.predict_proba(X))
@@ -184,6 +187,7 @@ class SVC(KernelClassifier):
         n_jobs: int | None = None,
         warm_start: bool = False,
         max_time: float | None = None,
+        checkpoint: Any = None,
     ) -> None:
         self._store_parameters(locals())
 
@@ -238,5 +242,6 @@ class NuSVC(KernelClassifier):
         n_jobs: int | None = None,
         warm_start: bool = False,
         max_time: float | None = None,
+        checkpoint: Any = None,
     ) -> None:
         self._store_parameters(locals())

@@ -34,7 +34,10 @@ kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, defaul
     warm_start : bool, default=False
         Whether a fit starts from the last one's multipliers, matched by row number.
     max_time : float, optional
-        Seconds after which the solver stops. Certifying the result takes one more pass.""",
+        Seconds after which the solver stops. Certifying the result takes one more pass.
+    checkpoint : path, optional
+        A file that keeps the fit's progress, and from which the same fit resumes. It is deleted
+        when the fit ends "optimal".""",
     "{classifier parameters}": """\
 probability : bool, default=False
         Whether to calibrate `predict_proba` on five inner folds.
@@ -57,6 +60,35 @@ certificate_ : Certificate
         Two-variable steps; for a classifier, one count for each pair of classes.
     fit_status_ : int
         0 if the certificate says "optimal", else 1.""",
+    "{search parameters}": """\
+gammas : int or list of float, default=6
+        The values of gamma, or how many to take from 2⁻⁶ to 2⁴ times `gamma="scale"` (2⁻⁴ to 2
+        for "poly" and "sigmoid"). Other kernels have no gamma.
+    cv : int, splitter or iterable of (train, test), default=5
+        As for `GridSearchCV`.
+    scoring : str or callable, optional
+        As for `GridSearchCV`. None is the estimator's own `score`.
+    kernel, degree, coef0, tol
+        As for `SVC`.
+    max_time : float, optional
+        Seconds for all the folds of one cell, and for the refit.
+    cache_size : float, default=1024
+        Megabytes for whole kernel matrices. Without room for one, values are recomputed.
+    n_jobs : int, optional
+        Cells that are scored at one time. None is every usable core.
+    distributed : bool, default=False
+        Whether the cells go to the workers of the current Dask client.
+    verbose : bool, default=False
+        Whether to show a progress bar.""",
+    "{search attributes}": """\
+cv_results_ : dict of columns
+        As in `GridSearchCV`, with each cell's worst `status` and `kkt_violation`. Cells that were
+        not solved to `tol` rank below all that were.
+    best_params_, best_score_, best_index_, n_splits_
+        As in `GridSearchCV`.
+    best_estimator_
+        The best cell, refitted on all rows. Its fitted attributes, such as `certificate_` and
+        `support_`, are the search's too.""",
 }
 
 

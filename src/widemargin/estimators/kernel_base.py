@@ -1,27 +1,35 @@
 """What the five kernel estimators share: the way from `fit` to the solver, and back."""
 
 import math
+import os
 import time
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
+from widemargin.backends.collections import each_block, gathered, is_dask, map_rows
 from widemargin.estimators import parameters as rules
 from widemargin.estimators.base import Estimator
 from widemargin.estimators.inputs import checked_weights
-from widemargin.estimators.kernel_inputs import kernel_of, query_rows, training_rows
+from widemargin.estimators.kernel_inputs import (
+    check_dask_rows,
+    kernel_of,
+    query_rows,
+    training_rows,
+)
+from widemargin.formats.checkpoint import Checkpoint, digest
 from widemargin.kernels.kernel import row_count
 from widemargin.models.advice import cause_of_stall
 from widemargin.models.model import KernelModel, model_from_plain, model_to_plain
 from widemargin.models.prediction import Predictor
 from widemargin.models.progress import progress_bar
-from widemargin.models.source import LocalSource
+from widemargin.models.source import LocalSource, Source
 from widemargin.models.tasks import Targets
 from widemargin.models.training import Fit, Observer, Settings, train, warm_start
 from widemargin.runtime.arrays import Array, Floats
@@ -52,6 +60,7 @@ class KernelEstimator(Estimator):
         "n_jobs": rules.N_JOBS,
         "warm_start": rules.BOOLEAN,
         "max_time": rules.NONE | rules.POSITIVE,
+        "checkpoint": rules.NONE | rules.Rule("a path", lambda v: isinstance(v, str | os.PathLike)),
     }
     _model: KernelModel
 
@@ -68,7 +77,7 @@ class KernelEstimator(Estimator):
         ----------
         X : array, sparse matrix or data frame of shape (n_samples, n_features)
             The kernel matrix itself if `kernel="precomputed"`; any sequence that a callable
-            kernel can compare.
+            kernel can compare. A Dask array or data frame is fitted on the current client.
         y : array of shape (n_samples,)
         sample_weight : array of shape (n_samples,), optional
             A weight of k acts as k copies of the row, and 0 drops it.
@@ -83,21 +92,50 @@ class KernelEstimator(Estimator):
         with self._fitting(), ExitStack() as stack:
             limits = self._limits()
             X = training_rows(self, X)
-            targets = self._targets(y, checked_weights(sample_weight, row_count(X)))
-            machine = self._machine()
-            source = LocalSource(machine, kernel_of(self, X, targets.weights), X, targets.weights)
+            weights = checked_weights(gathered(sample_weight), row_count(X))
+            targets, machine = self._targets(gathered(y), weights), self._machine()
+            source = self._source(X, targets.weights, stack)
+            start, previous = None, getattr(self, "_model", None)
+            if self.warm_start and previous and len(previous.intercepts) == targets.n_tasks:
+                start = warm_start(machine, previous)
+            if self.checkpoint is not None:
+                checkpoint = stack.enter_context(self._checkpoint(X, targets).kept())
+                observers = [*observers, checkpoint]
+                start = checkpoint.start if checkpoint.resumes else start
             if self.verbose:
                 bar = progress_bar(type(self).__name__, targets.n_tasks, self.tol)
                 observers = [*observers, stack.enter_context(bar)]
-            settings = Settings(limits, thread_count(self.n_jobs), self.solver, observers)
-            previous = getattr(self, "_model", None)
-            if self.warm_start and previous and len(previous.intercepts) == targets.n_tasks:
-                settings = replace(settings, start=warm_start(machine, previous))
-            settings = replace(settings, fold_keys=self._fold_keys(X))
+            threads = thread_count(self.n_jobs)
+            settings = Settings(limits, threads, self.solver, observers, start, self._fold_keys(X))
             self.shape_fit_ = getattr(X, "shape", (row_count(X),))
             self._adopt(train(machine, source, targets, settings))
         self._warn_unless_optimal()
         return self
+
+    def _source(self, X: Any, weights: Floats, stack: ExitStack) -> Source:
+        if not is_dask(X):
+            return LocalSource(self._machine(), kernel_of(self, X, weights), X, weights)
+        from widemargin.backends.cluster_owner import ClusterSource
+        from widemargin.backends.shards import Shards
+
+        shards = stack.enter_context(Shards(X, self.n_jobs).held())
+        columns, entries = shards.describe(weights)
+        return ClusterSource(self._machine(), kernel_of(self, X, weights, entries), shards, columns)
+
+    def _checkpoint(self, X: Any, targets: Targets) -> Checkpoint:
+        if callable(self.kernel):
+            raise ValueError("A checkpoint cannot recognise a callable kernel. Use 'precomputed'.")
+        gamma = self.gamma if isinstance(self.gamma, str) else float(self.gamma)
+        parameters = {
+            **vars(self._machine()),
+            "kernel": self.kernel,
+            "gamma": gamma,
+            "degree": int(self.degree),
+            "coef0": float(self.coef0),
+            "class_weight": targets.class_weights.tolist(),
+        }
+        data = [*each_block(X, digest), digest(targets.y), digest(targets.weights)]
+        return Checkpoint(self.checkpoint, data, parameters)
 
     def _machine(self) -> Machine:
         values = vars(self)
@@ -159,9 +197,12 @@ class KernelEstimator(Estimator):
         model = self._fitted
         if model.n_support.sum() != len(model.support):
             raise ValueError(f"The internal representation of {type(self).__name__} was altered.")
-        X = query_rows(self, model.kernel, X)
         if not self._prepared:
             self._prepared.append(Predictor(model))
+        if is_dask(X):
+            check_dask_rows(self, X, fitting=False)
+            return map_rows(X, partial(self._prepared[0].decision_values, threads=1, reduce=reduce))
+        X = query_rows(self, model.kernel, X)
         return self._prepared[0].decision_values(X, thread_count(self.n_jobs), reduce)
 
     @property
@@ -220,6 +261,8 @@ class KernelEstimator(Estimator):
         return self._fitted.n_support
 
     def _to_plain(self, attributes: dict[str, Any]) -> dict[str, Any]:
+        if isinstance(attributes.get("checkpoint"), os.PathLike):
+            attributes["checkpoint"] = os.fspath(attributes["checkpoint"])
         if "_model" in attributes:
             attributes["_model"] = model_to_plain(attributes["_model"])
             del attributes["_prepared"]

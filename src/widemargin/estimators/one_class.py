@@ -55,6 +55,7 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
         n_jobs: int | None = None,
         warm_start: bool = False,
         max_time: float | None = None,
+        checkpoint: Any = None,
     ) -> None:
         self._store_parameters(locals())
 

@@ -70,6 +70,7 @@ class SVR(KernelRegressor):
         n_jobs: int | None = None,
         warm_start: bool = False,
         max_time: float | None = None,
+        checkpoint: Any = None,
     ) -> None:
         self._store_parameters(locals())
 
@@ -122,5 +123,6 @@ class NuSVR(KernelRegressor):
         n_jobs: int | None = None,
         warm_start: bool = False,
         max_time: float | None = None,
+        checkpoint: Any = None,
     ) -> None:
         self._store_parameters(locals())

@@ -33,10 +33,14 @@ class Columns(NamedTuple):
 
 class FeaturePoints(Points):
     def __init__(self, kernel: Kernel, layout: Layout, X: Matrix) -> None:
-        self.kernel, self.layout, self.cost = kernel, layout, layout.cost
+        self.layout, self.cost = layout, layout.cost
         self.column_bytes = 8 * (len(layout.centre) if layout.uses_blas else layout.head_width)
         self.rows = rows_of(X)
         self.head, self.tail, self.squared_norms = split_rows(X, layout)
+        self._use(kernel)
+
+    def _use(self, kernel: Kernel) -> None:
+        self.kernel = kernel
         if kernel.name == "rbf":  # exp(−γ‖x − z‖²) = 2^(g·(2x·z − ‖x‖² − ‖z‖²)), g = γ·log₂e.
             rate = kernel.gamma * fused.LOG2_E
             self.function, self.scale = fused.POWER_OF_TWO, 2 * rate
@@ -45,11 +49,17 @@ class FeaturePoints(Points):
             linear = kernel.name == "linear"
             self.function = fused.TANH if kernel.name == "sigmoid" else fused.POWER
             self.scale = 1.0 if linear else kernel.gamma
-            self.terms = np.full(X.shape[0], 0.0 if linear else kernel.coef0 / 2)
+            self.terms = np.full(len(self.squared_norms), 0.0 if linear else kernel.coef0 / 2)
         self.degree = kernel.degree if kernel.name == "poly" else 1
 
     def alike(self, X: Matrix) -> "FeaturePoints":
         return type(self)(self.kernel, self.layout, X)
+
+    def with_kernel(self, kernel: Kernel) -> "FeaturePoints":
+        """The same rows, not copied, under a kernel of the same kind with no larger gamma."""
+        twin = copy.copy(self)
+        twin._use(kernel)
+        return twin
 
     def exponents(self) -> "FeaturePoints":
         """For an RBF kernel: points whose values are log₂K, which is proportional to γ."""
@@ -161,6 +171,11 @@ class LinearPoints(FeaturePoints):
             lambda part: dot_rows(*self.rows, chosen[part], w, sums[part]), len(chosen), 8, threads
         )
         return sums
+
+
+def origin_of(points: Points) -> Floats | None:
+    """What a linear kernel subtracts from every row."""
+    return points.layout.centre if isinstance(points, LinearPoints) else None
 
 
 def points_of(kernel: Kernel, X: Any, chosen: Indices, *, shiftable: bool = False) -> Points:

@@ -43,6 +43,15 @@ class ColumnSummary(NamedTuple):
     low: Floats
     high: Floats
 
+    def joined(self, other: "ColumnSummary") -> "ColumnSummary":
+        return ColumnSummary(
+            self.n_rows + other.n_rows,
+            self.filled + other.filled,
+            self.total + other.total,
+            np.minimum(self.low, other.low),
+            np.maximum(self.high, other.high),
+        )
+
 
 def summarise(X: Matrix, chosen: Indices) -> ColumnSummary:
     width = X.shape[1]
@@ -83,6 +92,12 @@ class Spread(NamedTuple):
     weight: float
     mean: float
     variance: float
+
+    def joined(self, other: "Spread") -> "Spread":
+        weight, gap = self.weight + other.weight, other.mean - self.mean
+        share = other.weight / weight
+        variance = (1 - share) * (self.variance + share * gap * gap) + share * other.variance
+        return Spread(weight, self.mean + share * gap, variance)
 
 
 def spread(X: Matrix, weights: Floats) -> Spread:

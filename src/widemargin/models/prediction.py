@@ -50,6 +50,9 @@ class Predictor:
         fits = self._points.column_bytes * len(self._chosen) <= _KEPT_BYTES
         self._kept = list(self._batches()) if fits else None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Predictor, (self.model,)  # Panels are laid out for the machine that made them.
+
     def decision_values(
         self, X: Any, threads: int, reduce: Callable[[Floats], Array] = lambda values: values
     ) -> Array:

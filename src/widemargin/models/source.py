@@ -1,11 +1,12 @@
 """Where training rows come from."""
 
+import copy
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 import numpy as np
 
-from widemargin.kernels.features import LinearPoints, points_of
+from widemargin.kernels.features import FeaturePoints, origin_of, points_of
 from widemargin.kernels.gram import gram_of
 from widemargin.kernels.kernel import Kernel, take_rows
 from widemargin.runtime.arrays import Floats, Indices
@@ -33,11 +34,18 @@ class LocalSource:
     """Rows in this process. Those of zero weight have no influence, not even on rounding."""
 
     def __init__(self, machine: Machine, kernel: Kernel, X: Any, weights: Floats) -> None:
-        self.kernel, self.X = kernel, X
-        shiftable = machine.formulation != "one_class"
-        self.points = points_of(kernel, X, np.flatnonzero(weights), shiftable=shiftable)
-        self.origin = self.points.layout.centre if isinstance(self.points, LinearPoints) else None
+        self.kernel, self.X, self._machine, self._weights = kernel, X, machine, weights
+        self.points = points_of(kernel, X, np.flatnonzero(weights), shiftable=machine.is_shiftable)
+        self.origin = origin_of(self.points)
         self.concurrent = self.points.thread_safe
+
+    def with_kernel(self, kernel: Kernel) -> "LocalSource":
+        """The same rows under a kernel of the same kind, with no larger gamma."""
+        if not isinstance(self.points, FeaturePoints):
+            return LocalSource(self._machine, kernel, self.X, self._weights)
+        twin = copy.copy(self)
+        twin.kernel, twin.points = kernel, self.points.with_kernel(kernel)
+        return twin
 
     def working(self) -> AbstractContextManager[None]:
         return self.points.computing()

@@ -45,6 +45,8 @@ class Targets:
     weights: Floats
     #: The factor on the bounds of each class. Empty if there are no classes.
     class_weights: Floats
+    #: Marks rows that stay in the problem even at weight 0, to have their decision values computed.
+    carried: Array | None = None
 
     @property
     def n_tasks(self) -> int:
@@ -58,7 +60,7 @@ class Tasks:
     def __init__(self, targets: Targets) -> None:
         self.targets = targets
         self.pairs = class_pairs(len(targets.class_weights))
-        kept = np.flatnonzero(targets.weights)
+        kept = np.flatnonzero(targets.weights if targets.carried is None else targets.carried)
         labels = targets.y[kept]
         self.members = [kept[labels == c] for c in range(len(targets.class_weights))] or [kept]
         sizes = [len(rows) for rows in self.members]

@@ -105,13 +105,22 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+def _brief_control() -> Any:
+    """A limit on no library, to wrap round a change to the real one.
+
+    threadpoolctl ignores all other threads from when one sets a limit until it leaves such a block.
+    """
+    return _blas().select(user_api=[]).limit()
+
+
 @contextmanager
 def single_threaded_blas() -> Iterator[None]:
     """Hold BLAS to one thread. The limit is process-wide, so the last user out restores it."""
     process = _process
     with process.blas_lock:
         if process.blas_users == 0:
-            process.blas_limit = _blas().limit(limits=1)
+            with _brief_control():
+                process.blas_limit = _blas().limit(limits=1)
         process.blas_users += 1
     try:
         yield
@@ -119,4 +128,5 @@ def single_threaded_blas() -> Iterator[None]:
         with process.blas_lock:
             process.blas_users -= 1
             if process.blas_users == 0:
-                process.blas_limit.restore_original_limits()
+                with _brief_control():
+                    process.blas_limit.restore_original_limits()

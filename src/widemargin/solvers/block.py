@@ -131,6 +131,7 @@ class _BlockSolver:
                 break
             if self._descend(noise):
                 idle += 1
+            self.problem.sweep(self.a, goal / 100 / (self.owner.magnitude or 1.0))
         if self.hard and not done and not ending and noise > goal / 100:
             raise ValueError(INSEPARABLE)
         return conclude(

@@ -74,8 +74,13 @@ class Ledger:
         self._arrays = problem.p, problem.low, problem.high, problem.group, self.a, self.sums
         self._n_ends = 2 * len(problem.totals)
 
-    def nominate(self, request: Request) -> tuple[Indices, Floats]:
-        """Shrink. Returns the worst violators (with repeats and −1 for none), and the extremes."""
+    def nominate(
+        self, request: Request, other_ends: Floats | None = None
+    ) -> tuple[Indices, Floats]:
+        """Shrink. Returns the worst violators (with repeats and −1 for none), and the extremes.
+
+        A variable may also violate with the extremes of rows that are kept elsewhere.
+        """
         n_ends = self._n_ends
         places = max(1, request.count // n_ends - 1)
         ends, nominees = np.empty(n_ends), np.empty(n_ends * (places + 1), np.intp)
@@ -84,7 +89,8 @@ class Ledger:
         rows = self.active = self.active[:staying]
         if request.stride > 1:
             rows = rows[request.turn % request.stride :: request.stride].copy()
-        scan.nominate(*self._arrays, rows, ends, np.empty(others.shape), others)
+        all_ends = ends if other_ends is None else np.maximum(ends, other_ends)
+        scan.nominate(*self._arrays, rows, all_ends, np.empty(others.shape), others)
         return nominees, ends
 
     def gradient(self, variables: Indices) -> Floats:

@@ -29,6 +29,11 @@ class Machine:
     def classifies(self) -> bool:
         return self.formulation in ("c_svc", "nu_svc")
 
+    @property
+    def is_shiftable(self) -> bool:
+        """Whether the multipliers sum to zero."""
+        return self.formulation != "one_class"
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -60,6 +65,16 @@ class Problem:
         """`a` within its bounds, and exactly on any that it misses only by rounding."""
         a = np.where(a >= self.high * (1 - 1e-12), self.high, a)
         return np.where(a <= self.low * (1 - 1e-12), self.low, a)
+
+    def sweep(self, a: Floats, harmless: float) -> None:
+        """Put on its bound any variable that holds only the rounding of its group's sum.
+
+        It would count as free, and so set the intercept. None moves by more than `harmless`.
+        """
+        dust = min(harmless, 1e-14 * float(np.abs(a).sum()))
+        dust = np.minimum(dust, 1e-9 * (self.high - self.low))
+        np.copyto(a, self.low, where=a - self.low <= dust)
+        np.copyto(a, self.high, where=self.high - a <= dust)
 
     def feasible(self, a: Floats) -> Floats:
         """A feasible point near `a`: clip it, then mend each sum by moving few variables."""
