@@ -1,5 +1,6 @@
 """An independent check of any fitted support vector machine."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -57,4 +58,9 @@ def _certificate(part: Recomputed, tol: float, ending: Status) -> Certificate:
     is_nu_svc = problem.formulation == "nu_svc"
     levels = np.array([-1.0, 1.0]) if is_nu_svc else levels_of(problem, tally, 0.0)
     levels = levels - levels.mean() + part.intercept
-    return judge(problem, ledger, tally, levels, tol, ending).certificate
+    certificate = judge(problem, ledger, tally, levels, tol, ending).certificate
+    # The violation judges the multipliers alone, but a model is only as right as its intercept.
+    misplaced = float(max((tally.ends[::2] - levels).max(), (tally.ends[1::2] + levels).max()))
+    if certificate.status == "optimal" and misplaced > tol:
+        return replace(certificate, status=ending, kkt_violation=misplaced)
+    return certificate

@@ -49,12 +49,17 @@ def recompute(
     targets = _targets(estimator, y, checked_weights(sample_weight, row_count(X)))
     model = _model(estimator, X, targets)
     tasks, parts = Tasks(targets), []
+    # Through the model's own w, a large offset in X cancels against the intercept as it predicts.
+    w = model.linear_weights() if kind == "linear" else None
     for number, known in enumerate(coefficients_by_row(model)):
         task = tasks[number]
         if not np.isin(known.places, task.rows).all():
             raise ValueError(f"{_OTHER_DATA}: a support vector has another class or no weight.")
         problem, a = _pose(model.machine, task, known.at(task.rows))
-        sums = _sums(model.kernel, X, task.rows, known)
+        if w is None:
+            sums = _sums(model.kernel, X, task.rows, known)
+        else:
+            sums = np.asarray(X @ dense(w[[number]]).ravel())[task.rows]
         parts.append(Recomputed(task, problem, a, sums, float(model.intercepts[number])))
     return model, parts
 
@@ -130,8 +135,6 @@ def _sums(kernel: Kernel, X: Any, rows: Indices, coefficients: SparseRow) -> Flo
     support, weights = coefficients
     if len(support) == 0:
         return np.zeros(len(rows))
-    if kernel.name == "linear":  # Through w, a large offset in X cancels only once.
-        return np.asarray((X @ (weights @ X[support]))[rows])
     blocks = np.array_split(rows, min(1 + len(rows) * len(support) // 2**21, len(rows)))
     if kernel.name == "precomputed":
         return np.concatenate([X[np.ix_(block, support)] @ weights for block in blocks])
