@@ -13,9 +13,9 @@ from scipy import sparse
 from sklearn.datasets import load_breast_cancer
 from sklearn.ensemble import BaggingClassifier
 from sklearn.exceptions import ConvergenceWarning
-
 from support.oracle import gram, svc_violation
 from support.samples import blobs
+
 from widemargin import SVC, SVR, NuSVC, OneClassSVM, certify
 
 

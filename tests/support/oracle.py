@@ -11,12 +11,17 @@ def dense(matrix):
 
 
 def gram(A, B, kernel="rbf", gamma=1.0, degree=3, coef0=0.0):
-    A, B = dense(A), dense(B)
-    if kernel == "rbf":
+    is_wide = sparse.issparse(A) and sparse.issparse(B) and A.shape[1] > 100
+    A, B = (A, B) if is_wide else (dense(A), dense(B))
+    if kernel == "rbf" and not is_wide:
         return np.exp(-gamma * cdist(A, B, "sqeuclidean"))
+    products = dense(A @ B.T)
+    if kernel == "rbf":  # Subtracting every pair of wide rows would take too long.
+        left, right = (np.asarray(M.multiply(M).sum(axis=1)).ravel() for M in (A, B))
+        return np.exp(-gamma * (left[:, None] + right - 2 * products))
     if kernel == "linear":
-        return A @ B.T
-    products = gamma * (A @ B.T) + coef0
+        return products
+    products = gamma * products + coef0
     return products**degree if kernel == "poly" else np.tanh(products)
 
 

@@ -1,0 +1,84 @@
+"""scikit-learn's own tests of `sklearn.svm`, as installed, with our classes in place of its own."""
+
+import re
+import subprocess
+import sys
+from collections import defaultdict
+from xml.etree import ElementTree
+
+import pytest
+from sklearn.utils.estimator_checks import check_estimator
+from support.shapes import each_machine
+
+from widemargin import SVC, NuSVC
+
+NOT_DEPRECATED = "documented: probability=True is not deprecated", "DID NOT WARN"
+
+#: The test functions that fail: why, and the words that their failures must show.
+EXPECTED = {
+    "test_tweak_params": ("private API: writes to _dual_coef_", "Arrays are not equal"),
+    "test_svr_errors": (
+        "documented: a callable's result of the wrong shape is refused at fit, not at predict",
+        "must return a matrix of shape",
+    ),
+    "test_custom_kernel_not_array_input": (
+        "documented: a callable is asked for blocks, and this one fills them as if symmetric",
+        "IndexError|Not equal|assert",
+    ),
+    "test_bad_input": ("documented: a dense model accepts sparse rows", "DID NOT RAISE"),
+    "test_negative_weights_svc_leave_just_one_label": (
+        "documented: a weightless class is dropped, so NuSVC reports one class, not a bad nu",
+        "positive weights belong to the same class",
+    ),
+    "test_svc_ovr_tie_breaking": (
+        "documented: f = 0 votes the same way in predict and decision_function",
+        "assert not np.True_",
+    ),
+    "test_probability_raises_futurewarning": NOT_DEPRECATED,
+    "test_svc_nusvc_probA_probB_deprecated": NOT_DEPRECATED,
+}
+
+RUNNER = """
+import sys, pytest, sklearn.svm, widemargin
+for name in sklearn.svm.__all__:
+    setattr(sklearn.svm, name, getattr(widemargin, name))
+modules = ["sklearn.svm.tests.test_svm", "sklearn.svm.tests.test_sparse"]
+options = ["-q", "--tb=line", "-p", "no:cacheprovider", "--junitxml=results.xml"]
+sys.exit(pytest.main([*options, "--pyargs", *modules]))
+"""
+
+
+def test_only_the_listed_tests_of_scikit_learn_fail(tmp_path):
+    run = subprocess.run(
+        [sys.executable, "-c", RUNNER], cwd=tmp_path, capture_output=True, text=True, timeout=900
+    )
+    assert run.returncode in (0, 1), run.stdout + run.stderr
+    ran, failures = set(), defaultdict(list)
+    for case in ElementTree.parse(tmp_path / "results.xml").iter("testcase"):
+        name = case.get("name").split("[")[0]
+        if case.find("skipped") is None:
+            ran.add(name)
+        for failure in *case.iter("failure"), *case.iter("error"):
+            failures[name].append(failure.get("message"))
+
+    assert {name: found for name, found in failures.items() if name not in EXPECTED} == {}
+    for name, messages in failures.items():
+        reason, words = EXPECTED[name]
+        assert [text for text in messages if not re.search(words, text)] == [], (name, reason)
+    assert len(ran - set(failures)) >= 66
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.filterwarnings("ignore:The solver stalled. nu=0.3 is too small")  # On random labels.
+@each_machine
+def test_check_estimator(machine):
+    # The checks' classes are too unequal for the default nu.
+    results = check_estimator(machine(tol=1e-8, **({"nu": 0.3} if machine is NuSVC else {})))
+    passed = {result["check_name"] for result in results if result["status"] == "passed"}
+    assert {f"check_sample_weight_equivalence_on_{x}_data" for x in ("dense", "sparse")} <= passed
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+def test_check_estimator_with_probabilities():
+    results = check_estimator(SVC(tol=1e-8, probability=True))
+    assert "check_classifiers_train" in {result["check_name"] for result in results}

@@ -1,0 +1,138 @@
+"""Every route through the solver ends at an optimum that plain NumPy confirms."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from support.audit import assert_optimal, assert_truthful, expected_outputs, outputs
+from support.oracle import gram, model_gram
+from support.shapes import LARGE, SHAPES, each_machine, each_size, example, rows
+
+from widemargin import SVC, SVR, NuSVC, certify
+
+KERNELS = {
+    "rbf": {},
+    "linear": {"kernel": "linear"},
+    "poly": {"kernel": "poly", "coef0": 1.0},
+    "sigmoid": {"kernel": "sigmoid", "gamma": 0.3, "coef0": -0.2},
+}
+
+
+def check_fit(model, X, y, queries, weights=None):
+    model.fit(X, y, weights)
+    K = model_gram(model, X, X)
+    assert_optimal(model, K, y, weights)
+    again = certify(model, X, y, weights)
+    assert again.status == "optimal"
+    assert_truthful(again, model, K, y, weights)
+    expected = expected_outputs(model, model_gram(model, queries, X), y)
+    assert_allclose(outputs(model, queries), expected, atol=1e-9 * (1 + np.abs(expected).max()))
+
+
+@each_machine
+@pytest.mark.parametrize("shape", SHAPES)
+def test_each_shape_of_data(machine, shape):
+    check_fit(*example(machine, LARGE, shape), rows(shape, 33, seed=1))
+
+
+@each_machine
+@each_size
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("shape", ["narrow", "text"])
+def test_each_kernel_with_weights(machine, n, kernel, shape):
+    weights = np.random.default_rng(2).choice([0, 0.3, 1, 1, 2.5], n)
+    check_fit(*example(machine, n, shape, **KERNELS[kernel]), rows(shape, 33, seed=1), weights)
+
+
+@each_machine
+@pytest.mark.parametrize("kernel", ["rbf", "poly"])
+@pytest.mark.parametrize("cache_size", [0.01, 2], ids=["no row fits", "some rows fit"])
+def test_a_cache_that_runs_out(machine, kernel, cache_size):
+    shape = "wide enough to cache"
+    model, X, y = example(machine, LARGE, shape, cache_size=cache_size, **KERNELS[kernel])
+    check_fit(model, X, y, rows(shape, 33, seed=1))
+
+
+@each_machine
+@pytest.mark.parametrize("options", [{"shrinking": False}, {"tol": 1e-9}, {"tol": 0.1}], ids=str)
+def test_solver_options(machine, options):
+    check_fit(*example(machine, LARGE, **options), rows("narrow", 33, seed=1))
+
+
+@pytest.mark.parametrize("machine", [SVC, SVR])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"C": 1e4, "gamma": 0.01},
+        {"C": 1e3, "gamma": 3.0},
+        {"C": 1e3, "kernel": "linear"},
+        {"C": 1e-6},
+        {"gamma": 1e7},
+        {"gamma": 0.0},
+        {"kernel": "poly", "degree": 6, "gamma": 1.0, "coef0": 1.0},
+        {"kernel": "poly", "degree": 0},
+    ],
+    ids=str,
+)
+def test_problems_that_float32_or_pair_steps_cannot_solve(machine, options):
+    check_fit(*example(machine, LARGE, **options), rows("narrow", 33, seed=1))
+
+
+@pytest.mark.parametrize("machine", [SVC, NuSVC])
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+@pytest.mark.parametrize("shape", ["narrow", "wide enough to cache", "4% sparse"])
+def test_small_and_large_pairs_of_classes(machine, kernel, shape):
+    model, X, y = example(machine, 1200, shape, 30, decision_function_shape="ovo", kernel=kernel)
+    y = np.digitize(y, [1, 13, 15, 27])  # 40, 480, 80, 480 and 120 rows.
+    model.class_weight = {0: 12, 2: 6, 4: 4.5}
+    if machine is NuSVC:
+        model.nu = 0.9
+    check_fit(model, X, y, rows(shape, 70, seed=1))
+
+
+def test_many_classes():
+    model, X, y = example(SVC, 400, classes=26, decision_function_shape="ovo")
+    check_fit(model, X, y, rows("narrow", 70, seed=1))
+    whole, pairs = model.certificate_, model.certificate_.pairs
+    assert len(pairs) == len(model.n_iter_) == 325
+    assert whole.kkt_violation == max(pair.kkt_violation for pair in pairs)
+    assert whole.primal == pytest.approx(sum(pair.primal for pair in pairs))
+    assert whole.dual == pytest.approx(sum(pair.dual for pair in pairs))
+
+    queries = rows("narrow", 7000, seed=1)  # More decision values than are made at one time.
+    first, second = np.triu_indices(26, 1)
+    winners = np.where(model.decision_function(queries) > 0, first, second)
+    assert_array_equal(model.predict(queries), [np.bincount(row).argmax() for row in winners])
+
+
+@pytest.mark.parametrize("n", [5000, 13_000])
+def test_the_wider_working_sets_of_many_rows(n):
+    model, X, y = example(SVC, n)
+    model.fit(X, y)
+    sign, alpha = 2.0 * y - 1, np.zeros(n)
+    alpha[model.support_] = np.abs(model.dual_coef_[0])
+    sums = [
+        model_gram(model, block, model.support_vectors_) @ model.dual_coef_[0]
+        for block in np.array_split(X, 50)
+    ]
+    margins = sign * (np.concatenate(sums) + model.intercept_)
+    assert margins[alpha < model.C].min() >= 1 - model.tol
+    assert margins[alpha > 0].max() <= 1 + model.tol
+    assert_allclose(sign * model.decision_function(X), margins, atol=1e-9)
+
+
+@each_machine
+@each_size
+@pytest.mark.parametrize("form", ["callable", "precomputed"])
+def test_kernels_that_the_user_supplies(machine, n, form):
+    built_in, X, y = example(machine, n, classes=3)
+    K, queries = gram(X, X, gamma=0.7), rows("narrow", 33, seed=1)
+    across = gram(queries, X, gamma=0.7)
+    model = clone(built_in).set_params(kernel=lambda A, B: gram(A, B, gamma=0.7))
+    if form == "precomputed":
+        X, queries, model.kernel = K, across, "precomputed"
+    if hasattr(model, "decision_function_shape"):
+        model.decision_function_shape = "ovo"
+    assert_optimal(model.fit(X, y), K, y)
+    assert_truthful(certify(model, X, y), model, K, y)
+    assert_allclose(outputs(model, queries), expected_outputs(model, across, y), atol=1e-9)
