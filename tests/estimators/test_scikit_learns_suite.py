@@ -8,9 +8,8 @@ from xml.etree import ElementTree
 
 import pytest
 from sklearn.utils.estimator_checks import check_estimator
-from support.shapes import each_machine
 
-from widemargin import SVC, NuSVC
+from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 
 NOT_DEPRECATED = "documented: probability=True is not deprecated", "DID NOT WARN"
 
@@ -70,15 +69,17 @@ def test_only_the_listed_tests_of_scikit_learn_fail(tmp_path):
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.filterwarnings("ignore:The solver stalled. nu=0.3 is too small")  # On random labels.
-@each_machine
-def test_check_estimator(machine):
-    # The checks' classes are too unequal for the default nu.
-    results = check_estimator(machine(tol=1e-8, **({"nu": 0.3} if machine is NuSVC else {})))
+@pytest.mark.parametrize(
+    "model",
+    # The checks' classes are too unequal for NuSVC's default nu.
+    [SVC(), SVC(probability=True), NuSVC(nu=0.3), SVR(), NuSVR(), OneClassSVM()],
+    ids=repr,
+)
+def test_check_estimator(model):
+    results = check_estimator(model.set_params(tol=1e-8), on_fail=None)
+    failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
+    if isinstance(model, NuSVC):  # It weights the classes 10⁷ to 1, which allows nu up to 2·10⁻⁷.
+        assert "nu is infeasible" in str(failed.pop("check_class_weight_classifiers"))
+    assert failed == {}
     passed = {result["check_name"] for result in results if result["status"] == "passed"}
     assert {f"check_sample_weight_equivalence_on_{x}_data" for x in ("dense", "sparse")} <= passed
-
-
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-def test_check_estimator_with_probabilities():
-    results = check_estimator(SVC(tol=1e-8, probability=True))
-    assert "check_classifiers_train" in {result["check_name"] for result in results}
