@@ -119,6 +119,7 @@ def test_only_duplicates_that_contradict_and_have_weight_are_reported(form):
         ("gamma_too_small", SVC(gamma=1e-7), X, y),
         ("C_too_small", SVC(C=1e-5), X, y),
         ("C_too_small", LinearSVC(C=1e-6), X, y),
+        ("C_too_small", SVR(), X, 1e5 * TARGET),
         ("C_too_large", SVC(kernel="linear", C=1e6), X, y),
         ("nu_too_small", NuSVC(nu=0.1, gamma=0.1), X, y),
         ("epsilon_too_large", SVR(epsilon=10), X, TARGET),

@@ -9,6 +9,8 @@ from sklearn.preprocessing import StandardScaler
 
 from widemargin import SVC, SVCCV, SVRCV, explain
 
+pytestmark = pytest.mark.filterwarnings("ignore:The best cell lies on the edge")
+
 
 @pytest.fixture
 def data(moons):

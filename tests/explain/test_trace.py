@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import svm
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -107,6 +108,16 @@ def test_keep_is_shared_among_the_pairs_of_classes():
 def test_a_warm_start_at_the_optimum_has_no_steps(moons):
     run = explain.trace(SVC(solver="platt", warm_start=True).fit(*moons), *moons)
     assert (run.steps, len(run.to_frame()), repr(run)) == ([], 0, "Trace of 0 steps.")
+
+
+def test_the_users_checkpoint_is_neither_resumed_nor_deleted(moons, tmp_path):
+    estimator = SVC(solver="platt", max_iter=5, checkpoint=tmp_path / "fit.checkpoint")
+    with pytest.warns(ConvergenceWarning):
+        estimator.fit(*moons)
+    saved = estimator.checkpoint.read_bytes()
+    run = explain.trace(estimator.set_params(max_iter=-1), *moons)
+    assert run.steps == explain.trace(SVC(solver="platt"), *moons).steps
+    assert estimator.checkpoint.read_bytes() == saved
 
 
 def test_a_pipeline_is_fitted_whole(moons):

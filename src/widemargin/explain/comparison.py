@@ -14,9 +14,9 @@ from widemargin.solvers.certificate import Certificate
 
 #: Parameters that choose how a problem is solved or its answer is shown, and not the problem.
 _NOT_THE_PROBLEM = {
-    "break_ties", "cache_size", "decision_function_shape", "dual", "library", "max_iter",
-    "max_time", "n_jobs", "predict_by_probability", "probability", "random_state", "shrinking",
-    "solver", "tol", "verbose", "warm_start",
+    "break_ties", "cache_size", "checkpoint", "decision_function_shape", "dual", "library",
+    "max_iter", "max_time", "n_jobs", "predict_by_probability", "probability", "random_state",
+    "shrinking", "solver", "tol", "verbose", "warm_start",
 }  # fmt: skip
 #: And those that matter only through the effective values that are listed beside them.
 _RESOLVED = {"class_weight", "coef0", "degree", "gamma"}

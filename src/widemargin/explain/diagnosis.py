@@ -146,6 +146,8 @@ def _flat(fitted: Fitted, K: Floats) -> Finding | None:
     if spread >= wanted / 10:
         return None
     effect = f"The decision function varies by only {spread:.2g} over the training rows"
+    if is_regressor(estimator):
+        effect += f", whose targets span {wanted:.2g}"
     if model is not None and model.kernel.gamma > 0 and np.ptp(K) < 0.01:
         is_saturated = model.kernel.name == "sigmoid" and np.abs(K).min() > 0.99
         return Finding(
@@ -166,7 +168,8 @@ def _flat(fitted: Fitted, K: Floats) -> Finding | None:
         return Finding(
             "C_too_small",
             f"{effect}: at C={C:g}, errors cost too little to shape it.",
-            "Raise C tenfold or more, or let SVCCV or SVRCV choose it.",
+            "Raise C tenfold or more, or let SVCCV or SVRCV choose it."
+            + " Or scale the targets, since C is in their units." * is_regressor(estimator),
         )
     return Finding(
         "constant_model",

@@ -113,8 +113,9 @@ def plot_step(step: Step, ax: Any = None) -> Any:
     ax.fill([0, width, width, 0], [0, 0, height, height], fc=PALE, ec=GREY, zorder=0)
 
     for panel, curve in (ax, partner), (hill, gain):
-        along = np.linspace(*panel.get_xlim(), num=200)
-        feasible = np.linspace(max(step.low, along[0]), min(step.high, along[-1]), 100)
+        start, stop = panel.get_xlim()
+        along = np.linspace(start, stop, 200)
+        feasible = np.linspace(max(step.low, start), min(step.high, stop), 100)
         panel.plot(along, curve(along), color=GREY, lw=1, ls="--")
         handles = panel.plot(feasible, curve(feasible), color=BLUE, lw=3, label="feasible")
         handles += panel.plot(old, curve(old), "o", mfc="white", mec=INK, ms=8, label="before")

@@ -123,6 +123,7 @@ def trace(
         raise ValueError(f"keep must be an integer of at least 2. Got {keep!r} instead.")
     model = deepcopy(estimator)
     machine, X = _fit_wrappers(model, X, y, sample_weight)
+    machine.checkpoint = None  # The copy must neither resume the user's fit nor delete its file.
     recorder = _Recorder(machine, X, keep)
     machine._fit(X, y, sample_weight, [recorder])
     return Trace(model, [run for _, run in sorted(recorder.runs.items())])
