@@ -1,0 +1,34 @@
+PYTHON ?= python3
+DATA ?= ../shared/data
+CASE ?= all
+
+.PHONY: demo test lint bench
+
+demo: .venv/.installed
+	.venv/bin/widemargin demo --report demo-report.html
+
+test: .venv/.installed-dev
+	.venv/bin/pytest
+
+lint: .venv/.installed-dev
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+bench: .venv-bench/.installed
+	.venv-bench/bin/python -m benchmarks "$(DATA)" $(CASE)
+
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet --editable .
+	touch $@
+
+.venv/.installed-dev: .venv/.installed
+	.venv/bin/pip install --quiet --editable '.[dev]'
+	touch $@
+
+.venv-bench/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install --quiet --editable '.[plot,dask]' scikit-learn-intelex
+	touch $@

@@ -1,0 +1,119 @@
+"""Linear machines, small work, probabilities, hard inputs, textbook solvers and searches."""
+
+import warnings
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn import svm
+from sklearn.datasets import load_breast_cancer
+from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold
+
+import widemargin as wm
+from benchmarks.cases import CASES, load
+from benchmarks.timing import best_time, print_table
+
+
+def fit_time(model: Any, X: Any, y: Any, repeats: int = 3) -> float:
+    model.fit(X[:1500], y[:1500])
+    return best_time(lambda: model.fit(X, y), repeats)
+
+
+def linear(folder: Path) -> None:
+    def row(name: str) -> list[Any]:
+        case = CASES[name]
+        X, y = load(folder, case)
+        cache = {"cache_size": 2000} if case.estimator == "SVC" else {}
+        ours = getattr(wm, case.estimator)(**case.parameters)
+        theirs = getattr(svm, case.estimator)(**case.parameters, **cache)
+        times = [fit_time(model, X, y) for model in (ours, theirs)]
+        objectives = [f"{wm.certify(model, X, y).primal:.4f}" for model in (ours, theirs)]
+        return [repr(ours), *times, times[1] / times[0], *objectives]
+
+    header = ["a9a, seconds", "widemargin", "scikit-learn", "ratio", "our primal", "theirs"]
+    print_table(header, map(row, ["linear", "liblinear"]))
+
+
+def small(folder: Path) -> None:
+    X, y = load(folder, CASES["small"])
+    models, one_row = (wm.SVC(), svm.SVC()), X[:1]
+    fits = [1e3 * fit_time(model, X, y, 200) for model in models]
+    rows = [1e3 * best_time(partial(model.predict, one_row), 1000) for model in models]
+    print_table(
+        ["heart_scale, milliseconds", "widemargin", "scikit-learn", "ratio"],
+        [[name, *t, t[1] / t[0]] for name, t in [("fit", fits), ("predict one row", rows)]],
+    )
+
+
+def probability(folder: Path) -> None:
+    def row(name: str) -> list[Any]:
+        X, y = load(folder, CASES[name])
+        models = (wm.SVC(**CASES[name].parameters, probability=wanted) for wanted in (False, True))
+        plain, calibrated = (fit_time(model, X, y) for model in models)
+        return [name, plain, calibrated, calibrated / plain]
+
+    names = ["magic", "magic-hard", "a9a", "letter", "mnist", "reuters", "covtype"]
+    print_table(["Seconds", "plain fit", "probability=True", "plain fits"], map(row, names))
+
+
+def hard(folder: Path) -> None:
+    def blobs(n: int, d: int, separation: float) -> tuple[np.ndarray, np.ndarray]:
+        y = np.arange(n) % 2
+        return np.random.default_rng(0).normal(size=(n, d)) + separation * y[:, None], y
+
+    X, y = blobs(120, 3, 1.0)
+    cancer = load_breast_cancer(return_X_y=True)
+    inputs = [
+        ("one column × 10⁴, linear", wm.SVC(kernel="linear"), (X * [1e4, 1, 1], y)),
+        ("unscaled breast cancer, linear, C=1", wm.SVC(kernel="linear"), cancer),
+        ("the same, C=100", wm.SVC(kernel="linear", C=100), cancer),
+        ("C=10⁵, gamma=10⁻³", wm.SVC(C=1e5, gamma=1e-3), blobs(300, 4, 0.7)),
+    ]
+    print_table(
+        ["Ill-conditioned input", "seconds", "status", "primal"],
+        (
+            [name, fit_time(m, *data), m.certificate_.status, f"{m.certificate_.primal:.8g}"]
+            for name, m, data in inputs
+        ),
+    )
+
+
+def textbook(folder: Path) -> None:
+    X, y = load(folder, CASES["small"])
+    models = [wm.SVC(solver=solver) for solver in ("platt", "simplified", "second-order")]
+    print_table(
+        ["Solver on heart_scale", "seconds", "steps"],
+        ([model.solver, fit_time(model, X, y), model.n_iter_[0]] for model in models),
+    )
+
+
+def tuning(folder: Path) -> None:
+    def powers(low: int, high: int) -> list[float]:
+        return [2.0**exponent for exponent in range(low, high + 1, 2)]
+
+    searches = [
+        ("magic", 6000, {"C": powers(-3, 9), "gamma": powers(-7, -1)}),
+        ("letter", 4000, {"C": powers(-1, 7), "gamma": powers(-7, -1)}),
+        ("housing", 4000, {"C": powers(-1, 5), "gamma": powers(-5, -1), "epsilon": [0.1, 0.3]}),
+    ]
+
+    def rows() -> Iterator[list[Any]]:
+        for name, count, grid in searches:
+            X, y = (part[:count] for part in load(folder, CASES[name]))
+            kind = CASES[name].estimator
+            cv = StratifiedKFold(5) if kind == "SVC" else KFold(5)
+            ours = getattr(wm, f"{kind}CV")(cv=cv, **{f"{k}s": v for k, v in grid.items()})
+            cold, peer = (
+                GridSearchCV(getattr(m, kind)(), grid, cv=cv, n_jobs=2) for m in (wm, svm)
+            )
+            times = [fit_time(search, X, y) for search in (ours, cold, peer)]
+            gaps = ours.cv_results_["mean_test_score"] - peer.cv_results_["mean_test_score"]
+            gains = times[1] / times[0], times[2] / times[0]
+            yield [f"{name}, {count} rows, {len(gaps)} cells", *times, *gains, np.abs(gaps).max()]
+
+    header = ["Search, seconds", "ours", "grid of ours", "grid of scikit-learn's"]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The best cell lies on the edge")
+        print_table([*header, "× ours", "× scikit-learn's", "largest score gap"], rows())
