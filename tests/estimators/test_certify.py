@@ -13,7 +13,7 @@ from support.oracle import gram, model_gram
 from support.samples import blobs
 from support.shapes import SMALL, each_machine, example
 
-from widemargin import SVC, SVR, NuSVC, NuSVR, certify
+from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM, certify
 
 
 def theirs(machine):
@@ -79,10 +79,16 @@ def test_a_linear_model_far_from_the_origin_is_still_optimal(machine, offset):
     assert certify(model.fit(X + offset, y), X + offset, y).status == "optimal"
 
 
-def test_a_spoilt_intercept_is_not_optimal():
+def test_a_one_class_model_with_huge_kernel_values_is_still_optimal():
+    model, X, _ = example(OneClassSVM, 600, kernel="poly", nu=1)
+    assert certify(model.fit(X + 100), X + 100).status == model.certificate_.status == "optimal"
+
+
+@pytest.mark.parametrize("error", [-0.5, 0.5])
+def test_a_spoilt_intercept_is_not_optimal(error):
     X, y = blobs()
     peer = sklearn.svm.SVC(tol=1e-3).fit(X, y)
-    peer.intercept_ = peer.intercept_ + 0.5
+    peer.intercept_ = peer.intercept_ + error
     certificate = certify(peer, X, y)
     assert certificate.gap > 1
     assert certificate.status != "optimal"

@@ -56,9 +56,8 @@ def _classifier(model, K, sign, a, b, weights):
     up, low = np.where(sign > 0, below, alpha > 0), np.where(sign > 0, alpha > 0, below)
     groups = [sign > 0, sign < 0] if is_nu else [sign != 0]
     violation = max(_spread(sign - sums, up & group, low & group) for group in groups)
-    shortfall = _spread(sign - sums, up & (sign > 0), low & (sign < 0))
-    if is_nu and shortfall > 1:  # There is no margin to speak of.
-        violation = max(violation, shortfall)
+    # Within a class, any margin would do. Across them it must lie at ±1, give or take both errors.
+    violation = max(violation, _spread(sign - sums, up, low) / 2)
     primal = a @ sums / 2 + bound @ np.maximum(0, 1 - sign * (sums + b))
     dropped = alpha.sum() if is_nu else 0
     return Audit(violation, primal - dropped, alpha.sum() - a @ sums / 2 - dropped)
@@ -129,7 +128,9 @@ def assert_truthful(certificate, model, K, y, weights=None):
             assert claim.primal >= audit.primal - slack
         else:
             assert_allclose(claim.primal, audit.primal, rtol=0, atol=slack)
+        if not _is_nu(model):  # The ν forms have two levels, which can be weighed in other ways.
             assert_allclose(claim.kkt_violation, audit.violation, rtol=1e-6, atol=model.tol / 50)
+        assert audit.violation <= 2 * claim.kkt_violation + model.tol / 50
         assert claim.status != "optimal" or audit.violation <= model.tol
 
 

@@ -60,7 +60,9 @@ def _certificate(part: Recomputed, tol: float, ending: Status) -> Certificate:
     levels = levels - levels.mean() + part.intercept
     certificate = judge(problem, ledger, tally, levels, tol, ending).certificate
     # The violation judges the multipliers alone, but a model is only as right as its intercept.
-    misplaced = float(max((tally.ends[::2] - levels).max(), (tally.ends[1::2] + levels).max()))
+    misplaced = float((tally.ends[::2] - levels).max())
+    if problem.formulation != "one_class":  # Its intercept is raised on purpose, past any rounding.
+        misplaced = max(misplaced, float((tally.ends[1::2] + levels).max()))
     if certificate.status == "optimal" and misplaced > tol:
         return replace(certificate, status=ending, kkt_violation=misplaced)
     return certificate

@@ -90,10 +90,10 @@ def judge(
         gap = math.inf
     scale, violation = 1.0, kkt_violation(tally.ends)
     if problem.formulation == "nu_svc":  # Report the model whose margin lies at f = ±1.
-        scale = 1 / max(_margin(levels), _least_margin(problem, magnitude))
-        # With w = 0 there is no such model: its support vectors stop short of f = ±1.
-        shortfall = 2 / scale + float(tally.ends[0] + tally.ends[3])
-        violation = max(violation, shortfall) if shortfall > 1 / scale else violation
+        margin, least = _margin(levels), _least_margin(problem, magnitude)
+        scale = 1 / max(margin, least)
+        if margin < least:  # There is no such model: its support vectors stop short of ±1.
+            violation = max(violation, 2 * (least - margin))
     dual, gap, violation = tally.dual * scale**2, max(gap, 0.0) * scale**2, violation * scale
     status = "optimal" if violation <= tol else ending
     certificate = Certificate(status, dual + gap, dual, gap, violation)
