@@ -117,7 +117,7 @@ class ClusterOwner(Owner):
 
         shards.call("return_to_anchor", {s: share(v) for s, v in self._variables.items()})
         self._unsent: tuple[Indices, Change] | None = None
-        self._tally = reduce(operator.add, self._ask_all("tally"))
+        self._tally: Tally = reduce(operator.add, self._ask_all("tally"))
         self._ends = self._tally.ends
 
     def _ask_all(self, method: str, *arguments: Any) -> list[Any]:
@@ -132,7 +132,7 @@ class ClusterOwner(Owner):
         return self._shards.surviving(attempt)
 
     def _own(self, shard: int, variables: Indices) -> Indices:
-        return variables[self._home[variables] == shard]
+        return np.extract(self._home[variables] == shard, variables)
 
     def offer(self, request: Request) -> Offer:
         def arguments(shard: int) -> tuple[Any, ...]:
@@ -141,8 +141,8 @@ class ClusterOwner(Owner):
                 moved = self._own(shard, self._unsent[0])
                 move = self._place[moved], self._a[moved], self._unsent[1]
             kept = self._place[self._own(shard, request.kept)]
-            count = request.count * len(self._variables[shard]) // len(self._a)
-            return move, request._replace(kept=kept, count=count), self._ends
+            count = request.newcomers * len(self._variables[shard]) // len(self._a)
+            return move, request._replace(kept=kept, newcomers=count), self._ends
 
         replies = self._surviving(
             lambda: self._shards.call("move_and_offer", {s: arguments(s) for s in self._variables})

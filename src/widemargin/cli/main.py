@@ -11,11 +11,14 @@ from functools import partial
 import widemargin
 from widemargin.cli import convert, demo, explain, lagrange, predict, train, tune
 from widemargin.cli.failures import run_command
+from widemargin.cli.process import collect_garbage_seldom
 
 _COMMANDS = (demo, train, predict, tune, explain, convert, lagrange)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:
+        collect_garbage_seldom()
     parser = argparse.ArgumentParser(
         prog="widemargin",
         description="Fast, certified support vector machines that show their work.",

@@ -1,15 +1,12 @@
 """Arguments as LIBSVM's tools read them: one-letter options with values, then file names."""
 
-import atexit
-import gc
 import math
 import sys
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from widemargin.cli.failures import run_command
-
-_OBJECTS_PER_COLLECTION = 500_000
+from widemargin.cli.process import collect_garbage_seldom
 
 
 class UsageError(Exception):
@@ -73,7 +70,7 @@ def run_tool(usage: str, run: Callable[[list[str]], None], words: list[str] | No
     """Return the exit status. Without `words`, the tool is the whole process."""
     given = sys.argv[1:] if words is None else words
     if words is None:
-        _collect_garbage_seldom()
+        collect_garbage_seldom()
     if "--help" in given:
         print(usage, end="")
         return 0
@@ -84,9 +81,3 @@ def run_tool(usage: str, run: Callable[[list[str]], None], words: list[str] | No
             print(error, file=sys.stderr)
         print(usage, end="")
         return 1
-
-
-def _collect_garbage_seldom() -> None:
-    """Searching the objects of NumPy, SciPy and Numba, as they load and at exit, finds nothing."""
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
-    atexit.register(gc.freeze)

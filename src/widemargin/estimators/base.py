@@ -33,7 +33,7 @@ class Estimator(BaseEstimator):
 
     def _store_parameters(self, arguments: dict[str, Any]) -> None:
         """A constructor passes its `locals()`, and does nothing else."""
-        vars(self).update({name: value for name, value in arguments.items() if value is not self})
+        self.__dict__.update({name: value for name, value in arguments.items() if value is not self})
 
     @contextmanager
     def _fitting(self) -> Iterator[None]:
@@ -43,8 +43,8 @@ class Estimator(BaseEstimator):
         try:
             yield
         except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__.clear()
+            self.__dict__.update(before)
             raise
 
     def _to_plain(self, attributes: dict[str, Any]) -> dict[str, Any]:
@@ -66,4 +66,4 @@ class Estimator(BaseEstimator):
                 f"This {type(self).__name__} was stored by a newer widemargin (format "
                 f"{state['version']}; this one reads up to {STATE_VERSION}). Upgrade widemargin."
             )
-        vars(self).update(self._from_plain(dict(state["attributes"])))
+        self.__dict__.update(self._from_plain(dict(state["attributes"])))

@@ -36,7 +36,7 @@ def offers_probabilities(estimator: Any) -> bool:
 def _class_scores(values: Floats, n_classes: int) -> Floats:
     """Votes, plus a confidence squeezed into (−⅓, ⅓) so that it can only break ties."""
     votes, confidence = count_votes(values, n_classes)
-    return votes + confidence / (3 * (np.abs(confidence) + 1))
+    return np.asarray(votes + confidence / (3 * (np.abs(confidence) + 1)))
 
 
 class KernelClassifier(ClassifierMixin, KernelEstimator):

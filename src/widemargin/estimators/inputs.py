@@ -106,9 +106,7 @@ def class_weights(class_weight: Any, classes: Array, labels: Indices, weights: F
     if isinstance(class_weight, str):
         totals = np.bincount(labels, weights, len(classes))
         present = totals > 0
-        return np.divide(
-            totals.sum() / present.sum(), totals, out=np.zeros(len(classes)), where=present
-        )
+        return np.asarray(totals.sum() / present.sum() / np.where(present, totals, np.inf))
     names = classes.tolist()
     unknown = [key for key in class_weight if key not in names]
     # A fold may lack a class. Only a stray key beside an unnamed class suggests a misspelling.

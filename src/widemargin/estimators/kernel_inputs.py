@@ -25,7 +25,8 @@ def training_rows(estimator: Any, X: Any) -> Any:
     K = checked_rows(estimator, _dense_only(X), fitting=True)
     if K.shape[0] != K.shape[1]:
         raise ValueError(
-            f"Precomputed matrix must be a square matrix. Input is a {K.shape[0]}x{K.shape[1]} matrix."
+            "Precomputed matrix must be a square matrix. "
+            f"Input is a {K.shape[0]}x{K.shape[1]} matrix."
         )
     sample = np.arange(0, len(K), 1 + len(K) // 100)
     if np.abs(K[sample] - K[:, sample].T).max() > 1e-4 * np.abs(K[sample]).max():

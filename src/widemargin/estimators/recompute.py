@@ -44,7 +44,7 @@ def recompute(
             f"Expected a fitted support vector machine, but got {type(estimator).__name__}. "
             "For a Pipeline, pass its last step and the transformed X."
         )
-    kind = "callable" if callable(estimator.kernel) else estimator.kernel
+    kind: Any = "callable" if callable(estimator.kernel) else estimator.kernel
     X = query_rows(estimator, Kernel(kind), X)
     targets = _targets(estimator, y, checked_weights(sample_weight, row_count(X)))
     model = _model(estimator, X, targets)
@@ -86,7 +86,7 @@ def _model(estimator: Any, X: Any, targets: Targets) -> KernelModel:
         raise ValueError(f"{_OTHER_DATA}: X has too few rows.")
     if not ours:  # scikit-learn numbers the rows after dropping those without weight.
         support = kept[support]
-    vectors = None if kernel.name == "precomputed" else take_rows(X, support)
+    vectors: Any = None if kernel.name == "precomputed" else take_rows(X, support)
     if kernel.has_features and len(support):
         stored = estimator.support_vectors_
         if not np.allclose(

@@ -82,7 +82,7 @@ class NuSVR(KernelRegressor):
     Parameters
     ----------
     nu : float, default=0.5
-        At most this share of rows lie outside the tube, and at least this share are support vectors.
+        At most this share of rows lie outside the tube, and at least as many are support vectors.
     C : float, default=1.0
         The price of each unit of error beyond the tube. It must be finite.
     {kernel parameters}

@@ -95,17 +95,17 @@ class SVCCV(ClassifierMixin, Search):
 
     def decision_function(self, X: Any) -> Any:
         """See `SVC.decision_function`."""
-        return self._refitted.decision_function(X)
+        return self._refitted().decision_function(X)
 
     @available_if(offers_probabilities)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Any:
         """The probability of each class, in the order of `classes_`."""
-        return self._refitted.predict_proba(X)
+        return self._refitted().predict_proba(X)
 
     @available_if(offers_probabilities)  # type: ignore[untyped-decorator]
     def predict_log_proba(self, X: Any) -> Any:
         """The logarithm of `predict_proba`."""
-        return self._refitted.predict_log_proba(X)
+        return self._refitted().predict_log_proba(X)
 
 
 @with_shared_parts

@@ -118,9 +118,8 @@ class Search(Estimator):
 
     def predict(self, X: Any) -> Any:
         """The refitted model's predictions."""
-        return self._refitted.predict(X)
+        return self._refitted().predict(X)
 
-    @property
     def _refitted(self) -> Any:
         check_is_fitted(self)
         return self.best_estimator_

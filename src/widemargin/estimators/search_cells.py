@@ -113,7 +113,8 @@ class Grid:
 
     def _score(self, cell: Cell, trail: Trail, hand_on: Callable[[Trail], None]) -> Outcome:
         started, limits = time.perf_counter(), self.folds[0].estimator._limits()
-        scores, certificates, held_out = [], [], []
+        scores: list[float] = []
+        certificates, held_out = [], []
         for fold in self.folds:
             estimator = self._estimator(fold, cell)
             try:

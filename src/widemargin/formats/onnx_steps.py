@@ -9,7 +9,7 @@ from widemargin.formats.onnx_graph import ML_DOMAIN, Graph
 from widemargin.formats.table_encoder import Encoder
 from widemargin.kernels.kernel import Kernel, dense
 from widemargin.models.model import KernelModel, pair_numbers
-from widemargin.models.probability import _LEAST_PROBABILITY
+from widemargin.models.probability import LEAST_PROBABILITY
 from widemargin.runtime.arrays import Floats
 
 #: An ONNX file holds at most 2 GiB. This leaves room for the rest of it.
@@ -111,7 +111,7 @@ def votes_and_scores(graph: Graph, values: str, n_classes: int) -> tuple[str, st
 def probabilities(graph: Graph, values: str, sigmoids: Floats, n_classes: int) -> str:
     """The graph of `models.probability.class_probabilities`."""
     logits = graph("Sub", graph("Mul", values, -sigmoids[0]), sigmoids[1])
-    first_wins = graph("Clip", graph("Sigmoid", logits), _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+    first_wins = graph("Clip", graph("Sigmoid", logits), LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
     both = graph("Concat", first_wins, graph("Sub", 1.0, first_wins), axis=1)
     if n_classes == 2:
         return both

@@ -12,7 +12,7 @@ import numpy as np
 
 from widemargin.runtime import simd
 from widemargin.runtime.arrays import Array, Floats, Indices
-from widemargin.runtime.compiler import compiled, inlined
+from widemargin.runtime.compiler import compiled, inlined, unsigned
 
 POWER_OF_TWO, POWER, TANH = range(3)
 LOG2_E = math.log2(math.e)
@@ -82,12 +82,12 @@ def evaluate(
         for panel in range(n_panels):
             base, column = panel * height * lanes, panel * lanes
             for k in range(first, min(first + _ROWS_PER_PANEL, len(chosen))):
-                position = np.uintp(k)  # Unsigned indices spare the check for negative ones.
-                row = np.uintp(chosen[position])
+                position = unsigned(k)
+                row = unsigned(chosen[position])
                 t = simd.load(panels, base + (height - 1) * lanes) + terms[row]
                 if tile_holds_products:
                     t += simd.load(tile, k * tile.shape[1] + column)
-                for entry in range(np.uintp(starts[row]), np.uintp(starts[row + np.uintp(1)])):
+                for entry in range(unsigned(starts[row]), unsigned(starts[row + unsigned(1)])):
                     z = simd.load(panels, base + features[entry] * (simd.WIDTH // panels.itemsize))
                     t = simd.multiply_add(z, values[entry], t)
                 kernel = _apply(function, degree, t)
@@ -137,7 +137,7 @@ def match(
         products = tile[position]
         for column in range(len(products)):
             products[column] = 0
-        for entry in range(np.uintp(starts[row]), np.uintp(starts[row + 1])):
+        for entry in range(unsigned(starts[row]), unsigned(starts[row + 1])):
             feature, value = features[entry], values[entry]
             for place in range(list_starts[feature], list_starts[feature + np.uint32(1)]):
                 products[list_columns[place]] += value * list_values[place]

@@ -19,7 +19,7 @@ OVERFLOW = (
 
 @dataclass(frozen=True)
 class Kernel:
-    """linear: x·z; poly: (γ x·z + coef0)^degree; rbf: exp(−γ‖x − z‖²); sigmoid: tanh(γ x·z + coef0)."""
+    """linear: x·z; rbf: exp(−γ‖x − z‖²); poly: t^degree and sigmoid: tanh t, t = γ x·z + coef0."""
 
     name: KernelName
     gamma: float = 0.0
@@ -80,7 +80,7 @@ def _squared_norms(rows: Matrix) -> Floats:
 
 
 def _squared_distances(left: Matrix, right: Matrix, gamma: float) -> Floats:
-    """‖x‖² + ‖z‖² − 2x·z, but by subtraction wherever cancellation would show in exp(−γ‖x − z‖²)."""
+    """‖x‖² + ‖z‖² − 2x·z, but by subtraction wherever cancellation would show in the kernel."""
     if sparse.issparse(left) or sparse.issparse(right):
         x, z = left, right = sparse.csr_array(left), sparse.csr_array(right)
     else:  # Centring rounds the rows far from the origin, so the subtraction uses those given.

@@ -1,4 +1,4 @@
-"""Rows as a kernel sees them. Each kind of kernel or storage differs only in how it makes a tile."""
+"""Rows as a kernel sees them. Kinds of kernel and of storage differ only in how they make a tile."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from widemargin.kernels.kernel import Kernel, take_rows
 from widemargin.kernels.rows import read_only
 from widemargin.runtime import simd
 from widemargin.runtime.arrays import Array, Floats, Indices
-from widemargin.runtime.compiler import compiled
+from widemargin.runtime.compiler import compiled, unsigned
 from widemargin.runtime.threads import parallel_map, single_threaded_blas
 
 #: Columns that are prepared at one time.
@@ -223,4 +223,4 @@ def add_stored_rows(
                 sums[k] += weight * run[k]
         else:
             for k in range(len(sums)):
-                sums[k] += weight * values[np.uintp(columns[k])]
+                sums[k] += weight * values[unsigned(columns[k])]

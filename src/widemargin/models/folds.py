@@ -25,10 +25,13 @@ def fold_keys(X: Any, seed: int, *, has_features: bool) -> Floats:
     return keys
 
 
-def deal_folds(keys: Floats, y: Floats) -> Indices:
-    """Deal each class round the folds in the order of its keys. Equal keys stay together."""
-    folds = np.empty(len(y), np.intp)
-    for members in y > 0, y < 0:
+def deal_folds(keys: Floats, task: Task) -> Indices:
+    """Deal each class round the folds in the order of its keys. Equal keys stay together.
+
+    Rows of weight 0 get −1.
+    """
+    folds, signs = np.full(len(keys), -1), task.y * task.weights
+    for members in signs > 0, signs < 0:
         folds[members] = np.unique(keys[members], return_inverse=True)[1] % N_FOLDS
     return folds
 
@@ -37,12 +40,12 @@ def held_out_values(
     machine: Machine, task: Task, owner: Owner, whole: Solution, keys: Floats, limits: Limits
 ) -> Floats:
     """Each row's decision value from a fit without its fold. `owner` is anchored at `whole`."""
-    folds, values = deal_folds(keys, task.y), np.zeros(len(task.y))
-    for fold in np.unique(folds):
+    folds, values = deal_folds(keys, task), np.zeros(len(task.y))
+    for fold in range(folds.max() + 1):
         trains, held_out = folds != fold, np.flatnonzero(folds == fold)
         problem = task.fold(machine, trains)
         if problem is None:  # One class is left, or none, and so the answer is always the same.
-            values[held_out] = np.sign(task.y[trains].sum())
+            values[held_out] = np.sign(task.y[trains & (folds >= 0)].sum())
             continue
         fold_owner = owner.fork()
         solution = solve(problem, fold_owner, limits, whole.a)

@@ -166,4 +166,4 @@ def most_voted(values: Floats, n_classes: int) -> Indices:
     """The class that wins the most pairs; the first of them in a tie."""
     if n_classes == 2:
         return (values[:, 0] <= 0).astype(np.intp)
-    return count_votes(values, n_classes)[0].argmax(axis=1)
+    return np.asarray(count_votes(values, n_classes)[0].argmax(axis=1))

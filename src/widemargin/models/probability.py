@@ -6,7 +6,7 @@ from scipy.special import expit
 from widemargin.runtime.arrays import Array, Floats
 
 #: No pair is ever quite sure, which keeps logarithms finite.
-_LEAST_PROBABILITY = 1e-7
+LEAST_PROBABILITY = 1e-7
 
 
 def fit_sigmoid(values: Floats, positive: Array, weights: Floats) -> tuple[float, float]:
@@ -47,7 +47,7 @@ def class_probabilities(values: Floats, sigmoids: Floats, n_classes: int) -> Flo
     p minimises Σ (r[j, i]·p[i] − r[i, j]·p[j])² subject to Σp = 1, which is one linear system.
     """
     first_wins = expit(-(values * sigmoids[0] + sigmoids[1]))
-    first_wins = np.clip(first_wins, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+    first_wins = np.clip(first_wins, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
     if n_classes == 2:
         return np.hstack([first_wins, 1 - first_wins])
     first, second = np.triu_indices(n_classes, 1)

@@ -6,8 +6,12 @@ from importlib import resources
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+#: An unsigned index spares Numba's check for a negative one.
+unsigned = cast(Callable[[Any], int], np.uintp)
 
 # Numba's cache notices edits to a function's own file only. Naming each entry after the vector
 # operations too keeps an upgrade from running stale ones.

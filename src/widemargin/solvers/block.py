@@ -230,7 +230,7 @@ class _BlockSolver:
         rows = variables
         if len(self.a) > self.problem.n_rows:
             rows, places = np.unique(variables % self.problem.n_rows, return_inverse=True)
-            change = np.bincount(places, change, len(rows))
+            change = np.asarray(np.bincount(places, change, len(rows)), np.float64)
         self.owner.move(variables, a, rows, change, dtype)
 
     def _optimise(self, work: WorkingSet, violation: float, target: float) -> str:

@@ -5,8 +5,8 @@ Each group has a *reference* variable r, which absorbs changes so that the group
 
     M[u, v] = K[u, v] − K[u, r(v)] − K[r(u), v] + K[r(u), r(v)]
 
-is positive definite, and its Cholesky factor is kept up to date. A pivot moves the whole basis along
-the Newton direction M⁻¹(g − g[r]) until the optimum of that face, where the worst violator joins,
+is positive definite, and its Cholesky factor is kept up to date. A pivot moves the basis along the
+Newton direction M⁻¹(g − g[r]) until the optimum of that face, where the worst violator joins,
 or until a variable meets its bound exactly and leaves. Conditioning does not change the number of
 pivots, and all other multipliers stay where they are, so support vectors stay sparse.
 """

@@ -22,7 +22,7 @@ class Request(NamedTuple):
     #: Variables that are in it in any case.
     kept: Indices
     #: The most violators to add.
-    count: int
+    newcomers: int
     #: See `scan.shrink`.
     freeze_beyond: Floats
     #: Besides the extremes, only every stride-th active row competes, starting from `turn`.
@@ -82,7 +82,7 @@ class Ledger:
         A variable may also violate with the extremes of rows that are kept elsewhere.
         """
         n_ends = self._n_ends
-        places = max(1, request.count // n_ends - 1)
+        places = max(1, request.newcomers // n_ends - 1)
         ends, nominees = np.empty(n_ends), np.empty(n_ends * (places + 1), np.intp)
         extremes, others = nominees[:n_ends], nominees[n_ends:].reshape(n_ends, places)
         staying = scan.shrink(*self._arrays, self.active, request.freeze_beyond, ends, extremes)
@@ -110,7 +110,7 @@ class Owner(ABC):
     """Keeps the gradient of a problem up to date as the solver moves the multipliers.
 
     Between two calls of `synchronise`, only the active rows are updated, and perhaps in float32.
-    Each call returns to the *anchor*, the last point whose sums were known in float64 for every row,
+    Each call returns to the *anchor*, the last point at which every row's sum was known in float64,
     and adds the float64 effect of all that has changed since. So neither shrinking nor float32 can
     leave a trace in a certificate.
     """
@@ -132,7 +132,7 @@ class Owner(ABC):
         change = coefficients - self.anchor
         change[np.abs(change) < 4e-16 * np.abs(coefficients)] = 0  # A rescaled bound's last bit.
         self._travelled += norm(change)
-        afresh = np.count_nonzero(change) >= np.count_nonzero(coefficients)
+        afresh = bool(np.count_nonzero(change) >= np.count_nonzero(coefficients))
         afresh |= rounding(np.float64, self.magnitude, self._travelled) > allowance
         if afresh:
             change, self._travelled = coefficients, norm(coefficients)
@@ -144,7 +144,7 @@ class Owner(ABC):
     def _move_anchor(
         self, problem: Problem, a: Floats, rows: Indices, change: Floats, afresh: bool
     ) -> None:
-        """Add K[:, rows] @ change to the anchor's sums (to zero if `afresh`); activate every row."""
+        """Add K[:, rows] @ change to the anchor's sums (to zero if `afresh`); activate all rows."""
 
     @abstractmethod
     def offer(self, request: Request) -> Offer: ...

@@ -71,8 +71,8 @@ class Problem:
 
         It would count as free, and so set the intercept. None moves by more than `harmless`.
         """
-        dust = min(harmless, 1e-14 * float(np.abs(a).sum()))
-        dust = np.minimum(dust, 1e-9 * (self.high - self.low))
+        most = min(harmless, 1e-14 * float(np.abs(a).sum()))
+        dust = np.minimum(most, 1e-9 * (self.high - self.low))
         np.copyto(a, self.low, where=a - self.low <= dust)
         np.copyto(a, self.high, where=self.high - a <= dust)
 
@@ -89,7 +89,8 @@ class Problem:
             room = np.minimum(np.abs(bounds - values), abs(excess))
             # Support vectors give way first, so that no new ones are made needlessly.
             order = np.argsort(values * excess <= 0, kind="stable")
-            members, values, bounds, room = (x[order] for x in (members, values, bounds, room))
+            members, values = members[order], values[order]
+            bounds, room = bounds[order], room[order]
             shift = np.clip(abs(excess) - (np.cumsum(room) - room), 0, room)
             shift[shift < 1e-13 * abs(excess)] = 0
             reaches_bound = shift >= np.abs(bounds - values) * (1 - 1e-13)

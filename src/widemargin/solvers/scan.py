@@ -3,7 +3,7 @@
 import numpy as np
 
 from widemargin.runtime.arrays import Array, Floats, Indices
-from widemargin.runtime.compiler import compiled, inlined
+from widemargin.runtime.compiler import compiled, inlined, unsigned
 
 #: Indexed by whether a variable can move. Subtracting it spares an unpredictable branch.
 _BLOCKED = np.array([np.inf, 0.0])
@@ -48,21 +48,21 @@ def shrink(
     staying = 0
     for row in active:
         stays = False
-        v = np.uintp(row)
+        v = unsigned(row)
         while v < len(p):
-            g = p[v] - sums[np.uintp(row)]
-            end = np.uintp(2 * group[v])
-            other = end + np.uintp(1)
+            g = p[v] - sums[unsigned(row)]
+            end = unsigned(2 * group[v])
+            other = end + unsigned(1)
             rises, falls = a[v] < high[v], a[v] > low[v]
-            rising, falling = g - _BLOCKED[np.uintp(rises)], -g - _BLOCKED[np.uintp(falls)]
+            rising, falling = g - _BLOCKED[unsigned(rises)], -g - _BLOCKED[unsigned(falls)]
             if rising > ends[end]:
                 ends[end], extremes[end] = rising, v
             if falling > ends[other]:
                 ends[other], extremes[other] = falling, v
             stays |= (rising > freeze_beyond[end]) | (falling > freeze_beyond[other])
             stays |= rises & falls
-            v += np.uintp(len(sums))
-        active[np.uintp(staying)] = row
+            v += unsigned(len(sums))
+        active[unsigned(staying)] = row
         staying += stays
     return staying
 
@@ -88,15 +88,15 @@ def nominate(
         for place in range(keys.shape[1]):
             keys[end, place], items[end, place] = -ends[end ^ 1], -1
     for row in rows:
-        v = np.uintp(row)
+        v = unsigned(row)
         while v < len(p):
-            g, end = p[v] - sums[np.uintp(row)], np.uintp(2 * group[v])
-            other = end + np.uintp(1)
-            if g - _BLOCKED[np.uintp(a[v] < high[v])] > keys[end, 0]:
+            g, end = p[v] - sums[unsigned(row)], unsigned(2 * group[v])
+            other = end + unsigned(1)
+            if g - _BLOCKED[unsigned(a[v] < high[v])] > keys[end, 0]:
                 _replace_least(keys, items, end, g, v)
-            if -g - _BLOCKED[np.uintp(a[v] > low[v])] > keys[other, 0]:
+            if -g - _BLOCKED[unsigned(a[v] > low[v])] > keys[other, 0]:
                 _replace_least(keys, items, other, -g, v)
-            v += np.uintp(len(sums))
+            v += unsigned(len(sums))
 
 
 @compiled
