@@ -25,6 +25,13 @@ from widemargin import SVC, SVR, certify
 from widemargin.runtime.threads import thread_count
 
 
+def blas_threads():
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+
+BEFORE_ANY_FIT = blas_threads()
+
+
 def fitted_outputs(model, X, y):
     return outputs(clone(model).fit(X, y), X)
 
@@ -36,22 +43,22 @@ def test_fits_in_several_threads_agree_and_give_blas_its_threads_back():
         for shape in ("narrow", "wide")
     ]
     expected = [fitted_outputs(*job) for job in jobs]
-    before = threadpool_info()
     with ThreadPoolExecutor(4) as pool:
         found = list(pool.map(lambda job: fitted_outputs(*job), jobs))
-    assert threadpool_info() == before
+    assert blas_threads() == BEFORE_ANY_FIT
     for actual, wanted in zip(found, expected, strict=True):
         assert_array_equal(actual, wanted)
 
 
 def test_a_fit_leaves_other_threads_free_to_limit_blas():
     def limited():
-        with threadpool_limits(1, "blas"):
-            return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+        with threadpool_limits(limit, "blas"):
+            return blas_threads()
 
     fitted_outputs(*example(SVC, LARGE, "wide"))
+    limit = 2 if blas_threads() == {1} else 1
     with ThreadPoolExecutor(1) as pool:
-        assert pool.submit(limited).result() <= {1}
+        assert pool.submit(limited).result() <= {limit}
 
 
 def test_one_model_predicts_in_several_threads():
