@@ -1,0 +1,66 @@
+"""Store one of everything in a new folder, once for each format version: make_fixtures.py FOLDER"""
+
+import json
+import pickle
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+import widemargin as wm
+from widemargin.cli.main import main
+
+X = np.sin(np.arange(1, 91).reshape(30, 3) ** 2.0).round(3)
+LABELS = np.array(["ash", "elm", "øk"])[np.argsort(np.argsort(X[:, 0])) // 10]
+TARGETS = X[:, 0] - X[:, 1] * X[:, 2]
+TABLE = pd.DataFrame({"height": X[:, 0], "soil": np.where(X[:, 1] > 0, "clay", "sand")})
+TABLE.loc[3, "height"] = np.nan
+
+#: A name, its estimator, and what it is fitted on.
+MODELS = {
+    "svc": (wm.SVC(probability=True, class_weight={"elm": 2}), X, LABELS),
+    "svc-sparse-linear": (wm.SVC(kernel="linear"), sparse.csr_matrix(X), LABELS == "ash"),
+    "svc-precomputed": (wm.SVC(kernel="precomputed"), X @ X.T, LABELS),
+    "nusvc-frame": (wm.NuSVC(nu=0.3), pd.DataFrame(X, columns=["a", "b", "c"]), LABELS),
+    "svr": (wm.SVR(kernel="poly", coef0=1), X, TARGETS),
+    "nusvr": (wm.NuSVR(kernel="sigmoid", gamma=0.1), X, TARGETS),
+    "oneclass": (wm.OneClassSVM(nu=0.2), X, None),
+    "linearsvc": (wm.LinearSVC(), X, LABELS),
+    "linearsvr": (wm.LinearSVR(), X, TARGETS),
+    "svccv": (wm.SVCCV(Cs=2, gammas=2, cv=2, probability=True), X, LABELS),
+    "svrcv": (wm.SVRCV(Cs=2, gammas=1, epsilons=1, cv=2), X, TARGETS),
+}
+ROWS = {name: rows for name, (_, rows, _) in MODELS.items()} | {"table": TABLE}
+
+
+def behaviour(model, rows):
+    methods = "predict", "decision_function", "predict_proba"
+    found = {
+        name: getattr(model, name)(rows)[:4].tolist() for name in methods if hasattr(model, name)
+    }
+    parameters = getattr(model, "estimator", model).get_params()
+    return found | {
+        "certificate": repr([model.certificate_, *model.certificate_.pairs]),
+        "parameters": {name: repr(value) for name, value in parameters.items()},
+        "best": repr([getattr(model, name, None) for name in ("best_params_", "best_score_")]),
+    }
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    folder = Path(sys.argv[1])
+    folder.mkdir()
+    for name, (estimator, rows, y) in MODELS.items():
+        wm.save(estimator.fit(rows, y), folder / f"{name}.wm")
+    TABLE.assign(tree=LABELS).to_csv(table := folder / "table.csv", index=False)
+    main(["train", str(table), "--target", "tree", "--probability", "-o", str(folder / "table.wm")])
+    table.unlink()
+    models = {name: model for name, (model, _, _) in MODELS.items()}
+    models["table"] = wm.load(folder / "table.wm")
+    (folder / "models.pickle").write_bytes(pickle.dumps(models, protocol=4))
+    expected = {name: behaviour(model, ROWS[name]) for name, model in models.items()}
+    (folder / "expected.json").write_text(json.dumps(expected) + "\n")
+    wm.SVC(gamma=1, max_iter=3, checkpoint=folder / "svc.checkpoint").fit(X, LABELS)

@@ -1,0 +1,67 @@
+"""The public surface as lines of text. Run this file to record additions to it."""
+
+import argparse
+import dataclasses
+import inspect
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import widemargin
+from widemargin import explain, lagrange
+
+RECORD = Path(__file__).with_name("surface.txt")
+COMMANDS = "demo", "train", "predict", "tune", "explain", "convert", "lagrange"
+
+
+def parameters(name, function):
+    yield name
+    for position, parameter in enumerate(inspect.signature(function).parameters.values()):
+        place = "keyword" if parameter.kind is parameter.KEYWORD_ONLY else position
+        default = "" if parameter.default is parameter.empty else f"={parameter.default!r}"
+        yield f"{name}({place}: {parameter.name}{default})"
+
+
+def members(name, kind):
+    if dataclasses.is_dataclass(kind):
+        yield from (f"{name}.{f.name}" for f in dataclasses.fields(kind) if f.name[0] != "_")
+    yield from (f"{name}.{field}" for field in getattr(kind, "_fields", ()))
+    for base in kind.__mro__:
+        if base.__module__.startswith("widemargin"):
+            for member in vars(base):
+                if member.startswith(("_", "set_")):
+                    continue
+                value = getattr(kind, member, None)
+                is_method = inspect.isfunction(value)
+                yield from (
+                    parameters(f"{name}.{member}", value) if is_method else [f"{name}.{member}"]
+                )
+
+
+def flags(command):
+    parser = argparse.ArgumentParser(add_help=False)
+    import_module(f"widemargin.cli.{command}").add_arguments(parser)
+    for position, action in enumerate(a for a in parser._actions if not a.option_strings):
+        yield f"widemargin {command} {position}: {action.dest}"
+    for action in parser._actions:
+        for flag in action.option_strings:
+            yield f"widemargin {command} {flag} (default {action.default!r})"
+            yield from (f"widemargin {command} {flag} {choice}" for choice in action.choices or ())
+
+
+def surface():
+    lines = {line for command in COMMANDS for line in flags(command)}
+    for module in widemargin, explain, lagrange:
+        for public in module.__all__:
+            name, value = f"{module.__name__}.{public}", getattr(module, public)
+            if inspect.isclass(value):
+                lines.update([name, *members(name, value)])
+            if not inspect.isclass(value) or hasattr(value, "fit"):
+                lines.update(parameters(name, value))
+    return lines
+
+
+if __name__ == "__main__":
+    if RECORD.exists() and (broken := set(RECORD.read_text().splitlines()) - surface()):
+        sys.exit(f"These are promises, and cannot be dropped: {sorted(broken)}")
+    RECORD.write_text("".join(f"{line}\n" for line in sorted(surface())))
