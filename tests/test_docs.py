@@ -48,7 +48,9 @@ def test_examples_run_in_order(page, tmp_path):
 
 @pytest.mark.parametrize("public", WITH_EXAMPLES, ids=lambda public: public.__name__)
 def test_docstrings_print_what_they_say(public):
-    example = doctest.DocTestParser().get_doctest(public.__doc__, {}, public.__name__, None, 0)
+    example = doctest.DocTestParser().get_doctest(
+        public.__doc__, {public.__name__: public}, public.__name__, None, 0
+    )
     assert doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example).failed == 0
 
 
