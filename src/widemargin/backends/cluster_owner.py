@@ -15,7 +15,7 @@ from widemargin.backends.shard import Change
 from widemargin.backends.shards import Shards
 from widemargin.kernels.features import origin_of, plan_points
 from widemargin.kernels.kernel import Kernel
-from widemargin.kernels.points import Points
+from widemargin.kernels.points import Points, Room
 from widemargin.kernels.rows import ColumnSummary
 from widemargin.runtime.arrays import Array, Floats, Indices, Matrix
 from widemargin.solvers.owner import Offer, Owner, Request, Tally
@@ -159,9 +159,9 @@ class ClusterOwner(Owner):
         gradient = np.concatenate([offer.gradient for offer in offers])[order]
         return Offer(self._offered, gradient, self._ends, sum(offer.active for offer in offers))
 
-    def tile(self, variables: Indices, dtype: Any) -> Array:
+    def tile(self, variables: Indices, dtype: Any, room: Room) -> Array:
         chosen = np.arange(len(variables))
-        return self._points.alike(self._block).tile(chosen, chosen, dtype, self._threads)
+        return self._points.alike(self._block).tile(chosen, chosen, dtype, self._threads, room)
 
     def move(
         self, variables: Indices, a: Floats, rows: Indices, change: Floats, dtype: Any

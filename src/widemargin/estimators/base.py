@@ -33,7 +33,9 @@ class Estimator(BaseEstimator):
 
     def _store_parameters(self, arguments: dict[str, Any]) -> None:
         """A constructor passes its `locals()`, and does nothing else."""
-        self.__dict__.update({name: value for name, value in arguments.items() if value is not self})
+        self.__dict__.update(
+            {name: value for name, value in arguments.items() if value is not self}
+        )
 
     @contextmanager
     def _fitting(self) -> Iterator[None]:

@@ -90,6 +90,10 @@ def evaluate(
                 for entry in range(unsigned(starts[row]), unsigned(starts[row + unsigned(1)])):
                     z = simd.load(panels, base + features[entry] * (simd.WIDTH // panels.itemsize))
                     t = simd.multiply_add(z, values[entry], t)
+                if function == POWER_OF_TWO and len(weights):
+                    # On its own, the commonest case holds too few values at once to spill any.
+                    sums[position] += simd.total(simd.exp2(t) * simd.load(weights, column))
+                    continue
                 kernel = _apply(function, degree, t)
                 if len(weights):
                     sums[position] += simd.total(kernel * simd.load(weights, column))

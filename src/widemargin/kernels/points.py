@@ -1,4 +1,4 @@
-"""Rows as a kernel sees them. Kinds of kernel and of storage differ only in how they make a tile."""
+"""Rows as a kernel sees them. Kinds of kernel and storage differ only in how they make a tile."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -18,6 +18,20 @@ from widemargin.runtime.threads import parallel_map, single_threaded_blas
 COLUMNS_AT_ONCE = 1024
 # In multiply-adds: less is not worth waking a thread for, and more would delay Ctrl-C.
 _SMALLEST_TASK, _LARGEST_TASK = 4e6, 4e8
+
+
+class Room:
+    """Memory for one tile at a time. Fresh pages would cost as much as the values put in them."""
+
+    def __init__(self) -> None:
+        self._memory = np.empty(0)
+
+    def tile(self, height: int, width: int, dtype: Any) -> Array:
+        width = simd.padded(width, dtype)
+        size = height * width // (2 if dtype is np.float32 else 1)
+        if size > len(self._memory):
+            self._memory = simd.aligned_empty((size + size // 8,), np.float64)
+        return np.ndarray((height, width), dtype, self._memory)
 
 
 class Points(ABC):
@@ -63,10 +77,12 @@ class Points(ABC):
             self.fill(chosen[part], columns, tile)
             sums[part] += tile @ weights
 
-    def tile(self, chosen: Indices, others: Indices, dtype: Any, threads: int) -> Array:
+    def tile(
+        self, chosen: Indices, others: Indices, dtype: Any, threads: int, room: Room | None = None
+    ) -> Array:
         """K(chosen, others), padded on the right to whole vectors."""
         columns = self.columns(others, dtype)
-        tile: Array = simd.aligned_empty((len(chosen), simd.padded(len(others), dtype)), dtype)
+        tile = (room or Room()).tile(len(chosen), len(others), dtype)
         self.by_parts(
             lambda part: self.fill(chosen[part], columns, tile[part]),
             len(chosen),

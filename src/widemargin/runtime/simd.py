@@ -5,9 +5,11 @@ registers. A `Vector` is WIDTH bytes of float32 or float64; LLVM spreads it over
 the processor has. Operators work lane by lane, and a number stands for a vector full of it.
 """
 
+import ctypes
 import math
 import operator
 from collections.abc import Callable
+from functools import cache, reduce
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 WIDTH = 256
 
 
+@cache
 def lanes(dtype: Any) -> int:
     return WIDTH // int(np.dtype(dtype).itemsize)
 
@@ -202,6 +205,14 @@ def _power_of_two_series(degree: int) -> list[float]:
     return [1.0, *map(float, series.coef)]
 
 
+def _polynomial(builder: Any, terms: list[Any], x: Any) -> Any:
+    """Estrin's pairing, then Horner's rule: in one long chain, each multiply-add would wait."""
+    while len(terms) > 3:
+        pairs = [_fused(builder, b, x, a) for a, b in zip(terms[::2], terms[1::2], strict=False)]
+        terms, x = pairs + terms[2 * len(pairs) :], builder.fmul(x, x)
+    return reduce(lambda value, term: _fused(builder, value, x, term), reversed(terms))
+
+
 @_operation
 def exp2(typing: Any, vector: Any) -> Any:
     """2^x to about two units in the last place, for x below the overflow; 0 near the underflow.
@@ -219,9 +230,7 @@ def exp2(typing: Any, vector: Any) -> Any:
         rounder = constant(1.5 * 2.0**mantissa)  # Adding it leaves k in the lowest bits.
         shifted = builder.fadd(x, rounder)
         fraction = builder.fsub(x, builder.fsub(shifted, rounder))
-        *lower, power = map(constant, _power_of_two_series(degree))
-        for coefficient in reversed(lower):
-            power = _fused(builder, power, fraction, coefficient)
+        power = _polynomial(builder, list(map(constant, _power_of_two_series(degree))), fraction)
         exponent = builder.shl(builder.bitcast(shifted, integers), constant(mantissa, integers))
         result = builder.bitcast(builder.add(builder.bitcast(power, integers), exponent), x.type)
         return builder.select(builder.fcmp_ordered(">", x, constant(least)), result, constant(0.0))
@@ -230,8 +239,7 @@ def exp2(typing: Any, vector: Any) -> Any:
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: Any) -> Any:
-    """An array that starts on a cache line, so that no vector load straddles two."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    buffer = np.empty(size + 64, np.uint8)
-    start = -buffer.ctypes.data % 64
-    return buffer[start : start + size].view(dtype).reshape(shape)
+    """An array of floats that starts on a cache line, so that no vector load straddles two."""
+    buffer = np.empty(math.prod(shape) + 16, dtype)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(buffer))  # Quicker than `buffer.ctypes`.
+    return np.ndarray(shape, dtype, buffer, -address % 64)

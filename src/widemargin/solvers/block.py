@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from widemargin.kernels.kernel import OVERFLOW
+from widemargin.kernels.points import Room
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.threads import stop_if_abandoned
 from widemargin.solvers.certificate import Certificate, Status
@@ -23,8 +24,8 @@ from widemargin.solvers.problem import Problem
 _SMALL = 512
 #: A round ends when its working set's violation has fallen to this share of the whole problem's.
 _ROUND_REDUCTION = 0.15
-#: A variable is set aside when it lies beyond the far end's extreme by this share of the violation.
-_SHRINKING_MARGIN = 0.3
+#: A variable is set aside when it lies beyond the far end's extreme by this many violations.
+_SHRINKING_MARGIN = 1.0
 
 INSEPARABLE = (
     "A hard margin (C=inf) needs data that this kernel can separate, or fit within epsilon, and "
@@ -104,7 +105,7 @@ class _BlockSolver:
         cold = start is None and not any(problem.totals)
         self.a = np.zeros(count) if start is None else start
         self.a = self.a if cold else problem.feasible(self.a)
-        self.steps, self.dual = 0, 0.0
+        self.steps, self.dual, self.room = 0, 0.0, Room()
         self.small = count <= _SMALL
         self.hard = bool(np.isinf(problem.high).any())
         rough = owner.allows_float32 and not self.small and not self.hard
@@ -190,9 +191,7 @@ class _BlockSolver:
             if violation < record / 2:
                 record, idle_rounds = violation, 0
             patience = 20 + 8 * offer.active // self.chooser.size
-            if idle_rounds > patience and self.chooser.widen():
-                idle_rounds = 0
-            elif idle_rounds > patience * (1 if violation < 100 * floor else 100):
+            if idle_rounds > patience * (1 if violation < 100 * floor else 100):
                 self.dtype = np.float64
                 return True
         return False
@@ -204,7 +203,7 @@ class _BlockSolver:
             return False
         dtype, before = self.dtype, self.a[variables]
         work = WorkingSet(
-            self.owner.tile(variables, dtype),
+            self.owner.tile(variables, dtype, self.room),
             offer.gradient.copy(),
             before.copy(),
             problem.low[variables],

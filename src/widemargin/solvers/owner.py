@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from widemargin.kernels.gram import Gram
+from widemargin.kernels.points import Room
 from widemargin.runtime.arrays import Array, Floats, Indices
 from widemargin.solvers import scan
 from widemargin.solvers.problem import Problem
@@ -150,7 +151,7 @@ class Owner(ABC):
     def offer(self, request: Request) -> Offer: ...
 
     @abstractmethod
-    def tile(self, variables: Indices, dtype: Any) -> Array:
+    def tile(self, variables: Indices, dtype: Any, room: Room) -> Array:
         """K among the variables of the last offer."""
 
     @abstractmethod
@@ -197,8 +198,8 @@ class LocalOwner(Owner):
         variables = unite(request.kept, nominees, self._marks)
         return Offer(variables, self.ledger.gradient(variables), ends, len(self.ledger.active))
 
-    def tile(self, variables: Indices, dtype: Any) -> Array:
-        return self.gram.tile(variables % len(self.anchor), dtype)
+    def tile(self, variables: Indices, dtype: Any, room: Room) -> Array:
+        return self.gram.tile(variables % len(self.anchor), dtype, room)
 
     def move(
         self, variables: Indices, a: Floats, rows: Indices, change: Floats, dtype: Any

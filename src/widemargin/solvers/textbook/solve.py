@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from widemargin.kernels.kernel import OVERFLOW
+from widemargin.kernels.points import Room
 from widemargin.runtime.arrays import Floats
 from widemargin.runtime.threads import stop_if_abandoned
 from widemargin.solvers import block
@@ -55,7 +56,8 @@ def solve_textbook(
         # On inseparable data pair steps raise α for ever, and cannot tell that from slow progress.
         block.solve(problem, owner.fork(), limits)  # This raises the error.
     owner.synchronise(problem, a, limits.tol / 100)
-    state = State(owner.tile(np.arange(n), np.float64)[:, :n], sign * y, C, np.abs(a), limits.tol)
+    K = owner.tile(np.arange(n), np.float64, Room())[:, :n]
+    state = State(K, sign * y, C, np.abs(a), limits.tol)
 
     steps, ending = 0, _limit_reached(limits, 0)
     if not ending:
