@@ -12,7 +12,7 @@ from widemargin.kernels.points import COLUMNS_AT_ONCE, Points, pad
 from widemargin.models.model import KernelModel, pair_numbers
 from widemargin.runtime import simd
 from widemargin.runtime.arrays import Array, Floats, Indices
-from widemargin.runtime.compiler import compiled, compiled_sums
+from widemargin.runtime.compiler import compiled, compiled_sums, unsigned
 
 #: Support vectors stay packed between calls if that takes no more than this.
 _KEPT_BYTES = 64 * 2**20
@@ -132,13 +132,12 @@ def _add_pair_values(
     tile: Floats, coefficients: Floats, class_starts: Indices, pairs: Indices, values: Floats
 ) -> None:
     for own in range(len(pairs)):
-        start, stop = class_starts[own], class_starts[own + 1]
-        for other in range(len(coefficients) if stop > start else 0):
-            weights = coefficients[other, start:stop]
-            for row in range(len(tile)):
-                kernel, total = tile[row, start:stop], 0.0
-                for k in range(len(weights)):
-                    total += weights[k] * kernel[k]
+        start, stop = unsigned(class_starts[own]), unsigned(class_starts[own + 1])
+        for row in range(len(tile) if stop > start else 0):
+            for other in range(len(coefficients)):
+                total = 0.0
+                for k in range(start, stop):
+                    total += coefficients[other, k] * tile[row, k]
                 values[row, pairs[own, other]] += total
 
 

@@ -210,7 +210,10 @@ class _BlockSolver:
             problem.high[variables],
             problem.group[variables],
         )
-        method = self._optimise(work, violation, target)
+        # Going deep is wasted only if there are active rows outside the set to undo it.
+        holds_all = self.small or offer.active <= self.chooser.size
+        aim = target if holds_all else max(target, _ROUND_REDUCTION * violation)
+        method = self._optimise(work, aim, target)
         change = work.a - before
         self.a[variables] = work.a
         moved = np.flatnonzero(change)
@@ -232,10 +235,9 @@ class _BlockSolver:
             change = np.asarray(np.bincount(places, change, len(rows)), np.float64)
         self.owner.move(variables, a, rows, change, dtype)
 
-    def _optimise(self, work: WorkingSet, violation: float, target: float) -> str:
-        """Pair steps until they have cost as much as the Newton finish would; then that."""
+    def _optimise(self, work: WorkingSet, aim: float, target: float) -> str:
+        """Pair steps to `aim`; once they have cost as much as Newton would, that to `target`."""
         size, n_groups = len(work.a), len(self.problem.totals)
-        aim = target if self.small else max(target, _ROUND_REDUCTION * violation)
         outcome, spent, budget = OUT_OF_STEPS, 0, 10 * size
         while outcome == OUT_OF_STEPS and spent < budget:
             outcome, steps = take_pair_steps(work, n_groups, aim, self._allowed(10 * size))
