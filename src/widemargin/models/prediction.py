@@ -12,12 +12,14 @@ from widemargin.kernels.points import COLUMNS_AT_ONCE, Points, pad
 from widemargin.models.model import KernelModel, pair_numbers
 from widemargin.runtime import simd
 from widemargin.runtime.arrays import Array, Floats, Indices
-from widemargin.runtime.compiler import compiled, compiled_sums, unsigned
+from widemargin.runtime.compiler import compiled, unsigned
 
 #: Support vectors stay packed between calls if that takes no more than this.
 _KEPT_BYTES = 64 * 2**20
 #: Rows whose kernel values are combined at one time, so that the tile stays in cache.
 _ROWS_AT_ONCE = 64
+#: Support vectors whose coefficients stay in the first-level cache meanwhile.
+_VECTORS_AT_ONCE = 96
 #: Decision values that exist at one time in a thread, before they are reduced to labels.
 _VALUES_AT_ONCE = 2**20
 
@@ -26,6 +28,7 @@ class _Batch(NamedTuple):
     """Some support vectors, ready to be the columns of a tile."""
 
     columns: Any
+    #: Padded to whole vectors. For several pairs, it has a row for each support vector.
     coefficients: Floats
     #: Where each class begins and ends among them.
     class_starts: Indices
@@ -47,7 +50,8 @@ class Predictor:
         vectors = np.empty((0, 0)) if stored else model.vectors
         self._points = points_of(model.kernel, vectors, self._chosen)
         self._pairs = pair_numbers(max(2, len(model.n_support)))
-        fits = self._points.column_bytes * len(self._chosen) <= _KEPT_BYTES
+        vector_bytes = self._points.column_bytes + (simd.WIDTH if len(model.n_support) > 2 else 0)
+        fits = vector_bytes * len(self._chosen) <= _KEPT_BYTES
         self._kept = list(self._batches()) if fits else None
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -75,7 +79,7 @@ class Predictor:
 
         with self._points.computing():
             for batches in self._groups_of_batches():
-                width = sum(batch.coefficients.shape[1] for batch in batches)
+                width = sum(int(batch.class_starts[-1]) for batch in batches)
                 self._points.by_parts(work, count, width, threads)
         values += intercepts
         return values
@@ -90,7 +94,7 @@ class Predictor:
             chosen = self._chosen[part]
             yield _Batch(
                 self._points.columns(chosen, np.float64),
-                np.array([pad(row, np.float64) for row in self.model.coefficients[:, part]]),
+                _padded(self.model.coefficients[:, part]),
                 np.clip(class_starts - start, 0, len(chosen)),
             )
 
@@ -98,19 +102,29 @@ class Predictor:
         rows = np.arange(len(values))
         if values.shape[1] == 1:
             for batch in batches:
-                queries.add_products(rows, batch.columns, batch.coefficients[0], values.ravel())
+                queries.add_products(rows, batch.columns, batch.coefficients, values.ravel())
             return
         step = queries.rows_per_task(_ROWS_AT_ONCE - 1)
         room = simd.aligned_empty((min(step, len(rows)) * COLUMNS_AT_ONCE,), np.float64)
-        for batch in batches:
-            width = batch.coefficients.shape[1]
+        totals = np.empty(simd.lanes(np.float64))
+        for columns, coefficients, class_starts in batches:
+            width = simd.padded(len(coefficients), np.float64)
             for start in range(0, len(rows), step):
                 chosen = rows[start : start + step]
                 tile = room[: len(chosen) * width].reshape(len(chosen), width)
-                queries.fill(chosen, batch.columns, tile)
+                queries.fill(chosen, columns, tile)
                 _add_pair_values(
-                    tile, batch.coefficients, batch.class_starts, self._pairs, values[start:]
+                    tile, coefficients, class_starts, self._pairs, totals, values[start:]
                 )
+
+
+def _padded(coefficients: Floats) -> Floats:
+    others, count = coefficients.shape
+    if others == 1:
+        return pad(coefficients[0], np.float64)
+    padded: Floats = simd.aligned_empty((count, simd.padded(others, np.float64)), np.float64)
+    padded[:, :others], padded[:, others:] = coefficients.T, 0
+    return padded
 
 
 def check_shapes(model: KernelModel) -> None:
@@ -127,18 +141,29 @@ def check_shapes(model: KernelModel) -> None:
         raise ValueError("The model's support vectors, counts and coefficients do not agree.")
 
 
-@compiled_sums
+@compiled
 def _add_pair_values(
-    tile: Floats, coefficients: Floats, class_starts: Indices, pairs: Indices, values: Floats
+    tile: Floats,
+    coefficients: Floats,
+    class_starts: Indices,
+    pairs: Indices,
+    totals: Floats,
+    values: Floats,
 ) -> None:
+    """One multiply-add of a vector serves a support vector's pairs with that many other classes."""
+    lanes, width, zero = len(totals), coefficients.shape[1], simd.counting(totals) * 0
     for own in range(len(pairs)):
-        start, stop = unsigned(class_starts[own]), unsigned(class_starts[own + 1])
-        for row in range(len(tile) if stop > start else 0):
-            for other in range(len(coefficients)):
-                total = 0.0
-                for k in range(start, stop):
-                    total += coefficients[other, k] * tile[row, k]
-                values[row, pairs[own, other]] += total
+        for start in range(class_starts[own], class_starts[own + 1], _VECTORS_AT_ONCE):
+            stop = min(start + _VECTORS_AT_ONCE, class_starts[own + 1])
+            for first in range(0, width, lanes):
+                for row in range(len(tile)):
+                    total = zero
+                    for k in range(start, stop):
+                        weights = simd.load(coefficients, k * width + first)
+                        total = simd.multiply_add(weights, tile[row, unsigned(k)], total)
+                    simd.store(totals, 0, total)
+                    for other in range(first, min(first + lanes, len(pairs) - 1)):
+                        values[row, unsigned(pairs[own, other])] += totals[unsigned(other - first)]
 
 
 def count_votes(values: Floats, n_classes: int) -> tuple[Floats, Floats]:
