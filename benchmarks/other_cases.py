@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 from sklearn import svm
-from sklearn.datasets import load_breast_cancer
+from sklearn.datasets import load_breast_cancer, load_digits, load_iris
 from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold
 
 import widemargin as wm
@@ -39,11 +39,16 @@ def linear(folder: Path) -> None:
 def small(folder: Path) -> None:
     X, y = load(folder, CASES["small"])
     models, one_row = (wm.SVC(), svm.SVC()), X[:1]
-    fits = [1e3 * fit_time(model, X, y, 200) for model in models]
-    rows = [1e3 * best_time(partial(model.predict, one_row), 1000) for model in models]
+    times = {"heart_scale, fit": [fit_time(model, X, y, 200) for model in models]}
+    times["the same, predict one row"] = [
+        best_time(partial(model.predict, one_row), 1000) for model in models
+    ]
+    for name, load_bundled in ("iris", load_iris), ("digits", load_digits):
+        data = load_bundled(return_X_y=True)
+        times[f"{name}, fit"] = [fit_time(model, *data, 20) for model in models]
     print_table(
-        ["heart_scale, milliseconds", "widemargin", "scikit-learn", "ratio"],
-        [[name, *t, t[1] / t[0]] for name, t in [("fit", fits), ("predict one row", rows)]],
+        ["Small work, milliseconds", "widemargin", "scikit-learn", "ratio"],
+        ([name, 1e3 * ours, 1e3 * theirs, theirs / ours] for name, (ours, theirs) in times.items()),
     )
 
 
