@@ -12,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import widemargin as wm
+from widemargin import explain
 from widemargin.formats import table_file
 
 TRAIN = "train table.csv --target outcome -o model.wm"
@@ -184,3 +185,47 @@ def test_a_mistake_is_named_and_changes_no_file(line, message, widemargin, custo
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     assert message in widemargin(line, fails=True).err.splitlines()[-1]
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_the_training_tables_decimal_comma_settles_a_doubtful_number(widemargin):
+    rows = [f'"{k / 4:.2f}",{"light" if k < 20 else "heavy"}'.replace(".", ",") for k in range(40)]
+    Path("table.csv").write_text("\n".join(["weight,outcome", *rows]))
+    widemargin(TRAIN, "--kernel", "linear")
+    Path("comma.csv").write_text('weight\n"1,250"\n')
+    assert widemargin("predict model.wm comma.csv").out == "prediction\nlight\n"
+    Path("point.csv").write_text("weight\n1.250\n")
+    assert "--decimal" in widemargin("predict model.wm point.csv", fails=True).err
+
+
+def test_a_category_named_like_a_total_and_labels_that_are_signs_stay(widemargin):
+    rows = ["good,+", "average,+", "poor,-"] * 5
+    Path("table.csv").write_text("\n".join(["quality,outcome", *rows]))
+    widemargin(TRAIN)
+    Path("new.csv").write_text("quality\npoor\naverage\n")
+    assert widemargin("predict model.wm new.csv").out == "prediction\n-\n+\n"
+
+
+def test_idle_options_and_a_doubtful_label_get_a_warning(widemargin, customers):
+    customers.replace("leaves", "NA").to_csv("table.csv", index=False)
+    warned = widemargin(TRAIN, "--degree", 2).err
+    assert "--degree has no effect on the rbf kernel" in warned
+    assert "--coef0" not in warned
+    assert "'NA' in column 'outcome' counts as a class" in warned
+
+
+def test_a_saved_model_can_be_certified_and_keeps_no_setting_of_its_run(widemargin, customers):
+    customers.to_csv("table.csv", index=False)
+    widemargin(TRAIN, "--jobs", 1, "--max-time", 500)
+    model = wm.load("model.wm")
+    assert (model.estimator.n_jobs, model.estimator.max_time) == (None, None)
+    checked = wm.certify(model, customers, customers.outcome)
+    assert checked.dual == pytest.approx(model.certificate_.dual)
+    assert explain.diagnose(model, customers, customers.outcome) == []
+
+
+@pytest.mark.filterwarnings("default::sklearn.exceptions.ConvergenceWarning")
+def test_a_fit_that_never_started_blames_only_its_limit(widemargin, customers):
+    customers.to_csv("table.csv", index=False)
+    result = widemargin(TRAIN, "--max-time", 1e-9, "--json")
+    assert [finding["kind"] for finding in json.loads(result.out)["findings"]] == ["not_converged"]
+    assert "A fit stopped at --max-time." in result.err

@@ -132,3 +132,22 @@ def test_a_search_stands_for_its_best_model():
     X, y = blobs()
     search = GridSearchCV(SVC(), {"C": [0.5, 2]}, cv=2).fit(X, y)
     assert certify(search, X, y).dual == pytest.approx(search.best_estimator_.certificate_.dual)
+
+
+@pytest.mark.parametrize("offset", [1e12, 1e14])
+def test_a_linear_model_too_far_from_zero_for_float64_is_not_called_optimal(offset):
+    X, y = blobs(80)
+    with pytest.warns(ConvergenceWarning, match="far from zero"):
+        model = SVC(kernel="linear").fit(X + offset, y)
+    assert model.certificate_.status == "stalled"
+    near = SVC(kernel="linear").fit(X + 1e9, y)
+    assert certify(near, X + 1e9, y).status == near.certificate_.status == "optimal"
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("name", ["support_vectors_", "dual_coef_", "intercept_", "coef_"])
+def test_a_certified_model_cannot_be_written_to(name, form):
+    X, y = blobs(40)
+    values = getattr(SVC(kernel="linear").fit(form(X), y), name)
+    with pytest.raises(ValueError, match="read-only"):
+        values *= 2

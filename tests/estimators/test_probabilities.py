@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
 from sklearn.base import clone
-from sklearn.exceptions import NotFittedError
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from support.audit import assert_optimal
 from support.oracle import gram, model_gram
 from support.samples import blobs
@@ -104,3 +104,12 @@ def test_probabilities_must_be_asked_for_before_the_fit(machine):
         model.set_params(probability=True).predict_proba(X)
     with pytest.raises(ValueError, match="needs probability=True"):
         machine(predict_by_probability=True).fit(X, y)
+
+
+def test_a_limit_that_cuts_only_the_inner_folds_short_is_reported():
+    X, y = blobs(700)
+    model = SVC(probability=True, C=100, warm_start=True).fit(X, y)
+    with pytest.warns(ConvergenceWarning, match="its probabilities are not"):
+        model.set_params(max_iter=0).fit(X, y)
+    assert model.certificate_.status == "iteration_limit"
+    assert model.certificate_.kkt_violation <= model.tol

@@ -1,6 +1,7 @@
 """How a command ends: one plain message and an exit status, never a traceback."""
 
 import os
+import re
 import sys
 import warnings
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from functools import partial
 
 #: As a shell reports a process that SIGINT or SIGPIPE ended.
 INTERRUPTED, PIPE_CLOSED = 130, 141
+_PYTHON_ADVICE = re.compile(r"Solver terminated early \(max_time.*from here\.")
 
 
 def run_command(function: Callable[[], object]) -> int:
@@ -42,4 +44,5 @@ def _show_warning(shown: set[str], message: Warning | str, *_: object, **__: obj
     """Each once, although every fold or chunk of rows may raise it again."""
     if str(message) not in shown:
         shown.add(str(message))
-        print(f"warning: {message}", file=sys.stderr)
+        text = _PYTHON_ADVICE.sub("A fit stopped at --max-time.", str(message))
+        print(f"warning: {text}", file=sys.stderr)

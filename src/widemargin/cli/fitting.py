@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -13,6 +14,11 @@ from widemargin.estimators.storage import save
 from widemargin.estimators.table_model import TableModel
 from widemargin.formats.table_examples import Examples, read_examples
 from widemargin.formats.table_file import Dialect
+
+#: What suits only this run stays out of the model file.
+NOT_KEPT = {"n_jobs": None, "max_time": None}
+#: The kernels that each option affects.
+_KERNELS = {"gamma": ("rbf", "poly", "sigmoid"), "degree": ("poly",), "coef0": ("poly", "sigmoid")}
 
 
 def start(arguments: argparse.Namespace, *outputs: Any) -> tuple[Examples, Summary]:
@@ -41,8 +47,12 @@ def shared_parameters(arguments: argparse.Namespace, examples: Examples) -> dict
             "--balanced and --probability are for classes. Pass --task classification, or leave "
             "them out."
         )
+    kernel = arguments.kernel
+    for name, kernels in _KERNELS.items():
+        if getattr(arguments, name) is not None and kernel not in kernels:
+            warnings.warn(f"--{name} has no effect on the {kernel} kernel.", stacklevel=2)
     return given(
-        kernel=arguments.kernel,
+        kernel=kernel,
         degree=arguments.degree,
         coef0=arguments.coef0,
         tol=arguments.tol,

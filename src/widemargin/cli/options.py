@@ -48,8 +48,8 @@ def add_training_options(parser: argparse.ArgumentParser) -> tuple[Any, Any]:
     add(
         "--kernel", choices=("rbf", "linear", "poly", "sigmoid"), default="rbf", help="default: rbf"
     )
-    add("--degree", type=whole_number(0), default=3, help="of the poly kernel (default: 3)")
-    add("--coef0", type=float, default=0.0, help="of the poly and sigmoid kernels (default: 0)")
+    add("--degree", type=whole_number(0), help="of the poly kernel (default: 3)")
+    add("--coef0", type=float, help="of the poly and sigmoid kernels (default: 0)")
     add("--balanced", action="store_true", help="give each class the same total weight")
     add("--probability", action="store_true", help="let the model give class probabilities")
 

@@ -40,6 +40,8 @@ class Summary:
         filled = {column.name: column.n_filled for column in columns if column.n_filled}
         origin = f" from {len(columns):,} columns" if texts else ""
         lines = [f"{n_rows:,} rows, {n_features:,} features{origin}, {_SCALINGS[examples.scaling]}"]
+        if examples.encoder.is_sparse and examples.scaling in ("standard", "symmetric"):
+            lines.append("columns that are mostly zeros are not centred, to keep them so")
         if texts:
             lines.append(f"categories: {listed(texts)}")
         if filled:

@@ -51,14 +51,13 @@ def run(arguments: argparse.Namespace) -> None:
         **({"predict_by_probability": True} if arguments.probability else {}),
     }
     kind = SVC if examples.classifies else SVR
-    # What only this run needs stays out of the folds, and out of the model file.
-    transient = fitting.given(verbose=live, checkpoint=arguments.checkpoint)
     with fitting.cluster(arguments.scheduler) as placed:
-        model = kind(**parameters, **transient).fit(placed(X), y)
-        model.set_params(**kind(**parameters).get_params())
+        model = kind(**parameters, verbose=live, checkpoint=arguments.checkpoint).fit(placed(X), y)
+        model.set_params(verbose=False, checkpoint=None, **fitting.NOT_KEPT)
         fitting.keep(arguments, examples, model)
         summary.model(model)
         if not arguments.no_score:
             bar = partial(tqdm, desc="Scoring", unit="fold", leave=False, disable=not live)
-            summary.validation(validate(model, X, y, arguments.folds, bar, placed), len(y))
+            scored = validate(kind(**parameters), X, y, arguments.folds, bar, placed)
+            summary.validation(scored, len(y))
     fitting.finish(arguments, examples, model, summary)

@@ -49,8 +49,8 @@ def run(arguments: argparse.Namespace) -> None:
     )
     with fitting.cluster(arguments.scheduler):
         search.fit(X, y)
-    # What only this run needed stays out of the model file.
-    search.set_params(cv=len(folds), verbose=False, distributed=False)
+    search.set_params(cv=len(folds), verbose=False, distributed=False, **fitting.NOT_KEPT)
+    search.best_estimator_.set_params(**fitting.NOT_KEPT)
     if arguments.probability:
         search.best_estimator_.set_params(predict_by_probability=True)
     fitting.keep(arguments, examples, search)

@@ -7,6 +7,7 @@ import numpy as np
 
 from widemargin.estimators.linear_certify import certify_linear
 from widemargin.estimators.recompute import Recomputed, recompute
+from widemargin.estimators.table_model import TableModel
 from widemargin.solvers.certificate import Certificate, Status, combine
 from widemargin.solvers.optimality import judge, levels_of
 from widemargin.solvers.owner import Ledger
@@ -17,7 +18,7 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
 
     Parameters
     ----------
-    model : a fitted support vector machine, from widemargin or from scikit-learn
+    model : a fitted support vector machine, from widemargin, its command line, or scikit-learn
     X, y, sample_weight
         What it was fitted on. `OneClassSVM` needs no y.
 
@@ -35,6 +36,8 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
     >>> certify(SVC(kernel="linear").fit(X, y), X, y).dual
     0.25
     """
+    if isinstance(model, TableModel):
+        model, X = model.estimator, model.transform(X)
     model = getattr(model, "best_estimator_", model)
     if hasattr(model, "intercept_scaling"):
         return certify_linear(model, X, y, sample_weight)

@@ -25,7 +25,7 @@ kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, defaul
     verbose : bool, default=False
         Whether to show a progress bar.
     max_iter : int, default=-1
-        The most two-variable steps for each binary problem; -1 is no limit.
+        The most steps (two-variable or Newton) for each binary problem; -1 is no limit.
     solver : str, default="auto"
         "auto" is block SMO with a Newton-type finish. `SVC` also has the textbook solvers
         "platt", "simplified" and "second-order", for up to 5,000 rows in each pair of classes.
@@ -57,7 +57,7 @@ certificate_ : Certificate
     support_, support_vectors_, n_support_, dual_coef_, intercept_, coef_
         The model, as in scikit-learn. They are read-only.
     n_iter_ : int or array
-        Two-variable steps; for a classifier, one count for each pair of classes.
+        The steps taken; for a classifier, one count for each pair of classes.
     fit_status_ : int
         0 if the certificate says "optimal", else 1.""",
     "{search parameters}": """\

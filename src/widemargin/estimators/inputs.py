@@ -75,8 +75,11 @@ def _are_whole(numbers: Array) -> bool:
     )
 
 
-def checked_weights(sample_weight: Any, n_rows: int) -> Floats:
-    """One weight for each row. As in scikit-learn, a negative weight drops its row like a zero."""
+def checked_weights(sample_weight: Any, n_rows: int, depth: int = 1) -> Floats:
+    """One weight for each row. As in scikit-learn, a negative weight drops its row like a zero.
+
+    The caller is `depth` calls below the user's code, at which a warning points.
+    """
     if sample_weight is None:
         return np.ones(n_rows)
     if np.isscalar(sample_weight):
@@ -95,7 +98,7 @@ def checked_weights(sample_weight: Any, n_rows: int) -> Floats:
             "At least one sample weight must be above zero."
         )
     if (weights < 0).any():
-        warnings.warn("Rows with a negative sample_weight are dropped.", stacklevel=3)
+        warnings.warn("Rows with a negative sample_weight are dropped.", stacklevel=depth + 2)
     return np.maximum(weights, 0.0)
 
 

@@ -1,5 +1,6 @@
 """What the five kernel estimators share: the way from `fit` to the solver, and back."""
 
+import copy
 import math
 import os
 import time
@@ -26,7 +27,7 @@ from widemargin.estimators.kernel_inputs import (
 from widemargin.formats.checkpoint import Checkpoint, digest
 from widemargin.kernels.kernel import row_count
 from widemargin.models.advice import cause_of_stall
-from widemargin.models.model import KernelModel, model_from_plain, model_to_plain
+from widemargin.models.model import KernelModel, model_from_plain, model_to_plain, pair_sign
 from widemargin.models.prediction import Predictor
 from widemargin.models.progress import progress_bar
 from widemargin.models.source import LocalSource, Source
@@ -92,7 +93,7 @@ class KernelEstimator(Estimator):
         with self._fitting(), ExitStack() as stack:
             limits = self._limits()
             X = training_rows(self, X)
-            weights = checked_weights(gathered(sample_weight), row_count(X))
+            weights = checked_weights(gathered(sample_weight), row_count(X), depth=2)
             targets, machine = self._targets(gathered(y), weights), self._machine()
             source = self._source(X, targets.weights, stack)
             start, previous = None, getattr(self, "_model", None)
@@ -181,8 +182,10 @@ class KernelEstimator(Estimator):
                 "with warm_start=True the next fit carries on from here."
             )
         violation = self.certificate_.kkt_violation
-        message = f"{advice} The KKT violation is {violation:.3g}, above tol={self.tol:g}."
-        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        effect = f"The KKT violation is {violation:.3g}, above tol={self.tol:g}."
+        if violation <= self.tol:
+            effect = "The model is solved, but its probabilities are not."
+        warnings.warn(f"{advice} {effect}", ConvergenceWarning, stacklevel=4)
 
     @property
     def _fitted(self) -> KernelModel:
@@ -207,8 +210,7 @@ class KernelEstimator(Estimator):
 
     @property
     def _sign(self) -> float:
-        """scikit-learn makes a lone pair's function positive for the second class."""
-        return -1.0 if len(self._fitted.n_support) == 2 else 1.0
+        return pair_sign(len(self._fitted.n_support))
 
     def _like_vectors(self, matrix: Any) -> Any:
         vectors = self._fitted.vectors
@@ -224,6 +226,8 @@ class KernelEstimator(Estimator):
     def support_vectors_(self) -> Any:
         """Those rows. Empty for a precomputed kernel."""
         vectors = self._fitted.vectors
+        if self._fitted.kernel.has_features:
+            return _read_only(vectors)
         return np.empty((0, 0)) if vectors is None else vectors
 
     @property
@@ -234,23 +238,21 @@ class KernelEstimator(Estimator):
     @property
     def dual_coef_(self) -> Any:
         """y·α of each support vector, against each other class."""
-        return self._like_vectors(self._sign * self._fitted.coefficients)
+        return _read_only(self._like_vectors(self._sign * self._fitted.coefficients))
 
     @property
-    def intercept_(self) -> Floats:
+    def intercept_(self) -> Any:
         """b of each decision function."""
-        return self._sign * self._fitted.intercepts + 0.0  # Adding zero turns −0 into 0.
+        return _read_only(self._sign * self._fitted.intercepts + 0.0)  # −0 + 0 is 0.
 
     @property
     def coef_(self) -> Any:
         """w of each decision function, for a linear kernel."""
         if self._fitted.kernel.name != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel")
-        weights = self._like_vectors(self._sign * self._fitted.linear_weights())
-        (weights.data if sparse.issparse(weights) else weights).flags.writeable = False
-        return weights
+        return _read_only(self._like_vectors(self._sign * self._fitted.linear_weights()))
 
-    # Exporters written for scikit-learn's estimators read these two.
+    # Code written for scikit-learn's estimators, such as its own tests, reads these two.
 
     @property
     def _gamma(self) -> float:
@@ -272,6 +274,17 @@ class KernelEstimator(Estimator):
         if "_model" in attributes:
             attributes.update(_model=model_from_plain(attributes["_model"]), _prepared=[])
         return super()._from_plain(attributes)
+
+
+def _read_only(matrix: Any) -> Any:
+    """A view that refuses a write, which would be lost or would belie the certificate."""
+    if sparse.issparse(matrix):
+        view = copy.copy(matrix)
+        view.data = _read_only(matrix.data)
+    else:
+        view = matrix.view()
+        view.flags.writeable = False
+    return view
 
 
 def only_column(values: Floats) -> Floats:

@@ -14,7 +14,7 @@ from widemargin.estimators.base import Estimator
 from widemargin.estimators.inputs import checked_labels, checked_targets, checked_weights
 from widemargin.estimators.kernel_inputs import kernel_of, query_rows
 from widemargin.kernels.kernel import Kernel, dense, row_count, take_rows
-from widemargin.models.model import KernelModel
+from widemargin.models.model import KernelModel, pair_sign
 from widemargin.models.tasks import SparseRow, Targets, Task, Tasks, coefficients_by_row
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.solvers.problem import Formulation, Machine, Problem
@@ -93,7 +93,7 @@ def _model(estimator: Any, X: Any, targets: Targets) -> KernelModel:
             dense(abs(vectors).sum(axis=1)).ravel(), dense(abs(stored).sum(axis=1)).ravel()
         ):
             raise ValueError(f"{_OTHER_DATA}: its support vectors are not those rows of X.")
-    sign = -1.0 if len(targets.class_weights) == 2 else 1.0
+    sign = pair_sign(len(targets.class_weights))
     return KernelModel(
         _machine(estimator),
         kernel,

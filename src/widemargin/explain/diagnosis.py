@@ -50,13 +50,16 @@ def diagnose(
 def findings_of(fitted: Fitted) -> Findings:
     sample = some(fitted.kept, 300)
     K = fitted.kernel_among(sample, sample)
+    # Where a limit cut the fit short, a flat function says nothing of the data or the parameters.
+    is_early = fitted.certificate.status in ("iteration_limit", "time_limit")
+    shape = _isolated(fitted) or (None if is_early else _flat(fitted, K)) or _brittle(fitted, K)
     return Findings(
         [
             *_convergence(fitted),
             *data_checks.columns(fitted),
             *data_checks.duplicates(fitted),
             *_indefinite(fitted, K),
-            *filter(None, [_isolated(fitted) or _flat(fitted, K) or _brittle(fitted, K)]),
+            *filter(None, [shape]),
             *data_checks.imbalance(fitted),
         ]
     )
@@ -74,6 +77,9 @@ def _convergence(fitted: Fitted) -> Iterator[Finding]:
     if status != "stalled":
         limit = "max_iter" if status == "iteration_limit" else "max_time"
         cause, remedy = f"it stopped at {limit}", f"Raise {limit}, scale the columns, or lower C."
+        if violation <= tol:
+            yield Finding("not_converged", f"The probabilities' folds stopped at {limit}.", remedy)
+            return
     elif is_foreign:
         cause = "its solver stopped, but a float64 check disagrees"
         remedy = f"Scale the columns, or fit it with widemargin.{type(estimator).__name__}."
@@ -89,7 +95,7 @@ def _convergence(fitted: Fitted) -> Iterator[Finding]:
         f"tol={tol:g}, and the duality gap is {certificate.gap:.3g}.",
         remedy,
     )
-    if fitted.model is not None:
+    if fitted.model is not None and len(fitted.model.support):
         worst = (table["kkt_violation"] for _, table, _ in row_tables(fitted))
         by_row = pd.concat(part[part > tol / 2] for part in worst).groupby(level=0).max()
         named = [f"{row} (by {by:.3g})" for row, by in by_row.nlargest(data_checks.NAMED).items()]

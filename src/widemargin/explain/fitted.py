@@ -16,8 +16,9 @@ from widemargin.estimators.certify import certify
 from widemargin.estimators.kernel_base import KernelEstimator
 from widemargin.estimators.kernel_inputs import query_rows
 from widemargin.estimators.recompute import _model, _targets
+from widemargin.estimators.table_model import TableModel
 from widemargin.kernels.kernel import Kernel, row_count, take_rows
-from widemargin.models.model import KernelModel
+from widemargin.models.model import KernelModel, pair_sign
 from widemargin.models.prediction import Predictor
 from widemargin.models.tasks import Targets
 from widemargin.runtime.arrays import Array, Floats, Indices
@@ -47,11 +48,6 @@ def transformed(model: Any, X: Any) -> Any:
 
 def is_kernel_machine(estimator: Any) -> bool:
     return isinstance(estimator, _KERNEL_MACHINES)
-
-
-def pair_sign(n_classes: int) -> float:
-    """From the core's signs to scikit-learn's, in which a lone pair's second class is +1."""
-    return -1.0 if n_classes == 2 else 1.0
 
 
 @dataclass(frozen=True)
@@ -121,6 +117,8 @@ class Fitted:
 def examine(
     model: Any, X: Any, y: Any, sample_weight: Any, feature_names: Sequence[Any] | None = None
 ) -> Fitted:
+    if isinstance(model, TableModel):
+        model, X, feature_names = model.estimator, model.transform(X), model.encoder.feature_names
     estimator = layers(model)[-1]
     if hasattr(estimator, "fit"):
         check_is_fitted(estimator)

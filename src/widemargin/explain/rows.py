@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from widemargin.estimators.recompute import _pose
-from widemargin.explain.fitted import Fitted, examine, pair_sign
+from widemargin.explain.fitted import Fitted, examine
 from widemargin.kernels.kernel import dense
-from widemargin.models.model import pair_numbers
+from widemargin.models.model import pair_numbers, pair_sign
 from widemargin.models.tasks import SparseRow, Task, Tasks, coefficients_by_row
 from widemargin.runtime.arrays import Floats, Indices
 

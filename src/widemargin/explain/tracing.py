@@ -11,10 +11,9 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array
 
 from widemargin.estimators.kernel_base import KernelEstimator
-from widemargin.explain.fitted import pair_sign
 from widemargin.explain.steps import BlockRound, Step
 from widemargin.kernels.kernel import dense
-from widemargin.models.model import class_pairs
+from widemargin.models.model import class_pairs, pair_sign
 from widemargin.models.tasks import SparseRow, Task
 from widemargin.runtime.arrays import Floats
 from widemargin.solvers.block import Round, Solution

@@ -4,7 +4,7 @@ import math
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -36,15 +36,15 @@ class Table:
     separator: str = ""
     #: The decimal mark, if the user has named it.
     decimal: str | None = None
+    #: Whether the model that reads it was trained on decimal commas.
+    expects_comma: bool = False
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def take(self, rows: Array) -> "Table":
         columns = [column[rows] for column in self.columns]
-        return Table(
-            self.source, self.names, columns, self.lines[rows], self.separator, self.decimal
-        )
+        return replace(self, columns=columns, lines=self.lines[rows])
 
     def place(self, position: int, row: int) -> str:
         unit = "line" if self.separator else "row"
@@ -102,6 +102,10 @@ class Table:
         return np.array(reading, np.float64)[codes], strays[codes]
 
     @property
+    def has_decimal_commas(self) -> bool:
+        return self.decimal == "," or (not self.decimal and self._marks_in_use == [","])
+
+    @property
     def _marks(self) -> Sequence[str]:
         return self.decimal or DECIMAL_MARKS
 
@@ -132,7 +136,10 @@ class Table:
             return self._marks_in_use[0]
         row = int(differs.argmax())
         text = str(self.columns[position][row])
-        if self.separator in ("", ",") or ("." in text and self.separator != ";"):
+        if self.expects_comma and "," in text:
+            return ","
+        is_usual = self.separator in ("", ",") or ("." in text and self.separator != ";")
+        if is_usual and not self.expects_comma:
             return "."
         raise ValueError(
             f"{self.place(position, row)}: the mark in {text!r} may start the decimals or group "

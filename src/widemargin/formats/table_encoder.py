@@ -1,7 +1,7 @@
 """From a table's cells, or from numbered features, to the scaled rows that an estimator sees."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -47,6 +47,8 @@ class Encoder:
     factor: Floats
     #: Whether `transform` gives a CSR array.
     is_sparse: bool = False
+    #: Whether the training table had decimal commas.
+    decimal_comma: bool = False
 
     @property
     def n_features(self) -> int:
@@ -64,15 +66,11 @@ class Encoder:
     def has_categories(self) -> bool:
         return any(column.categories is not None for column in self.columns)
 
-    @property
-    def is_identity(self) -> bool:
-        """Whether the estimator saw the training rows' numbers just as they were."""
-        filled = any(column.n_filled for column in self.columns)
-        return not (self.scales or self.has_categories or filled)
-
     def transform(self, rows: Table | Matrix) -> Matrix:
         """A table's columns are found by name. A matrix holds the raw features."""
-        raw = raw_features(self.columns, rows) if isinstance(rows, Table) else rows
+        raw: Any = rows
+        if isinstance(rows, Table):
+            raw = raw_features(self.columns, replace(rows, expects_comma=self.decimal_comma))
         if raw.shape[1] != self.n_features:
             raise ValueError(f"The rows have {raw.shape[1]} features, not {self.n_features}.")
         if not self.is_sparse:
@@ -117,7 +115,7 @@ def fit_encoder(columns: tuple[Column, ...], raw: Matrix, scaling: str) -> Encod
         names, worst = Encoder(columns, offset, factor).feature_names, int(usable.argmin())
         name = f"column {names[worst]!r}" if names else f"feature {worst + 1}"
         raise ValueError(f"The values of {name} are too large or too small to scale.")
-    if is_sparse:  # Moving a column of zeros would fill it, and moves no row nearer to another.
+    if is_sparse:  # Centring a column of zeros would fill it.
         offset[2 * zeros > height] = 0.0
     return Encoder(columns, offset, factor, is_sparse)
 
@@ -211,6 +209,7 @@ def encoder_to_plain(encoder: Encoder) -> dict[str, Any]:
         "offset": encoder.offset[scaled],
         "factor": encoder.factor[scaled],
         "is_sparse": encoder.is_sparse,
+        "decimal_comma": encoder.decimal_comma,
     }
 
 
@@ -225,4 +224,4 @@ def encoder_from_plain(plain: dict[str, Any]) -> Encoder:
     offset, factor = np.zeros(width), np.ones(width)
     offset[scaled], factor[scaled] = plain["offset"], plain["factor"]
     columns = tuple(Column(**part) for part in plain["columns"])
-    return Encoder(columns, offset, factor, plain["is_sparse"])
+    return Encoder(columns, offset, factor, plain["is_sparse"], plain["decimal_comma"])

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -45,13 +46,14 @@ def read_examples(
 ) -> Examples:
     """Encoded, scaled rows. A file with no `target` column named is LIBSVM text."""
     columns: tuple[Column, ...] = ()
+    decimal_comma = False
     if target is not None:
         table = read_table(path, [target, *ignored, *categorical], dialect)
         position, *left_out = table.find([target, *ignored])
         target = table.names[position]
         table, y, classifies = read_targets(table, position, classifies)
         columns = choose_columns(table, {position, *left_out}, set(table.find(categorical)))
-        raw = raw_features(columns, table)
+        raw, decimal_comma = raw_features(columns, table), table.has_decimal_commas
     elif is_table(path):
         with closing(iter_table(path, [], dialect)) as tables:
             names = listed(next(tables).names, 20)
@@ -64,7 +66,7 @@ def read_examples(
     if classifies:
         check_classes(y, f"{path}" if target is None else f"Column {target!r} of {path}")
     scaling = scaling or default_scaling(columns, raw)
-    encoder = fit_encoder(columns, raw, scaling)
+    encoder = replace(fit_encoder(columns, raw, scaling), decimal_comma=decimal_comma)
     return Examples(encoder.transform(raw), y, classifies, encoder, scaling, target)
 
 
@@ -104,7 +106,9 @@ def iter_queries(
         for raw, _ in iter_libsvm(path, n_features=encoder.n_features):
             yield encoder.transform(_narrowed(raw, encoder)), []
         return
-    for table in iter_table(path, [*(column.name for column in encoder.columns), *kept], dialect):
+    wanted = [*(column.name for column in encoder.columns), *kept]
+    categories = {text for column in encoder.columns for text in column.categories or ()}
+    for table in iter_table(path, wanted, dialect, categories):
         positions = table.find(kept)
         yield _features(table, encoder, positions), [table.columns[p] for p in positions]
 

@@ -5,7 +5,7 @@ import io
 import re
 import warnings
 from collections import Counter
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
@@ -46,7 +46,7 @@ def read_table(path: FilePath, wanted: Sequence[str], dialect: Dialect) -> Table
 
 
 def iter_table(
-    path: FilePath, wanted: Sequence[str], dialect: Dialect
+    path: FilePath, wanted: Sequence[str], dialect: Dialect, categories: Collection[str] = ()
 ) -> Generator[Table, None, None]:
     """The file's rows, some at a time. Blank rows and lines above the header are skipped."""
     encoding = "utf-8-sig" if dialect.encoding == "utf-8" else dialect.encoding
@@ -55,7 +55,9 @@ def iter_table(
             head = list(islice(file, _HEAD_LINES))
             header = _find_header(path, head, wanted)
             rows = _rows(path, chain(head[header.line :], file), header)
-            yield from _tables(path, _without_totals(path, rows), header, dialect.decimal)
+            yield from _tables(
+                path, _without_totals(path, rows, categories), header, dialect.decimal
+            )
     except UnicodeError:
         raise ValueError(
             f"{path} is not {dialect.encoding} text. Save it as 'CSV UTF-8', or name its encoding, "
@@ -139,23 +141,24 @@ def _rows(path: FilePath, lines: Iterable[str], header: _Header) -> Iterator[tup
 
 
 def _without_totals(
-    path: FilePath, rows: Iterator[tuple[int, list[str]]]
+    path: FilePath, rows: Iterator[tuple[int, list[str]]], categories: Collection[str]
 ) -> Iterator[tuple[int, list[str]]]:
-    """A last row that starts with "Total" is a spreadsheet's sum, unless other rows do too."""
+    """A last row that starts with "Total" is a spreadsheet's sum, unless that is a known value."""
     held, is_value = None, False
     for entry in rows:
         if held:
             yield held
-            is_value = is_value or _is_totals(held[1])
+            is_value = is_value or bool(_totals_word(held[1]))
         held = entry
-    if held and not is_value and _is_totals(held[1]):
+    if held and not is_value and (word := _totals_word(held[1])) and word not in categories:
         warnings.warn(f"{path}, line {held[0]}: skipped, as a row of totals.", stacklevel=2)
     elif held:
         yield held
 
 
-def _is_totals(row: list[str]) -> bool:
-    return bool(_TOTALS.fullmatch(next(filter(None, map(str.strip, row)))))
+def _totals_word(row: list[str]) -> str | None:
+    first = next(filter(None, map(str.strip, row)))
+    return first if _TOTALS.fullmatch(first) else None
 
 
 def _tables(

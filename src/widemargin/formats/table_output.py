@@ -22,5 +22,7 @@ def harmless(cells: Iterable[Any]) -> list[Any]:
 
 
 def _is_formula(text: str) -> bool:
+    if text in ("+", "-"):  # Common labels, which a spreadsheet leaves as text.
+        return False
     first = unicodedata.normalize("NFKC", text.lstrip()[:1])
     return first in ("=", "@", "+", "-") and all(read_number(text, mark) is None for mark in ".,")

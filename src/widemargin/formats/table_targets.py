@@ -29,6 +29,11 @@ def read_targets(table: Table, position: int, classifies: bool | None) -> tuple[
     are_words = classifies is not False and len(np.unique(numbers[~np.isnan(numbers)])) < 2
     if strays.any() or are_codes or are_words:
         warn_of_lookalikes(name, texts)
+        if "NA" in texts:  # It may be R's missing value, or North America.
+            warnings.warn(
+                f"'NA' in column {name!r} counts as a class. If it means unknown, delete it.",
+                stacklevel=2,
+            )
         known = np.array([text.casefold() not in UNKNOWN for text in texts])[codes]
         y, classifies = np.array(texts, object)[codes][known], True
     else:

@@ -22,6 +22,13 @@ def dwarfing_column(X: Matrix) -> tuple[int, float] | None:
     return (int(ranges.argmax()), factor) if factor >= _DWARFS else None
 
 
+def _distant_column(X: Matrix) -> int | None:
+    columns = summarise(X, np.arange(X.shape[0]))
+    distances = np.abs(columns.total) / columns.n_rows
+    is_far = distances.max() > 1e6 * (columns.high - columns.low).max()
+    return int(distances.argmax()) if is_far else None
+
+
 def cause_of_stall(model: KernelModel, tol: float, column_names: list[str] | None = None) -> str:
     """The likeliest reason why float64 could not reach `tol`, and its remedy."""
     kernel, machine, vectors = model.kernel, model.machine, model.vectors
@@ -34,6 +41,9 @@ def cause_of_stall(model: KernelModel, tol: float, column_names: list[str] | Non
                 f"Column {name} spans {factor:.3g} times the range of a typical column. "
                 "Scale the features, for example with StandardScaler."
             )
+        if kernel.name == "linear" and (far := _distant_column(vectors)) is not None:
+            name = repr(column_names[far]) if column_names else far
+            return f"Column {name} lies very far from zero for its range. Subtract its mean."
         sample = vectors[:: 1 + len(model.support) // 200]
         largest = float(np.abs(dense(kernel.values(sample, sample))).max())
         if largest > 1e6:

@@ -9,6 +9,7 @@ from widemargin.kernels.rows import dot_rows, rows_of
 from widemargin.models.tasks import Task
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.solvers.block import Limits, Solution, solve
+from widemargin.solvers.certificate import Status
 from widemargin.solvers.owner import Owner
 from widemargin.solvers.problem import Machine
 
@@ -25,7 +26,7 @@ def fold_keys(X: Any, seed: int, *, has_features: bool) -> Floats:
     return keys
 
 
-def deal_folds(keys: Floats, task: Task) -> Indices:
+def _deal(keys: Floats, task: Task) -> Indices:
     """Deal each class round the folds in the order of its keys. Equal keys stay together.
 
     Rows of weight 0 get −1.
@@ -38,9 +39,12 @@ def deal_folds(keys: Floats, task: Task) -> Indices:
 
 def held_out_values(
     machine: Machine, task: Task, owner: Owner, whole: Solution, keys: Floats, limits: Limits
-) -> Floats:
-    """Each row's decision value from a fit without its fold. `owner` is anchored at `whole`."""
-    folds, values = deal_folds(keys, task), np.zeros(len(task.y))
+) -> tuple[Floats, Status | None]:
+    """Each row's decision value from a fit without its fold, and any limit that cut one short.
+
+    `owner` is anchored at `whole`.
+    """
+    folds, values, limit = _deal(keys, task), np.zeros(len(task.y)), None
     for fold in range(folds.max() + 1):
         trains, held_out = folds != fold, np.flatnonzero(folds == fold)
         problem = task.fold(machine, trains)
@@ -50,4 +54,6 @@ def held_out_values(
         fold_owner = owner.fork()
         solution = solve(problem, fold_owner, limits, whole.a)
         values[held_out] = solution.scale * fold_owner.sums_at(held_out) + solution.intercept
-    return values
+        if solution.certificate.status in ("iteration_limit", "time_limit"):
+            limit = solution.certificate.status
+    return values, limit

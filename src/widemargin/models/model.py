@@ -54,6 +54,11 @@ def class_pairs(n_classes: int) -> list[tuple[int, int]]:
     return list(combinations(range(n_classes), 2))
 
 
+def pair_sign(n_classes: int) -> float:
+    """From the core's signs to scikit-learn's, in which a lone pair's second class is +1."""
+    return -1.0 if n_classes == 2 else 1.0
+
+
 def pair_numbers(n_classes: int) -> Indices:
     """Entry [c, row] is the pair that row `row` of class c's coefficients belongs to."""
     numbers = np.empty((n_classes, n_classes - 1), np.intp)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from widemargin.models.folds import held_out_values
-from widemargin.models.model import KernelModel
+from widemargin.models.model import KernelModel, pair_sign
 from widemargin.models.probability import fit_sigmoid
 from widemargin.models.source import Source
 from widemargin.models.tasks import SparseRow, Targets, Task, Tasks, coefficients_by_row
@@ -17,6 +17,7 @@ from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.threads import parallel_map
 from widemargin.solvers.block import Limits, Round, Solution, solve
 from widemargin.solvers.certificate import Certificate, combine
+from widemargin.solvers.owner import norm, rounding
 from widemargin.solvers.problem import Machine, Problem
 from widemargin.solvers.textbook.solve import solve_textbook
 
@@ -47,7 +48,7 @@ class Settings:
 class Fit(NamedTuple):
     model: KernelModel
     certificate: Certificate
-    #: Two-variable steps, for each task.
+    #: Two-variable steps and Newton pivots, for each task.
     steps: Indices
 
 
@@ -61,8 +62,8 @@ class _Solved(NamedTuple):
 
 def train(machine: Machine, source: Source, targets: Targets, settings: Settings) -> Fit:
     tasks, is_fast = Tasks(targets), settings.solver == "auto"
-    # Students follow a textbook solver's steps, and for them a lone pair's second class is +1.
-    textbook = partial(solve_textbook, settings.solver, -1.0 if len(tasks) == 1 else 1.0)
+    # Students follow a textbook solver's steps, so those have the signs that they see.
+    textbook = partial(solve_textbook, settings.solver, pair_sign(len(tasks.members)))
     solver = solve if is_fast else textbook
 
     def solve_task(number: int, threads: int, cache_bytes: float) -> _Solved:
@@ -76,17 +77,19 @@ def train(machine: Machine, source: Source, targets: Targets, settings: Settings
                 observer.round_taken(number, task, state)
 
         solution = solver(problem, owner, limits, start, watch if settings.observers else None)
-        sigmoid = None
+        certificate, sigmoid = solution.certificate, None
         if settings.fold_keys is not None:
             keys = settings.fold_keys[task.rows]
-            values = held_out_values(machine, task, owner, solution, keys, limits)
+            values, limit = held_out_values(machine, task, owner, solution, keys, limits)
             sigmoid = fit_sigmoid(values, task.y > 0, targets.weights[task.rows])
+            certificate = replace(certificate, status=limit or certificate.status)
+        if source.origin is not None:
+            size = solution.scale * norm(solution.a)
+            certificate = _blurred(certificate, source.origin, owner.magnitude, size, limits.tol)
         for observer in settings.observers:
             observer.task_solved(number, task, solution)
         coefficients = SparseRow.of(solution.scale * problem.coefficients(solution.a), task.rows)
-        return _Solved(
-            coefficients, solution.intercept, solution.certificate, solution.steps, sigmoid
-        )
+        return _Solved(coefficients, solution.intercept, certificate, solution.steps, sigmoid)
 
     with source.working():
         threads, cache_bytes = settings.threads, settings.limits.cache_bytes
@@ -95,6 +98,20 @@ def train(machine: Machine, source: Source, targets: Targets, settings: Settings
         results = parallel_map(lambda n: solve_task(n, 1, cache_bytes / threads), together, threads)
         solved.update(zip(together, results, strict=True))
         return _assemble(machine, source, tasks, solved)
+
+
+def _blurred(
+    certificate: Certificate, origin: Floats, magnitude: float, size: float, tol: float
+) -> Certificate:
+    """A linear kernel centres its rows, but w is a sum of uncentred ones, and so is rounded.
+
+    Where the origin is far from the rows' spread, no violation below that can be proved.
+    """
+    distance, spread = norm(origin), math.sqrt(magnitude)
+    blur = rounding(np.float64, 2 * distance * spread, size)
+    if distance < 100 * spread or blur <= tol or certificate.status != "optimal":
+        return certificate
+    return replace(certificate, status="stalled", kkt_violation=blur)
 
 
 def _schedule(sizes: list[int], threads: int) -> tuple[list[int], list[int]]:

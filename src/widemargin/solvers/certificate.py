@@ -15,7 +15,8 @@ class Certificate:
     Attributes
     ----------
     status : {"optimal", "iteration_limit", "time_limit", "stalled"}
-        "optimal" means that `kkt_violation` is at most the estimator's `tol`.
+        "optimal" means that `kkt_violation` is at most the estimator's `tol`. A limit is also
+        named if it cut short only the inner folds of `probability=True`.
     primal, dual : float
         The two objectives. For a positive semi-definite kernel the optimum lies between them.
     gap : float
