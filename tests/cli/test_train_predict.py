@@ -205,12 +205,11 @@ def test_a_category_named_like_a_total_and_labels_that_are_signs_stay(widemargin
     assert widemargin("predict model.wm new.csv").out == "prediction\n-\n+\n"
 
 
-def test_idle_options_and_a_doubtful_label_get_a_warning(widemargin, customers):
-    customers.replace("leaves", "NA").to_csv("table.csv", index=False)
+def test_an_idle_option_gets_a_warning(widemargin, customers):
+    customers.to_csv("table.csv", index=False)
     warned = widemargin(TRAIN, "--degree", 2).err
     assert "--degree has no effect on the rbf kernel" in warned
     assert "--coef0" not in warned
-    assert "'NA' in column 'outcome' counts as a class" in warned
 
 
 def test_a_saved_model_can_be_certified_and_keeps_no_setting_of_its_run(widemargin, customers):
@@ -229,3 +228,46 @@ def test_a_fit_that_never_started_blames_only_its_limit(widemargin, customers):
     result = widemargin(TRAIN, "--max-time", 1e-9, "--json")
     assert [finding["kind"] for finding in json.loads(result.out)["findings"]] == ["not_converged"]
     assert "A fit stopped at --max-time." in result.err
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [("yes no NA", ["no", "yes"]), ("M F NA", ["F", "M"]), ("EU AS NA", ["AS", "EU", "NA"])],
+)
+def test_a_target_of_na_is_unknown_unless_it_is_a_code(widemargin, labels, classes):
+    pd.DataFrame({"x": range(30), "outcome": labels.split() * 10}).to_csv("table.csv", index=False)
+    result = widemargin(TRAIN, "--json")
+    assert json.loads(result.out)["classes"] == classes
+    assert ("Left out 10 of 30 rows" in result.err) == ("NA" not in classes)
+
+
+def test_probabilities_do_not_undo_balancing(widemargin, customers):
+    customers.assign(outcome=customers.index % 7 == 0).to_csv("table.csv", index=False)
+    outputs = []
+    for options in [], ["--probability"]:
+        widemargin(TRAIN, "--balanced", *options)
+        outputs.append(widemargin("predict model.wm table.csv").out)
+    assert outputs[0] == outputs[1]
+    share = np.mean(table_in(widemargin("predict model.wm table.csv")).prediction)
+    assert share > 0
+    assert wm.load("model.wm").score(customers, [True] * len(customers)) == pytest.approx(share)
+
+
+def test_findings_name_rows_by_their_lines(widemargin):
+    Path("table.csv").write_text("x,outcome\n5,\n\n1,a\n2,b\n3,a\n2,a\n4,b\n")
+    findings = json.loads(widemargin(TRAIN, "--json").out)["findings"]
+    assert any(finding["message"].startswith("Rows 5 and 7 are") for finding in findings)
+
+
+@pytest.mark.parametrize(
+    ("command", "advice"),
+    [
+        ("train table.csv --target outcome -o model.onnx", "widemargin convert"),
+        ("train table.xlsx --target outcome", ".xlsx files are not read"),
+        ("tune table.csv --target outcome --scoring f1", "f1_macro"),
+    ],
+)
+def test_a_likely_mistake_gets_its_remedy(widemargin, customers, command, advice):
+    customers.to_csv("table.csv", index=False)
+    Path("table.xlsx").write_bytes(b"PK\x03\x04\xff")
+    assert advice in widemargin(command, fails=True).err

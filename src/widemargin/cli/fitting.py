@@ -23,6 +23,8 @@ _KERNELS = {"gamma": ("rbf", "poly", "sigmoid"), "degree": ("poly",), "coef0": (
 
 def start(arguments: argparse.Namespace, *outputs: Any) -> tuple[Examples, Summary]:
     check_outputs([arguments.file], [arguments.output, arguments.report, *outputs])
+    if arguments.output and arguments.output.suffix.lower() == ".onnx":
+        raise ValueError("Train to a .wm file, then: widemargin convert model.wm model.onnx")
     examples = read_examples(
         arguments.file,
         Dialect(arguments.encoding, arguments.decimal),
@@ -63,6 +65,11 @@ def shared_parameters(arguments: argparse.Namespace, examples: Examples) -> dict
     )
 
 
+def predicts_likeliest(arguments: argparse.Namespace) -> bool:
+    """Probabilities follow the classes' real shares, and so would undo --balanced."""
+    return bool(arguments.probability and not arguments.balanced)
+
+
 def given(**parameters: Any) -> dict[str, Any]:
     return {name: value for name, value in parameters.items() if value is not None}
 
@@ -94,7 +101,7 @@ def keep(arguments: argparse.Namespace, examples: Examples, model: Any) -> None:
 
 def finish(arguments: argparse.Namespace, examples: Examples, model: Any, summary: Summary) -> None:
     X, y, encoder = examples.X, examples.y, examples.encoder
-    summary.findings(advice_on(model, X, y, encoder))
+    summary.findings(advice_on(model, X, y, encoder, examples.lines))
     if arguments.report:
         write_report(model, X, y, encoder, arguments.file, arguments.report)
         summary.add("Report", [str(arguments.report)], report=str(arguments.report))

@@ -7,7 +7,9 @@ from typing import Any
 
 from widemargin import explain
 from widemargin.explain.canvas import NEEDS_MATPLOTLIB
+from widemargin.explain.diagnosis import findings_of
 from widemargin.explain.findings import Finding
+from widemargin.explain.fitted import examine
 from widemargin.formats.files import atomic_output
 from widemargin.formats.table_encoder import Encoder
 
@@ -29,14 +31,18 @@ _MOST_NAMES = 100_000
 PLOT_FORMATS = "png", "svg", "pdf"
 
 
-def advice_on(model: Any, X: Any, y: Any, encoder: Encoder) -> list[Finding]:
+def advice_on(model: Any, X: Any, y: Any, encoder: Encoder, lines: Any = None) -> list[Finding]:
+    fitted = replace(examine(model, X, y, None, _names(encoder)), lines=lines)
+    numbering = (
+        "The first training row is row 0" if lines is None else "Those are lines of the file"
+    )
     return [
         replace(
             finding,
             remedy=_REMEDIES.get(finding.kind, finding.remedy.replace("max_time", "--max-time"))
-            + " (The first training row is row 0.)" * (finding.kind in _NAME_ROWS),
+            + f" ({numbering}.)" * (finding.kind in _NAME_ROWS),
         )
-        for finding in explain.diagnose(model, X, y, feature_names=_names(encoder))
+        for finding in findings_of(fitted)
     ]
 
 

@@ -123,7 +123,7 @@ class Summary:
         self.add(
             "Search",
             [
-                f"{len(cells):,} cells, {search.cv} folds"
+                f"{len(cells):,} cell{'s' * (len(cells) > 1)}, {search.cv} folds"
                 + f"; {cut_short} cut short" * (cut_short > 0)
             ],
             cells=cells,

@@ -48,7 +48,7 @@ def run(arguments: argparse.Namespace) -> None:
         **({} if examples.classifies else regression_defaults(y)),
         **fitting.shared_parameters(arguments, examples),
         **fitting.given(C=arguments.C, gamma=arguments.gamma, epsilon=arguments.epsilon),
-        **({"predict_by_probability": True} if arguments.probability else {}),
+        **({"predict_by_probability": True} if fitting.predicts_likeliest(arguments) else {}),
     }
     kind = SVC if examples.classifies else SVR
     with fitting.cluster(arguments.scheduler) as placed:

@@ -40,6 +40,8 @@ def run(arguments: argparse.Namespace) -> None:
         **fitting.given(Cs=arguments.C, gammas=arguments.gamma, epsilons=arguments.epsilon),
     }
     scoring = arguments.scoring or ("accuracy" if classifies else "r2")
+    if classifies:
+        _check_scoring(scoring, set(y.tolist()))
     search = (SVCCV if classifies else SVRCV)(
         **parameters,
         cv=folds,
@@ -51,7 +53,7 @@ def run(arguments: argparse.Namespace) -> None:
         search.fit(X, y)
     search.set_params(cv=len(folds), verbose=False, distributed=False, **fitting.NOT_KEPT)
     search.best_estimator_.set_params(**fitting.NOT_KEPT)
-    if arguments.probability:
+    if fitting.predicts_likeliest(arguments):
         search.best_estimator_.set_params(predict_by_probability=True)
     fitting.keep(arguments, examples, search)
     summary.search(search, scoring)
@@ -60,3 +62,11 @@ def run(arguments: argparse.Namespace) -> None:
         reporting.write_heat_map(search, arguments.plot)
         summary.add("Heat map", [str(arguments.plot)], plot=str(arguments.plot))
     fitting.finish(arguments, examples, search, summary)
+
+
+def _check_scoring(scoring: str, labels: set[object]) -> None:
+    """scikit-learn's own messages name arguments that the command line does not have."""
+    if scoring in ("f1", "precision", "recall", "jaccard") and (len(labels) > 2 or 1 not in labels):
+        raise ValueError(f"{scoring} needs two classes, one of them 1. Try {scoring}_macro.")
+    if scoring == "roc_auc" and len(labels) > 2:
+        raise ValueError("roc_auc needs two classes. Try roc_auc_ovr, with --probability.")

@@ -63,8 +63,11 @@ class TableModel:
 
     def score(self, X: Any, y: Any) -> float:
         """Accuracy, or R² for regression."""
-        measure = accuracy_score if is_classifier(self.estimator) else r2_score
-        return float(measure(y, self.predict(X)))
+        if not is_classifier(self.estimator):
+            return float(r2_score(y, self.predict(X)))
+        if isinstance(self.classes_[0], str):  # pandas reads a file's True and False as booleans.
+            y = [str(label) for label in y]
+        return float(accuracy_score(y, self.predict(X)))
 
     @property
     def classes_(self) -> Any:

@@ -64,7 +64,7 @@ def duplicates(fitted: Fitted) -> Iterator[Finding]:
     pairs = np.sort([lowest[clashes], highest[clashes]], axis=0)
     same = np.asarray((X[pairs[0]] != X[pairs[1]]).sum(axis=1)).ravel() == 0
     if same.any():
-        first, second = min(pairs.T[same].tolist())
+        first, second = map(fitted.row, min(pairs.T[same].tolist()))
         more = f" There are {same.sum():,} such groups of rows." if same.sum() > 1 else ""
         yield Finding(
             "contradictory_duplicates",

@@ -98,7 +98,8 @@ def _convergence(fitted: Fitted) -> Iterator[Finding]:
     if fitted.model is not None and len(fitted.model.support):
         worst = (table["kkt_violation"] for _, table, _ in row_tables(fitted))
         by_row = pd.concat(part[part > tol / 2] for part in worst).groupby(level=0).max()
-        named = [f"{row} (by {by:.3g})" for row, by in by_row.nlargest(data_checks.NAMED).items()]
+        largest = by_row.nlargest(data_checks.NAMED).items()
+        named = [f"{fitted.row(row)} (by {by:.3g})" for row, by in largest]
         if named:
             yield Finding(
                 "worst_violators",

@@ -63,6 +63,8 @@ class Fitted:
     #: None for `LinearSVC` and `LinearSVR`, which keep no multipliers.
     model: KernelModel | None
     names: list[str] | None
+    #: The numbers by which findings name the rows, if not their positions.
+    lines: Indices | None = None
 
     @cached_property
     def certificate(self) -> Certificate:
@@ -109,6 +111,9 @@ class Fitted:
         if kernel.name == "precomputed":
             return np.asarray(self.X[np.ix_(rows, others)])
         return kernel.values(take_rows(self.X, rows), take_rows(self.X, others))
+
+    def row(self, number: int) -> int:
+        return number if self.lines is None else int(self.lines[number])
 
     def column(self, number: int) -> str:
         return repr(self.names[number]) if self.names else str(number)

@@ -32,6 +32,8 @@ class Examples(NamedTuple):
     encoder: Encoder
     scaling: str
     target: str | None
+    #: Each row's line in a table.
+    lines: Array | None
 
 
 def read_examples(
@@ -46,7 +48,7 @@ def read_examples(
 ) -> Examples:
     """Encoded, scaled rows. A file with no `target` column named is LIBSVM text."""
     columns: tuple[Column, ...] = ()
-    decimal_comma = False
+    decimal_comma, lines = False, None
     if target is not None:
         table = read_table(path, [target, *ignored, *categorical], dialect)
         position, *left_out = table.find([target, *ignored])
@@ -54,6 +56,7 @@ def read_examples(
         table, y, classifies = read_targets(table, position, classifies)
         columns = choose_columns(table, {position, *left_out}, set(table.find(categorical)))
         raw, decimal_comma = raw_features(columns, table), table.has_decimal_commas
+        lines = table.lines
     elif is_table(path):
         with closing(iter_table(path, [], dialect)) as tables:
             names = listed(next(tables).names, 20)
@@ -67,7 +70,7 @@ def read_examples(
         check_classes(y, f"{path}" if target is None else f"Column {target!r} of {path}")
     scaling = scaling or default_scaling(columns, raw)
     encoder = replace(fit_encoder(columns, raw, scaling), decimal_comma=decimal_comma)
-    return Examples(encoder.transform(raw), y, classifies, encoder, scaling, target)
+    return Examples(encoder.transform(raw), y, classifies, encoder, scaling, target, lines)
 
 
 def reread_examples(

@@ -49,6 +49,8 @@ def iter_table(
     path: FilePath, wanted: Sequence[str], dialect: Dialect, categories: Collection[str] = ()
 ) -> Generator[Table, None, None]:
     """The file's rows, some at a time. Blank rows and lines above the header are skipped."""
+    if (suffix := Path(path).suffix.lower()) in (".xlsx", ".xls", ".ods", ".json", ".parquet"):
+        raise ValueError(f"{path}: {suffix} files are not read. Save the table as 'CSV UTF-8'.")
     encoding = "utf-8-sig" if dialect.encoding == "utf-8" else dialect.encoding
     try:
         with open_input(path) as binary, io.TextIOWrapper(binary, encoding, newline="") as file:

@@ -13,6 +13,7 @@ from widemargin.runtime.arrays import Array, Floats
 
 #: A number that would not survive as one: 007, or more digits than float64 holds.
 _CODE = re.compile(r"0\d+|\d{16,}")
+_REGION = re.compile(r"[A-Z]{2}|EMEA|APAC|LATAM")
 
 
 def read_targets(table: Table, position: int, classifies: bool | None) -> tuple[Table, Array, bool]:
@@ -29,12 +30,8 @@ def read_targets(table: Table, position: int, classifies: bool | None) -> tuple[
     are_words = classifies is not False and len(np.unique(numbers[~np.isnan(numbers)])) < 2
     if strays.any() or are_codes or are_words:
         warn_of_lookalikes(name, texts)
-        if "NA" in texts:  # It may be R's missing value, or North America.
-            warnings.warn(
-                f"'NA' in column {name!r} counts as a class. If it means unknown, delete it.",
-                stacklevel=2,
-            )
-        known = np.array([text.casefold() not in UNKNOWN for text in texts])[codes]
+        unknown = UNKNOWN if _is_na_a_label(texts) else UNKNOWN | {"na"}
+        known = np.array([text.casefold() not in unknown for text in texts])[codes]
         y, classifies = np.array(texts, object)[codes][known], True
     else:
         known = ~np.isnan(numbers)
@@ -44,11 +41,18 @@ def read_targets(table: Table, position: int, classifies: bool | None) -> tuple[
     if not known.all():
         warnings.warn(
             f"Left out {(~known).sum():,} of {len(table):,} rows, whose {name!r} is empty or "
-            f"unknown. The first is on line {table.lines[known.argmin()]}.",
+            f"unknown, as in '?' or 'NA'. The first is on line {table.lines[known.argmin()]}.",
             stacklevel=2,
         )
         table = table.take(known)
     return table, y, classifies
+
+
+def _is_na_a_label(texts: list[str]) -> bool:
+    """It is how R writes an unknown value, but beside EU it is a region, and beside Cl, sodium."""
+    others = [text for text in texts if text.casefold() not in UNKNOWN | {"na"}]
+    spelled_otherwise = "NA" not in texts
+    return spelled_otherwise or len(others) < 2 or all(map(_REGION.fullmatch, others))
 
 
 def numeric_targets(numbers: Floats, classifies: bool | None) -> tuple[Array, bool]:
