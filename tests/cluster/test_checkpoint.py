@@ -14,16 +14,20 @@ import widemargin as wm
 # The process dawdles until a checkpoint is due, and later dies with no chance to tidy up.
 DOOMED = """
 import os, signal, sys, time
+from pathlib import Path
 import numpy as np, widemargin
 
 class Doom:
     rounds = 0
     def round_taken(self, number, task, state):
         self.rounds += 1
-        if self.rounds == 12:
-            time.sleep(1.5)
-        if self.rounds > 12 and os.path.getsize(sys.argv[2]) > 5000:
+        stored = Path(sys.argv[2]).read_bytes()
+        if self.rounds <= 12:
+            self.early = stored
+        elif stored != self.early:
             os.kill(os.getpid(), signal.SIGKILL)
+        else:
+            time.sleep(1.5)
 
 data = np.load(sys.argv[1])
 widemargin.SVC(C=10, checkpoint=sys.argv[2])._fit(data["X"], data["y"], None, [Doom()])

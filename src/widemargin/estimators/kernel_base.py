@@ -241,9 +241,10 @@ class KernelEstimator(Estimator):
         return _read_only(self._like_vectors(self._sign * self._fitted.coefficients))
 
     @property
-    def intercept_(self) -> Any:
+    def intercept_(self) -> Floats:
         """b of each decision function."""
-        return _read_only(self._sign * self._fitted.intercepts + 0.0)  # −0 + 0 is 0.
+        intercepts: Floats = _read_only(self._sign * self._fitted.intercepts + 0.0)  # Not −0.
+        return intercepts
 
     @property
     def coef_(self) -> Any:

@@ -240,6 +240,6 @@ def exp2(typing: Any, vector: Any) -> Any:
 
 def aligned_empty(shape: tuple[int, ...], dtype: Any) -> Any:
     """An array of floats that starts on a cache line, so that no vector load straddles two."""
-    buffer = np.empty(math.prod(shape) + 16, dtype)
+    buffer: Any = np.empty(math.prod(shape) + 16, dtype)
     address = ctypes.addressof(ctypes.c_char.from_buffer(buffer))  # Quicker than `buffer.ctypes`.
     return np.ndarray(shape, dtype, buffer, -address % 64)
