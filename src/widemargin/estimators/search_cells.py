@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
+from sklearn.utils.parallel import Parallel, delayed
 
 from widemargin.estimators.kernel_inputs import kernel_of
 from widemargin.kernels.kernel import Kernel, take_rows
@@ -17,7 +18,7 @@ from widemargin.models.model import KernelModel
 from widemargin.models.prediction import Predictor
 from widemargin.models.source import LocalSource
 from widemargin.models.stored_kernels import sources_in_turn
-from widemargin.models.tasks import Targets
+from widemargin.models.tasks import Targets, Tasks
 from widemargin.models.trail import Trail, Values
 from widemargin.runtime.arrays import Array, Floats, Indices
 from widemargin.runtime.threads import parallel_map, stop_if_abandoned
@@ -25,6 +26,9 @@ from widemargin.solvers.block import Limits
 from widemargin.solvers.certificate import Certificate, combine
 
 Reduce = Callable[[Floats], Array]
+
+#: See `Grid._is_bound_by_python`.
+_MANY_FITS, _FEW_ROWS = 5000, 700
 
 
 class Fold(NamedTuple):
@@ -87,6 +91,11 @@ class Grid:
     ) -> None:
         """The widest kernels come first: they take longest, and should not be left to run alone."""
         cells = sorted(cells, key=_path_order)
+        if self._is_bound_by_python(len(cells)):
+            processes = Parallel(threads, return_as="generator_unordered")
+            for outcome in processes(delayed(self.score_one)(cell) for cell in cells):
+                report(outcome)
+            return
         by_kernel = [(k, list(group)) for k, group in groupby(cells, key=self._kernel)]
         kernels, remaining = [kernel for kernel, _ in by_kernel], iter(by_kernel)
         machine = self._estimator(self.folds[0], cells[0])._machine()
@@ -102,6 +111,13 @@ class Grid:
         machine = self._estimator(self.folds[0], cell)._machine()
         source = LocalSource(machine, self._kernel(cell), self.X, self.weights)
         return self._score(cell, Trail(source), lambda trail: None)
+
+    def _is_bound_by_python(self, n_cells: int) -> bool:
+        """Threads would wait for each other's turn at Python, for longer than processes start."""
+        fold = self.folds[0]
+        sizes = Tasks(fold.targets).sizes
+        is_long = n_cells * len(self.folds) * len(sizes) >= _MANY_FITS
+        return is_long and np.median(sizes) < _FEW_ROWS and not callable(fold.estimator.kernel)
 
     def _estimator(self, fold: Fold, cell: Cell) -> Any:
         estimator = copy.copy(fold.estimator)

@@ -1,5 +1,6 @@
 """Held-out decision values, from fits that start where a neighbouring fit ended."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,7 @@ def held_out_values(
             values[held_out] = np.sign(task.y[trains & (folds >= 0)].sum())
             continue
         fold_owner = owner.fork()
-        solution = solve(problem, fold_owner, limits, whole.a)
+        solution = solve(problem, fold_owner, replace(limits, polish=False), whole.a)
         values[held_out] = solution.scale * fold_owner.sums_at(held_out) + solution.intercept
         if solution.certificate.status in ("iteration_limit", "time_limit"):
             limit = solution.certificate.status

@@ -2,6 +2,7 @@
 
 import copy
 from contextlib import AbstractContextManager
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -53,6 +54,7 @@ class Trail:
         self, machine: Machine, targets: Targets, limits: Limits, fold_keys: Floats | None = None
     ) -> tuple[Fit, list[Values]]:
         self._C, self._values = machine.C, {}
+        limits = replace(limits, polish=False)
         settings = Settings(limits, observers=[self], start=self._start, fold_keys=fold_keys)
         fit = train(machine, self, targets, settings)
         return fit, [self._values[number] for number in range(targets.n_tasks)]

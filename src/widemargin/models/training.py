@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple, Protocol
@@ -14,7 +15,7 @@ from widemargin.models.probability import fit_sigmoid
 from widemargin.models.source import Source
 from widemargin.models.tasks import SparseRow, Targets, Task, Tasks, coefficients_by_row
 from widemargin.runtime.arrays import Floats, Indices
-from widemargin.runtime.threads import parallel_map
+from widemargin.runtime.threads import parallel_map, single_threaded_blas
 from widemargin.solvers.block import Limits, Round, Solution, solve
 from widemargin.solvers.certificate import Certificate, combine
 from widemargin.solvers.owner import norm, rounding
@@ -91,7 +92,9 @@ def train(machine: Machine, source: Source, targets: Targets, settings: Settings
         coefficients = SparseRow.of(solution.scale * problem.coefficients(solution.a), task.rows)
         return _Solved(coefficients, solution.intercept, certificate, solution.steps, sigmoid)
 
-    with source.working():
+    # Each Newton finish would otherwise set BLAS's threads anew, which takes as long as it does.
+    shares_limit = source.concurrent and len(tasks) > 10
+    with source.working(), single_threaded_blas() if shares_limit else nullcontext():
         threads, cache_bytes = settings.threads, settings.limits.cache_bytes
         alone, together = _schedule(tasks.sizes, threads if source.concurrent and is_fast else 1)
         solved = {number: solve_task(number, threads, cache_bytes) for number in alone}

@@ -20,7 +20,7 @@ from widemargin.solvers.owner import Offer, Owner, Tally, norm, rounding
 from widemargin.solvers.pair_steps import OUT_OF_STEPS, UNBOUNDED, WorkingSet, take_pair_steps
 from widemargin.solvers.problem import Problem
 
-#: A problem with no more variables is one working set, and is solved to rounding error.
+#: A problem with no more variables is one working set.
 _SMALL = 512
 #: A round ends when its working set's violation has fallen to this share of the whole problem's.
 _ROUND_REDUCTION = 0.15
@@ -55,6 +55,8 @@ class Limits:
     deadline: float = math.inf
     shrinking: bool = True
     cache_bytes: float = 200 * 2**20
+    #: Whether a small problem goes on past `tol`, to rounding error.
+    polish: bool = True
 
 
 class Solution(NamedTuple):
@@ -107,8 +109,10 @@ class _BlockSolver:
         self.a = self.a if cold else problem.feasible(self.a)
         self.steps, self.dual, self.room = 0, 0.0, Room()
         self.small = count <= _SMALL
+        self.polished = self.small and limits.polish
+        self.nearly_solved = start is not None and count <= 4 * _SMALL
         self.hard = bool(np.isinf(problem.high).any())
-        rough = owner.allows_float32 and not self.small and not self.hard
+        rough = owner.allows_float32 and not self.polished and not self.hard
         self.dtype: Any = np.float32 if rough else np.float64
         self.chooser = Chooser(problem, owner.least_working_set, limits.cache_bytes, self.small)
 
@@ -210,9 +214,9 @@ class _BlockSolver:
             problem.high[variables],
             problem.group[variables],
         )
-        # Going deep is wasted only if there are active rows outside the set to undo it.
-        holds_all = self.small or offer.active <= self.chooser.size
-        aim = target if holds_all else max(target, _ROUND_REDUCTION * violation)
+        # Going deep is wasted only if there are many active rows outside the set to undo it.
+        goes_deep = self.small or self.nearly_solved or offer.active <= self.chooser.size
+        aim = target if goes_deep else max(target, _ROUND_REDUCTION * violation)
         method = self._optimise(work, aim, target)
         change = work.a - before
         self.a[variables] = work.a
@@ -249,13 +253,13 @@ class _BlockSolver:
                 budget = min(free * free, 200 * size)
         if outcome == UNBOUNDED:
             raise ValueError(INSEPARABLE)
-        if outcome != OUT_OF_STEPS and not self.small:
+        if outcome != OUT_OF_STEPS and not self.polished:
             return "pair steps"
         if self.dtype is np.float32:  # Crawling needs float64, from the next check on.
             self.dtype = np.float64
             return "pair steps"
 
-        if self.small:
+        if self.polished:
             target = min(target, 1e-11 * max(1.0, float(np.abs(work.gradient).max())))
         target = max(target, rounding(np.float64, self.owner.magnitude, norm(work.a)))
         for outcome, steps in pivot(work, n_groups, target, self._allowed(10 * size + 100)):
