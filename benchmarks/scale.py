@@ -1,6 +1,7 @@
 """Many rows: on one machine from a memory map, and on a Dask cluster. The data is generated."""
 
 import time
+import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -69,7 +70,9 @@ def fit_on_cluster(count: int, workers: int) -> list[Any]:
 
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with TemporaryDirectory() as scratch, Client(n_workers=workers, **options) as client:
-        da.to_npy_stack(scratch, da.from_array(X, (count // 10, 54)).persist(scheduler="sync"))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")  # Only to write the files.
+            da.to_npy_stack(scratch, da.from_array(X, (count // 10, 54)))
         rows = da.from_npy_stack(scratch)
         _warm_up(rows.rechunk((2500, 54)), y)
         client.run(timing.forget_peak_memory)
