@@ -117,7 +117,8 @@ class Grid:
         fold = self.folds[0]
         sizes = Tasks(fold.targets).sizes
         is_long = n_cells * len(self.folds) * len(sizes) >= _MANY_FITS
-        return is_long and np.median(sizes) < _FEW_ROWS and not callable(fold.estimator.kernel)
+        is_small = float(np.median(sizes)) < _FEW_ROWS
+        return is_long and is_small and not callable(fold.estimator.kernel)
 
     def _estimator(self, fold: Fold, cell: Cell) -> Any:
         estimator = copy.copy(fold.estimator)
