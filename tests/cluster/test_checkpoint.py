@@ -102,3 +102,11 @@ def test_files_that_are_not_checkpoints_are_left_alone(tmp_path):
         assert (tmp_path / name).read_bytes() == before
     with pytest.raises(FileNotFoundError):
         wm.SVC(checkpoint=tmp_path / "nowhere" / "fit").fit(X, y)
+
+
+def test_it_is_kept_when_a_limit_cuts_only_the_probabilities_short(tmp_path):
+    X, y = blobs(700)
+    model = wm.SVC(probability=True, C=100, warm_start=True).fit(X, y)
+    with pytest.warns(ConvergenceWarning, match="its probabilities are not"):
+        model.set_params(max_iter=0, checkpoint=tmp_path / "fit").fit(X, y)
+    assert (tmp_path / "fit").exists()

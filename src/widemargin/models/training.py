@@ -87,6 +87,7 @@ def train(machine: Machine, source: Source, targets: Targets, settings: Settings
         if source.origin is not None:
             size = solution.scale * norm(solution.a)
             certificate = _blurred(certificate, source.origin, owner.magnitude, size, limits.tol)
+        solution = solution._replace(certificate=certificate)
         for observer in settings.observers:
             observer.task_solved(number, task, solution)
         coefficients = SparseRow.of(solution.scale * problem.coefficients(solution.a), task.rows)
