@@ -26,6 +26,7 @@ from widemargin.estimators.kernel_inputs import (
 )
 from widemargin.formats.checkpoint import Checkpoint, digest
 from widemargin.kernels.kernel import row_count
+from widemargin.kernels.rows import read_only
 from widemargin.models.advice import cause_of_stall
 from widemargin.models.model import KernelModel, model_from_plain, model_to_plain, pair_sign
 from widemargin.models.prediction import Predictor
@@ -279,12 +280,10 @@ class KernelEstimator(Estimator):
 
 def _read_only(matrix: Any) -> Any:
     """A view that refuses a write, which would be lost or would belie the certificate."""
-    if sparse.issparse(matrix):
-        view = copy.copy(matrix)
-        view.data = _read_only(matrix.data)
-    else:
-        view = matrix.view()
-        view.flags.writeable = False
+    if not sparse.issparse(matrix):
+        return read_only(matrix, matrix.dtype)
+    view = copy.copy(matrix)
+    view.data = read_only(matrix.data, matrix.dtype)
     return view
 
 

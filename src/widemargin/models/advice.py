@@ -11,22 +11,21 @@ from widemargin.runtime.arrays import Matrix
 _DWARFS = 100.0
 
 
-def dwarfing_column(X: Matrix) -> tuple[int, float] | None:
-    """The column whose range is far beyond the others', and by what factor."""
+def _column_at_fault(X: Matrix, is_linear: bool) -> tuple[int, str] | None:
+    """A column that float64 cannot resolve beside the others or beside itself, and the advice."""
     columns = summarise(X, np.arange(X.shape[0]))
     ranges = columns.high - columns.low
     varying = np.sort(ranges[ranges > 0])
-    if len(varying) < 2:
-        return None
-    factor = float(varying[-1] / np.median(varying[:-1]))
-    return (int(ranges.argmax()), factor) if factor >= _DWARFS else None
-
-
-def _distant_column(X: Matrix) -> int | None:
-    columns = summarise(X, np.arange(X.shape[0]))
+    factor = float(varying[-1] / np.median(varying[:-1])) if len(varying) > 1 else 1.0
+    if factor >= _DWARFS:
+        return int(ranges.argmax()), (
+            f"spans {factor:.3g} times the range of a typical column. "
+            "Scale the features, for example with StandardScaler."
+        )
     distances = np.abs(columns.total) / columns.n_rows
-    is_far = distances.max() > 1e6 * (columns.high - columns.low).max()
-    return int(distances.argmax()) if is_far else None
+    if is_linear and distances.max() > 1e6 * ranges.max():
+        return int(distances.argmax()), "lies very far from zero for its range. Subtract its mean."
+    return None
 
 
 def cause_of_stall(model: KernelModel, tol: float, column_names: list[str] | None = None) -> str:
@@ -34,16 +33,9 @@ def cause_of_stall(model: KernelModel, tol: float, column_names: list[str] | Non
     kernel, machine, vectors = model.kernel, model.machine, model.vectors
     largest_multiplier = float(np.abs(model.coefficients).max(initial=0.0))
     if kernel.has_features and len(model.support):
-        if kernel.name != "rbf" and (found := dwarfing_column(vectors)):
-            column, factor = found
-            name = repr(column_names[column]) if column_names else column
-            return (
-                f"Column {name} spans {factor:.3g} times the range of a typical column. "
-                "Scale the features, for example with StandardScaler."
-            )
-        if kernel.name == "linear" and (far := _distant_column(vectors)) is not None:
-            name = repr(column_names[far]) if column_names else far
-            return f"Column {name} lies very far from zero for its range. Subtract its mean."
+        if kernel.name != "rbf" and (found := _column_at_fault(vectors, kernel.name == "linear")):
+            column, advice = found
+            return f"Column {repr(column_names[column]) if column_names else column} {advice}"
         sample = vectors[:: 1 + len(model.support) // 200]
         largest = float(np.abs(dense(kernel.values(sample, sample))).max())
         if largest > 1e6:
