@@ -56,7 +56,7 @@ def fit_on_cluster(count: int, workers: int) -> list[Any]:
     import dask.array as da
     from dask.distributed import Client
 
-    from widemargin.backends.cluster import Residents
+    from widemargin.cluster.workers import Residents
 
     X, y = generate(count)
     call, rounds = Residents.call, []

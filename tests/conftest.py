@@ -1,5 +1,8 @@
 import signal
 
+import numpy as np
+import pandas as pd
+import pytest
 from hypothesis import HealthCheck, settings
 
 # A shell starts background jobs with Ctrl-C ignored, which the tests' children would inherit.
@@ -14,3 +17,21 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def customers():
+    """A generated table with the usual mixture of columns."""
+    random, count = np.random.default_rng(0), 60
+    frame = pd.DataFrame(
+        {
+            "id": [f"A{number:03}" for number in range(count)],
+            "joined": pd.date_range("2024-01-15", periods=count, freq="3D").strftime("%Y-%m-%d"),
+            "age": random.integers(18, 80, count),
+            "balance": random.normal(3000, 4000, count).round(2),
+            "city": random.choice(["Zürich", "São Paulo", "Oslo, Norway"], count),
+            "member": random.choice(["true", "false"], count),
+        }
+    )
+    score = (frame.age - 50) / 15 + (frame.balance - 3000) / 4000 + (frame.city == "Zürich")
+    return frame.assign(outcome=np.where(score > 0.3, "stays", "leaves"))

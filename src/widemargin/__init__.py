@@ -7,13 +7,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from widemargin.estimators.certify import certify
-    from widemargin.estimators.classifiers import SVC, NuSVC
-    from widemargin.estimators.linear import LinearSVC, LinearSVR, l1_min_c
-    from widemargin.estimators.one_class import OneClassSVM
-    from widemargin.estimators.regressors import SVR, NuSVR
-    from widemargin.estimators.search import SVCCV, SVRCV
-    from widemargin.estimators.storage import load, save
+    from widemargin.estimators.kernel.classifiers import SVC, NuSVC
+    from widemargin.estimators.kernel.one_class import OneClassSVM
+    from widemargin.estimators.kernel.regressors import SVR, NuSVR
+    from widemargin.estimators.linear.machines import LinearSVC, LinearSVR, l1_min_c
+    from widemargin.estimators.search.searches import SVCCV, SVRCV
+    from widemargin.exchange.certify import certify
+    from widemargin.exchange.storage import load, save
     from widemargin.solvers.certificate import Certificate
 
 __version__ = "1.0.0"
@@ -36,19 +36,19 @@ __all__ = [
 ]
 
 _HOMES = {
-    "SVC": "estimators.classifiers",
-    "NuSVC": "estimators.classifiers",
-    "SVR": "estimators.regressors",
-    "NuSVR": "estimators.regressors",
-    "OneClassSVM": "estimators.one_class",
-    "LinearSVC": "estimators.linear",
-    "LinearSVR": "estimators.linear",
-    "l1_min_c": "estimators.linear",
-    "SVCCV": "estimators.search",
-    "SVRCV": "estimators.search",
-    "certify": "estimators.certify",
-    "save": "estimators.storage",
-    "load": "estimators.storage",
+    "SVC": "estimators.kernel.classifiers",
+    "NuSVC": "estimators.kernel.classifiers",
+    "SVR": "estimators.kernel.regressors",
+    "NuSVR": "estimators.kernel.regressors",
+    "OneClassSVM": "estimators.kernel.one_class",
+    "LinearSVC": "estimators.linear.machines",
+    "LinearSVR": "estimators.linear.machines",
+    "l1_min_c": "estimators.linear.machines",
+    "SVCCV": "estimators.search.searches",
+    "SVRCV": "estimators.search.searches",
+    "certify": "exchange.certify",
+    "save": "exchange.storage",
+    "load": "exchange.storage",
     "Certificate": "solvers.certificate",
 }
 

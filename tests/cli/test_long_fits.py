@@ -9,7 +9,7 @@ from distributed import LocalCluster
 from support.samples import blobs
 
 import widemargin as wm
-from widemargin.estimators import table_training
+from widemargin.cli import validation as table_training
 
 DATA = "table.csv --target outcome --json --folds 2 --tol 1e-6"
 
@@ -46,7 +46,7 @@ def test_a_cluster_does_the_work_and_gives_the_same_model(command, cluster, wide
 
 
 def test_a_cluster_with_no_worker_is_named(widemargin, frame, monkeypatch):
-    monkeypatch.setattr("widemargin.backends.cluster._PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr("widemargin.cluster.workers._PATIENCE_SECONDS", 0.1)
     with local_cluster(0) as empty:
         error = widemargin(f"train {DATA} --scheduler", empty.scheduler_address, fails=True).err
     assert "has had no worker" in error

@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 from support.outside import data_file, data_set
 
 import widemargin as wm
-from widemargin.estimators.table_training import deal_folds
+from widemargin.cli.validation import deal_folds
 
 TUNE = "tune table.csv --target outcome -o model.wm"
 # At a smaller C every multiplier is at its bound, and two solvers may rightly differ on b.

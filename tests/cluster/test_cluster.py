@@ -16,8 +16,8 @@ from support.oracle import svc_violation
 from support.samples import blobs
 
 import widemargin as wm
-from widemargin.backends import cluster as backend
-from widemargin.backends.shards import Shards
+from widemargin.cluster import workers as backend
+from widemargin.cluster.shards import Shards
 
 ESTIMATORS = [
     wm.SVC(C=3),

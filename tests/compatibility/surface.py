@@ -40,7 +40,7 @@ def members(name, kind):
 
 def flags(command):
     parser = argparse.ArgumentParser(add_help=False)
-    import_module(f"widemargin.cli.{command}").add_arguments(parser)
+    import_module(f"widemargin.cli.commands.{command}").add_arguments(parser)
     for position, action in enumerate(a for a in parser._actions if not a.option_strings):
         yield f"widemargin {command} {position}: {action.dest}"
     for action in parser._actions:

@@ -12,7 +12,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 import widemargin as wm
 from widemargin.estimators.base import STATE_VERSION
-from widemargin.formats import checkpoint, model_file
+from widemargin.formats import model_file
+from widemargin.training import checkpoint
 
 NEWEST = max(STATE_VERSION, model_file.VERSION, checkpoint.VERSION)
 FOLDERS = [Path(__file__).with_name(f"version-{number + 1}") for number in range(NEWEST)]

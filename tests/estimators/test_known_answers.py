@@ -7,11 +7,11 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.preprocessing import MinMaxScaler
+from solvers.textbook.test_exact_problems import PROBLEMS
 from support.oracle import multipliers
 from support.outside import data_set
 from support.samples import blobs
 from support.shapes import each_size
-from textbook.test_exact_problems import PROBLEMS
 
 from widemargin import SVC, SVR, certify
 

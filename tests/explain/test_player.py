@@ -32,7 +32,7 @@ def show(browser, tmp_path, monkeypatch):
 
     def opened(*arguments, plots=False, **options):
         if not plots:  # They take most of the time.
-            monkeypatch.setattr("widemargin.explain.page._pictures", lambda *_: [])
+            monkeypatch.setattr("widemargin.explain.page.report._pictures", lambda *_: [])
         page.goto(explain.report(*arguments, path, **options).as_uri())
         return page
 

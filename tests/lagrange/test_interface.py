@@ -11,7 +11,7 @@ import sympy as sp
 from matplotlib.figure import Figure
 
 from widemargin import lagrange
-from widemargin.cli import lagrange as command
+from widemargin.cli.commands import lagrange as command
 from widemargin.lagrange import limits
 from widemargin.lagrange.analysis import check
 from widemargin.lagrange.games import play
@@ -208,7 +208,7 @@ def test_command_mistakes(words, message):
 def test_command_loads_without_sympy_and_names_the_extra():
     script = (
         "import sys; sys.modules['sympy'] = sys.modules['numpy'] = None\n"
-        "import widemargin.cli.lagrange as command\n"
+        "import widemargin.cli.commands.lagrange as command\n"
         "command.run(None)"
     )
     child = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

@@ -10,10 +10,10 @@ from typing import Any
 from widemargin.cli.options import check_outputs
 from widemargin.cli.reporting import advice_on, write_report
 from widemargin.cli.summary import Summary
-from widemargin.estimators.storage import save
 from widemargin.estimators.table_model import TableModel
-from widemargin.formats.table_examples import Examples, read_examples
-from widemargin.formats.table_file import Dialect
+from widemargin.exchange.storage import save
+from widemargin.tables.examples import Examples, read_examples
+from widemargin.tables.reading import Dialect
 
 #: What suits only this run stays out of the model file.
 NOT_KEPT = {"n_jobs": None, "max_time": None}
@@ -84,7 +84,7 @@ def cluster(address: str | None) -> Iterator[Callable[[Any], Any]]:
     if address is None:
         yield lambda X: X
         return
-    from widemargin.backends.cluster import connect, distribute
+    from widemargin.cluster.workers import connect, distribute
 
     try:
         with connect(address):

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from functools import partial
 
 import widemargin
-from widemargin.cli import convert, demo, explain, lagrange, predict, train, tune
+from widemargin.cli.commands import convert, demo, explain, lagrange, predict, train, tune
 from widemargin.cli.failures import run_command
 from widemargin.cli.process import collect_garbage_seldom
 

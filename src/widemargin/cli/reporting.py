@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from widemargin import explain
-from widemargin.explain.canvas import NEEDS_MATPLOTLIB
-from widemargin.explain.diagnosis import findings_of
-from widemargin.explain.findings import Finding
+from widemargin.explain.diagnosis.diagnose import findings_of
+from widemargin.explain.diagnosis.findings import Finding
 from widemargin.explain.fitted import examine
+from widemargin.explain.plots.canvas import NEEDS_MATPLOTLIB
 from widemargin.formats.files import atomic_output
-from widemargin.formats.table_encoder import Encoder
+from widemargin.tables.encoder import Encoder
 
 _TUNE = "or let 'widemargin tune' choose it."
 #: In place of the remedies that speak of Python.

@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from widemargin.estimators.table_training import Validation
-from widemargin.formats.table import listed
-from widemargin.formats.table_examples import Examples
+from widemargin.cli.validation import Validation
+from widemargin.tables.examples import Examples
+from widemargin.tables.table import listed
 
 _SCALINGS = {
     "standard": "standardised",

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, ClassVar
+from pkgutil import resolve_name
+from typing import Any, ClassVar, SupportsIndex
 
 from sklearn.base import BaseEstimator
 
@@ -11,6 +12,12 @@ from widemargin.solvers.certificate import Certificate, certificate_from_plain, 
 
 #: The version of the stored form, in pickles and in model files.
 STATE_VERSION = 1
+
+
+def blank(name: str) -> Any:
+    """An empty instance of a public class. Pickles name this function, so it must not move."""
+    kind = resolve_name(f"widemargin:{name}")
+    return kind.__new__(kind)
 
 
 class Estimator(BaseEstimator):
@@ -22,14 +29,6 @@ class Estimator(BaseEstimator):
     """
 
     _rules: ClassVar[dict[str, Rule]]
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        import widemargin
-
-        # Pickles then name the public home of the class, which no refactoring moves.
-        if cls.__module__.startswith("widemargin.") and cls.__name__ in widemargin.__all__:
-            cls.__module__ = "widemargin"
 
     def _store_parameters(self, arguments: dict[str, Any]) -> None:
         """A constructor passes its `locals()`, and does nothing else."""
@@ -58,6 +57,13 @@ class Estimator(BaseEstimator):
         if attributes.get("certificate_") is not None:
             attributes["certificate_"] = certificate_from_plain(attributes["certificate_"])
         return attributes
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        """Pickle a public class by its public name, so that its module is free to move."""
+        kind = type(self)
+        if not kind.__module__.startswith("widemargin."):  # A user's subclass.
+            return super().__reduce_ex__(protocol)
+        return blank, (kind.__name__,), self.__getstate__()
 
     def __getstate__(self) -> dict[str, Any]:
         return {"version": STATE_VERSION, "attributes": self._to_plain(dict(vars(self)))}

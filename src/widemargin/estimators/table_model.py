@@ -11,9 +11,9 @@ from sklearn.utils import check_array
 from sklearn.utils.metaestimators import available_if
 
 from widemargin.estimators.base import STATE_VERSION
-from widemargin.formats.table import Table, table_of_frame
-from widemargin.formats.table_encoder import Column, Encoder, encoder_from_plain, encoder_to_plain
 from widemargin.solvers.certificate import Certificate
+from widemargin.tables.encoder import Column, Encoder, encoder_from_plain, encoder_to_plain
+from widemargin.tables.table import Table, table_of_frame
 
 
 def _estimator_has(method: str) -> Any:

@@ -3,13 +3,13 @@
 The plot functions need matplotlib, from the extra `plot`. Everything else works without it.
 """
 
-from widemargin.explain.boundary import plot_boundary
-from widemargin.explain.comparison import compare
-from widemargin.explain.diagnosis import diagnose
-from widemargin.explain.page import report
-from widemargin.explain.plots import plot_progress, plot_scores, plot_step
-from widemargin.explain.rows import samples
-from widemargin.explain.tracing import trace
+from widemargin.explain.diagnosis.comparison import compare
+from widemargin.explain.diagnosis.diagnose import diagnose
+from widemargin.explain.page.report import report
+from widemargin.explain.plots.boundary import plot_boundary
+from widemargin.explain.plots.charts import plot_progress, plot_scores, plot_step
+from widemargin.explain.predictions.samples import samples
+from widemargin.explain.solver.tracing import trace
 
 __all__ = [
     "compare",

@@ -12,18 +12,18 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.estimators import inputs
-from widemargin.estimators.certify import certify
-from widemargin.estimators.kernel_base import KernelEstimator
-from widemargin.estimators.kernel_inputs import query_rows
-from widemargin.estimators.recompute import _model, _targets
+from widemargin.estimators.kernel.base import KernelEstimator
+from widemargin.estimators.kernel.inputs import query_rows
 from widemargin.estimators.table_model import TableModel
+from widemargin.exchange.certify import certify
+from widemargin.exchange.recompute import _model, _targets
 from widemargin.kernels.kernel import Kernel, row_count, take_rows
 from widemargin.models.model import KernelModel, pair_sign
 from widemargin.models.prediction import Predictor
-from widemargin.models.tasks import Targets
 from widemargin.runtime.arrays import Array, Floats, Indices
 from widemargin.runtime.threads import thread_count
 from widemargin.solvers.certificate import Certificate
+from widemargin.training.tasks import Targets
 
 _KERNEL_MACHINES = KernelEstimator, svm.SVC, svm.NuSVC, svm.SVR, svm.NuSVR, svm.OneClassSVM
 

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, assert_never
 
 import numpy as np
 from scipy import sparse
 
+from widemargin.kernels.kinds import KINDS, Function, Kind, Measure
 from widemargin.runtime.arrays import Floats, Indices, Matrix
-
-KernelName = Literal["linear", "poly", "rbf", "sigmoid", "precomputed", "callable"]
 
 OVERFLOW = (
     "The dual coefficients or intercepts are not finite, because kernel values overflow float64. "
@@ -19,30 +18,51 @@ OVERFLOW = (
 
 @dataclass(frozen=True)
 class Kernel:
-    """linear: x·z; rbf: exp(−γ‖x − z‖²); poly: t^degree and sigmoid: tanh t, t = γ x·z + coef0."""
+    """An entry of `KINDS`, with values for its parameters."""
 
-    name: KernelName
+    name: str
     gamma: float = 0.0
     degree: int = 3
     coef0: float = 0.0
     function: Callable[[Any, Any], Any] | None = None
 
     @property
+    def kind(self) -> Kind:
+        return KINDS[self.name]
+
+    @property
     def has_features(self) -> bool:
-        """Whether rows are vectors of numbers, rather than kernel values or arbitrary objects."""
-        return self.name not in ("precomputed", "callable")
+        return self.kind.has_features
 
     def values(self, left: Any, right: Any) -> Floats:
-        """K(left, right) in plain float64 NumPy. It shares no code with the tuned tiles."""
+        """K(left, right) in plain float64 NumPy, by the definition."""
         if self.function is not None:
             return _checked_block(self.function(left, right), row_count(left), row_count(right))
-        if self.name == "rbf":
-            return np.exp(-self.gamma * _squared_distances(left, right, self.gamma))
-        products = dense(left @ right.T)
-        if self.name == "linear":
-            return products
-        products = self.gamma * products + self.coef0
-        return products**self.degree if self.name == "poly" else np.tanh(products)
+        return self.of_measure(self.measure(left, right))
+
+    def measure(self, left: Matrix, right: Matrix) -> Floats:
+        match self.kind.of:
+            case Measure.PRODUCT:
+                return dense(left @ right.T)
+            case Measure.SQUARED_DISTANCE:
+                return _squared_distances(left, right, self.gamma)
+            case None:
+                raise ValueError(f"A {self.name} kernel has no formula.")
+            case unknown:
+                assert_never(unknown)
+
+    def of_measure(self, m: Floats) -> Floats:
+        match self.kind.function:
+            case Function.IDENTITY:
+                return m
+            case Function.POWER:
+                return (self.gamma * m + self.coef0) ** self.degree
+            case Function.TANH:
+                return np.tanh(self.gamma * m + self.coef0)
+            case Function.DECAY:
+                return np.exp(-self.gamma * m)
+            case unknown:
+                assert_never(unknown)
 
 
 def dense(matrix: Any) -> Floats:

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from widemargin.kernels.kernel import Kernel
 from widemargin.runtime.arrays import Floats, Indices, Matrix
-from widemargin.solvers.problem import Machine
+from widemargin.solvers.dual.formulations import Machine
 
 
 @dataclass(frozen=True, eq=False)

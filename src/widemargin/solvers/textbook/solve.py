@@ -10,11 +10,11 @@ from widemargin.kernels.kernel import OVERFLOW
 from widemargin.kernels.points import Room
 from widemargin.runtime.arrays import Floats
 from widemargin.runtime.threads import stop_if_abandoned
-from widemargin.solvers import block
-from widemargin.solvers.block import Limits, Round, Solution, conclude
 from widemargin.solvers.certificate import Status
-from widemargin.solvers.owner import Owner
-from widemargin.solvers.problem import Problem
+from widemargin.solvers.dual import block
+from widemargin.solvers.dual.block import Limits, Round, Solution, conclude
+from widemargin.solvers.dual.owner import Owner
+from widemargin.solvers.dual.problem import Problem
 from widemargin.solvers.textbook.pairs import METHODS
 from widemargin.solvers.textbook.state import State
 from widemargin.solvers.textbook.step import Working

@@ -1,0 +1,152 @@
+"""Convert a model to or from LIBSVM's format, or to ONNX."""
+
+import argparse
+import os
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+_SUFFIXES = {".wm": "widemargin", ".model": "libsvm", ".onnx": "onnx"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", help="a widemargin model file, or one of LIBSVM's")
+    parser.add_argument("output", help="the file to write: NAME.wm, NAME.model or NAME.onnx")
+    parser.add_argument(
+        "--to", choices=_SUFFIXES.values(), help="the format, if the output's name does not say"
+    )
+    parser.add_argument(
+        "--range",
+        metavar="FILE",
+        help="svm-scale's range file: written beside a LIBSVM model, or read with one",
+    )
+    parser.add_argument(
+        "--features",
+        type=int,
+        metavar="N",
+        help="from LIBSVM: how many features rows have (default: the largest index in the model)",
+    )
+    parser.add_argument(
+        "--drop-preprocessing",
+        action="store_true",
+        help="to LIBSVM: leave out the encoding, filling or scaling that its files cannot hold",
+    )
+    parser.add_argument(
+        "--number-labels",
+        action="store_true",
+        help="to LIBSVM: number the classes from 0 if their labels are not whole numbers",
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from widemargin.formats.files import atomic_output
+
+    source, target = _source_format(arguments.model), _target_format(arguments)
+    _check_arguments(arguments, source, target)
+    from widemargin.exchange.storage import load, save
+
+    model = _read_libsvm(arguments) if source == "libsvm" else load(arguments.model)
+    if target == "widemargin":
+        save(model, arguments.output)
+    elif target == "libsvm":
+        _write_libsvm(model, arguments)
+    else:
+        from widemargin.exchange.onnx.export import to_onnx
+
+        with atomic_output(arguments.output) as file:
+            file.write(to_onnx(model))
+
+
+def _source_format(path: str) -> str:
+    from widemargin.formats.files import open_input
+
+    with open_input(path) as file:
+        return "widemargin" if file.readline(80).startswith(b"widemargin") else "libsvm"
+
+
+def _target_format(arguments: argparse.Namespace) -> str:
+    from widemargin.formats.files import COMPRESSIONS
+
+    suffixes = [s for s in Path(arguments.output.lower()).suffixes if s not in COMPRESSIONS]
+    if target := arguments.to or _SUFFIXES.get("".join(suffixes[-1:])):
+        return target
+    raise ValueError(
+        f"The name {arguments.output} does not say which format to write. End it in .wm, .model "
+        "or .onnx, or pass --to."
+    )
+
+
+def _check_arguments(arguments: argparse.Namespace, source: str, target: str) -> None:
+    from widemargin.formats.limits import MAX_FEATURES
+
+    if source == target == "widemargin":
+        raise ValueError(f"{arguments.model} is a widemargin model file already.")
+    if source == target:
+        raise ValueError(f"{arguments.model} is not a widemargin model file.")
+    paths = [path for path in (arguments.model, arguments.output, arguments.range) if path]
+    if len(set(map(os.path.realpath, paths))) < len(paths):
+        raise ValueError("The model, the output and the range file must be different files.")
+    if arguments.range and "libsvm" not in (source, target):
+        raise ValueError("--range goes with a LIBSVM model. An ONNX graph holds its own scaling.")
+    if arguments.features is not None and source != "libsvm":
+        raise ValueError("--features applies only when a LIBSVM model is read.")
+    if (arguments.features or 0) > MAX_FEATURES:
+        raise ValueError(f"--features is above the limit of {MAX_FEATURES:,}.")
+    if (arguments.drop_preprocessing or arguments.number_labels) and target != "libsvm":
+        raise ValueError("--drop-preprocessing and --number-labels apply only to LIBSVM's format.")
+    if target == "onnx" and not (find_spec("onnx") and find_spec("onnxruntime")):
+        raise ImportError("ONNX needs the extra 'onnx': pip install 'widemargin[onnx]'")
+
+
+def _read_libsvm(arguments: argparse.Namespace) -> Any:
+    from widemargin.exchange.libsvm import from_libsvm
+    from widemargin.formats.libsvm.model import read_model
+    from widemargin.formats.libsvm.range import read_ranges
+
+    ranges = read_ranges(arguments.range) if arguments.range else None
+    return from_libsvm(read_model(arguments.model), ranges, arguments.features)
+
+
+def _write_libsvm(model: Any, arguments: argparse.Namespace) -> None:
+    from widemargin.exchange.libsvm import (
+        has_whole_labels,
+        parts_of,
+        ranges_of,
+        to_libsvm,
+    )
+    from widemargin.formats.files import atomic_output
+    from widemargin.formats.libsvm.model import write_model
+    from widemargin.formats.libsvm.range import write_ranges
+
+    estimator, encoder = parts_of(model)
+    losses = [] if arguments.drop_preprocessing else _lost_preprocessing(encoder, arguments.range)
+    if not (has_whole_labels(estimator) or arguments.number_labels):
+        losses.append("its labels are not whole numbers. Pass --number-labels to number them.")
+    if losses:
+        heading = f"LIBSVM's model format cannot hold all of {arguments.model}:"
+        raise ValueError("\n- ".join([heading, *losses]))
+
+    with atomic_output(arguments.output) as file:
+        write_model(file, to_libsvm(estimator))
+        if arguments.range:
+            with atomic_output(arguments.range) as range_file:
+                write_ranges(range_file, ranges_of(encoder))
+    for index, name in enumerate(encoder.feature_names or (), 1):
+        print(f"feature {index}: {name}")
+    if not has_whole_labels(estimator):
+        for number, label in enumerate(estimator.classes_):
+            print(f"label {number}: {label}")
+
+
+def _lost_preprocessing(encoder: Any, range_path: str | None) -> list[str]:
+    from widemargin.tables.table import listed
+
+    losses = []
+    if encoder.scales and not range_path:
+        losses.append("it scales its features. Pass --range FILE to write that for svm-scale -r.")
+    remedy = "Pass --drop-preprocessing to do that yourself."
+    if texts := [column.name for column in encoder.columns if column.categories is not None]:
+        losses.append(f"it encodes the text of {listed(texts, 3)} as numbers. {remedy}")
+    if filled := [column.name for column in encoder.columns if column.n_filled]:
+        losses.append(f"it fills the empty cells of {listed(filled, 3)}. {remedy}")
+    return losses

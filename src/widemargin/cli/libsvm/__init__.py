@@ -1,0 +1,1 @@
+"""Replacements for LIBSVM's three tools."""

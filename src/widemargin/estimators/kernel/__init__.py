@@ -1,0 +1,1 @@
+"""SVC, NuSVC, SVR, NuSVR and OneClassSVM."""

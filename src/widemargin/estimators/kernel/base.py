@@ -1,0 +1,291 @@
+"""What the five kernel estimators share: the way from `fit` to the solver, and back."""
+
+import copy
+import math
+import os
+import time
+import warnings
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+
+from widemargin.cluster.collections import each_block, gathered, is_dask, map_rows
+from widemargin.estimators import parameters as rules
+from widemargin.estimators.base import Estimator
+from widemargin.estimators.inputs import checked_weights
+from widemargin.estimators.kernel.inputs import (
+    check_dask_rows,
+    kernel_of,
+    query_rows,
+    training_rows,
+)
+from widemargin.kernels.kernel import row_count
+from widemargin.kernels.rows import read_only
+from widemargin.models.model import KernelModel, model_from_plain, model_to_plain, pair_sign
+from widemargin.models.prediction import Predictor
+from widemargin.runtime.arrays import Array, Floats
+from widemargin.runtime.threads import thread_count
+from widemargin.solvers.dual.block import Limits
+from widemargin.solvers.dual.formulations import Machine
+from widemargin.training.advice import cause_of_stall
+from widemargin.training.checkpoint import Checkpoint, digest
+from widemargin.training.fit import Fit, Observer, Settings, train, warm_start
+from widemargin.training.progress import progress_bar
+from widemargin.training.source import LocalSource, Source
+from widemargin.training.tasks import Targets
+
+C_RULE = rules.number("a number above 0", lambda value: value > 0)
+NU_RULE = rules.number("a number above 0 and at most 1", lambda value: 0 < value <= 1)
+
+
+class KernelEstimator(Estimator):
+    _formulation: ClassVar[str]
+    _rules: ClassVar[dict[str, rules.Rule]] = {
+        "kernel": rules.one_of("linear", "poly", "rbf", "sigmoid", "precomputed")
+        | rules.Rule("a callable", callable),
+        "degree": rules.integer_from(0),
+        "gamma": rules.one_of("scale", "auto") | rules.NON_NEGATIVE,
+        "coef0": rules.FINITE,
+        "tol": rules.POSITIVE,
+        "shrinking": rules.BOOLEAN,
+        "cache_size": rules.POSITIVE,
+        "verbose": rules.VERBOSE,
+        "max_iter": rules.integer_from(-1),
+        "solver": rules.Rule(
+            "'auto' (only SVC has the textbook solvers)", rules.one_of("auto").accepts
+        ),
+        "n_jobs": rules.N_JOBS,
+        "warm_start": rules.BOOLEAN,
+        "max_time": rules.NONE | rules.POSITIVE,
+        "checkpoint": rules.NONE | rules.Rule("a path", lambda v: isinstance(v, str | os.PathLike)),
+    }
+    _model: KernelModel
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = self.kernel != "precomputed"
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        """Solve the dual problem, and certify the solution.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or data frame of shape (n_samples, n_features)
+            The kernel matrix itself if `kernel="precomputed"`; any sequence that a callable
+            kernel can compare. A Dask array or data frame is fitted on the current client.
+        y : array of shape (n_samples,)
+        sample_weight : array of shape (n_samples,), optional
+            A weight of k acts as k copies of the row, and 0 drops it.
+
+        Returns
+        -------
+        self
+        """
+        return self._fit(X, y, sample_weight)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, observers: Sequence[Observer] = ()) -> Any:
+        with self._fitting(), ExitStack() as stack:
+            limits = self._limits()
+            X = training_rows(self, X)
+            weights = checked_weights(gathered(sample_weight), row_count(X), depth=2)
+            targets, machine = self._targets(gathered(y), weights), self._machine()
+            source = self._source(X, targets.weights, stack)
+            start, previous = None, getattr(self, "_model", None)
+            if self.warm_start and previous and len(previous.intercepts) == targets.n_tasks:
+                start = warm_start(machine, previous)
+            if self.checkpoint is not None:
+                checkpoint = stack.enter_context(self._checkpoint(X, targets).kept())
+                observers = [*observers, checkpoint]
+                start = checkpoint.start if checkpoint.resumes else start
+            if self.verbose:
+                bar = progress_bar(type(self).__name__, targets.n_tasks, self.tol)
+                observers = [*observers, stack.enter_context(bar)]
+            threads = thread_count(self.n_jobs)
+            settings = Settings(limits, threads, self.solver, observers, start, self._fold_keys(X))
+            self.shape_fit_ = getattr(X, "shape", (row_count(X),))
+            self._adopt(train(machine, source, targets, settings))
+        self._warn_unless_optimal()
+        return self
+
+    def _source(self, X: Any, weights: Floats, stack: ExitStack) -> Source:
+        if not is_dask(X):
+            return LocalSource(self._machine(), kernel_of(self, X, weights), X, weights)
+        from widemargin.cluster.owner import ClusterSource
+        from widemargin.cluster.shards import Shards
+
+        shards = stack.enter_context(Shards(X, self.n_jobs).held())
+        columns, entries = shards.describe(weights)
+        return ClusterSource(self._machine(), kernel_of(self, X, weights, entries), shards, columns)
+
+    def _checkpoint(self, X: Any, targets: Targets) -> Checkpoint:
+        if callable(self.kernel):
+            raise ValueError("A checkpoint cannot recognise a callable kernel. Use 'precomputed'.")
+        gamma = self.gamma if isinstance(self.gamma, str) else float(self.gamma)
+        parameters = {
+            **vars(self._machine()),
+            "kernel": self.kernel,
+            "gamma": gamma,
+            "degree": int(self.degree),
+            "coef0": float(self.coef0),
+            "class_weight": targets.class_weights.tolist(),
+        }
+        data = [*each_block(X, digest), digest(targets.y), digest(targets.weights)]
+        return Checkpoint(self.checkpoint, data, parameters)
+
+    def _machine(self) -> Machine:
+        values = vars(self)
+        named = {name: float(values[name]) for name in ("C", "nu", "epsilon") if name in values}
+        return Machine(self._formulation, **named)
+
+    def _limits(self) -> Limits:
+        return Limits(
+            tol=float(self.tol),
+            max_steps=math.inf if self.max_iter == -1 else self.max_iter,
+            deadline=time.monotonic() + (self.max_time or math.inf),
+            shrinking=bool(self.shrinking),
+            cache_bytes=self.cache_size * 2**20,
+        )
+
+    def _targets(self, y: Any, weights: Floats) -> Targets:
+        raise NotImplementedError
+
+    def _fold_keys(self, X: Any) -> Floats | None:
+        return None
+
+    def _adopt(self, fit: Fit) -> None:
+        self._model, self.certificate_ = fit.model, fit.certificate
+        self._prepared: list[Predictor] = []  # Filled on first use; `predict` sets no attribute.
+        self.fit_status_ = int(fit.certificate.status != "optimal")
+        self.n_iter_ = fit.steps if fit.model.machine.classifies else int(fit.steps[0])
+
+    def _warn_unless_optimal(self) -> None:
+        status = self.certificate_.status
+        if status == "optimal":
+            return
+        if status == "stalled":
+            names = getattr(self, "feature_names_in_", None)
+            cause = cause_of_stall(self._model, self.tol, None if names is None else list(names))
+            if self.solver != "auto":
+                cause += " Pair steps crawl on such problems; solver='auto' does not."
+            advice = f"The solver stalled. {cause}"
+        else:  # The first two sentences are scikit-learn's, which users filter warnings by.
+            limit = "max_iter" if status == "iteration_limit" else "max_time"
+            advice = (
+                f"Solver terminated early ({limit}={getattr(self, limit)}).  Consider "
+                f"pre-processing your data with StandardScaler or MinMaxScaler. Or raise {limit}; "
+                "with warm_start=True the next fit carries on from here."
+            )
+        violation = self.certificate_.kkt_violation
+        effect = f"The KKT violation is {violation:.3g}, above tol={self.tol:g}."
+        if violation <= self.tol:
+            effect = "The model is solved, but its probabilities are not."
+        warnings.warn(f"{advice} {effect}", ConvergenceWarning, stacklevel=4)
+
+    @property
+    def _fitted(self) -> KernelModel:
+        if "_model" not in vars(self):
+            raise NotFittedError(
+                f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first."
+            )
+        return self._model
+
+    def _decide(self, X: Any, reduce: Callable[[Floats], Array]) -> Any:
+        """`reduce` of the model's decision values, which have a column for each class pair."""
+        model = self._fitted
+        if model.n_support.sum() != len(model.support):
+            raise ValueError(f"The internal representation of {type(self).__name__} was altered.")
+        if not self._prepared:
+            self._prepared.append(Predictor(model))
+        if is_dask(X):
+            check_dask_rows(self, X, fitting=False)
+            return map_rows(X, partial(self._prepared[0].decision_values, threads=1, reduce=reduce))
+        X = query_rows(self, model.kernel, X)
+        return self._prepared[0].decision_values(X, thread_count(self.n_jobs), reduce)
+
+    @property
+    def _sign(self) -> float:
+        return pair_sign(len(self._fitted.n_support))
+
+    def _like_vectors(self, matrix: Any) -> Any:
+        vectors = self._fitted.vectors
+        is_sparse = self._fitted.kernel.has_features and sparse.issparse(vectors)
+        return type(vectors)(matrix) if is_sparse else matrix
+
+    @property
+    def support_(self) -> Array:
+        """The training row of each support vector, grouped by class."""
+        return self._fitted.support.astype(np.int32)
+
+    @property
+    def support_vectors_(self) -> Any:
+        """Those rows. Empty for a precomputed kernel."""
+        vectors = self._fitted.vectors
+        if self._fitted.kernel.has_features:
+            return _read_only(vectors)
+        return np.empty((0, 0)) if vectors is None else vectors
+
+    @property
+    def n_support_(self) -> Array:
+        """The number of support vectors of each class."""
+        return self._fitted.n_support.astype(np.int32)
+
+    @property
+    def dual_coef_(self) -> Any:
+        """y·α of each support vector, against each other class."""
+        return _read_only(self._like_vectors(self._sign * self._fitted.coefficients))
+
+    @property
+    def intercept_(self) -> Floats:
+        """b of each decision function."""
+        intercepts: Floats = _read_only(self._sign * self._fitted.intercepts + 0.0)  # Not −0.
+        return intercepts
+
+    @property
+    def coef_(self) -> Any:
+        """w of each decision function, for a linear kernel."""
+        if self._fitted.kernel.name != "linear":
+            raise AttributeError("coef_ is only available when using a linear kernel")
+        return _read_only(self._like_vectors(self._sign * self._fitted.linear_weights()))
+
+    # Code written for scikit-learn's estimators, such as its own tests, reads these two.
+
+    @property
+    def _gamma(self) -> float:
+        return self._fitted.kernel.gamma
+
+    @property
+    def _n_support(self) -> Array:
+        return self._fitted.n_support
+
+    def _to_plain(self, attributes: dict[str, Any]) -> dict[str, Any]:
+        if isinstance(attributes.get("checkpoint"), os.PathLike):
+            attributes["checkpoint"] = os.fspath(attributes["checkpoint"])
+        if "_model" in attributes:
+            attributes["_model"] = model_to_plain(attributes["_model"])
+            del attributes["_prepared"]
+        return super()._to_plain(attributes)
+
+    def _from_plain(self, attributes: dict[str, Any]) -> dict[str, Any]:
+        if "_model" in attributes:
+            attributes.update(_model=model_from_plain(attributes["_model"]), _prepared=[])
+        return super()._from_plain(attributes)
+
+
+def _read_only(matrix: Any) -> Any:
+    """A view that refuses a write, which would be lost or would belie the certificate."""
+    if not sparse.issparse(matrix):
+        return read_only(matrix, matrix.dtype)
+    view = copy.copy(matrix)
+    view.data = read_only(matrix.data, matrix.dtype)
+    return view
+
+
+def only_column(values: Floats) -> Floats:
+    return values[:, 0]

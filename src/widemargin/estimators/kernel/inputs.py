@@ -1,0 +1,84 @@
+"""What X may be for each kind of kernel, and the kernel that an estimator's parameters name."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from widemargin.cluster.collections import is_dask, row_blocks, sample_row
+from widemargin.estimators.inputs import checked_rows
+from widemargin.kernels.kernel import OVERFLOW, Kernel, row_count
+from widemargin.kernels.rows import Spread, spread
+from widemargin.runtime.arrays import Floats
+
+
+def training_rows(estimator: Any, X: Any) -> Any:
+    if is_dask(X):
+        check_dask_rows(estimator, X, fitting=True)
+        return row_blocks(X, counted=True)
+    if callable(estimator.kernel):
+        for name in "n_features_in_", "feature_names_in_":
+            vars(estimator).pop(name, None)
+        return _any_rows(X)
+    if estimator.kernel != "precomputed":
+        return checked_rows(estimator, X, fitting=True)
+    K = checked_rows(estimator, _dense_only(X), fitting=True)
+    if K.shape[0] != K.shape[1]:
+        raise ValueError(
+            "Precomputed matrix must be a square matrix. "
+            f"Input is a {K.shape[0]}x{K.shape[1]} matrix."
+        )
+    sample = np.arange(0, len(K), 1 + len(K) // 100)
+    if np.abs(K[sample] - K[:, sample].T).max() > 1e-4 * np.abs(K[sample]).max():
+        raise ValueError("A precomputed kernel matrix must be symmetric. Pass (K + K.T) / 2.")
+    return K
+
+
+def check_dask_rows(estimator: Any, X: Any, *, fitting: bool) -> None:
+    """Check all but the values, which the workers check."""
+    if estimator.kernel == "precomputed" or callable(estimator.kernel):
+        raise ValueError("A Dask collection needs a built-in kernel. Or pass X.compute().")
+    if fitting and estimator.solver != "auto":
+        raise ValueError("The textbook solvers are for small data. Pass X.compute().")
+    checked_rows(estimator, sample_row(X), fitting=fitting)
+
+
+def query_rows(estimator: Any, kernel: Kernel, X: Any) -> Any:
+    if kernel.name == "callable":
+        return _any_rows(X)
+    return checked_rows(estimator, X if kernel.has_features else _dense_only(X), fitting=False)
+
+
+def _dense_only(K: Any) -> Any:
+    if sparse.issparse(K):
+        raise TypeError("Sparse precomputed kernels are not supported. Pass K.toarray().")
+    return K
+
+
+def _any_rows(X: Any) -> Any:
+    """A callable kernel gets rows as the user gave them, in a container that can be indexed."""
+    if row_count(X) == 0:
+        raise ValueError("X has no rows.")
+    return X.tocsr() if sparse.issparse(X) else X
+
+
+def kernel_of(estimator: Any, X: Any, weights: Floats, entries: Spread | None = None) -> Kernel:
+    """`entries` describes an X that is not in this process."""
+    if callable(estimator.kernel):
+        return Kernel("callable", function=estimator.kernel)
+    if estimator.kernel in ("precomputed", "linear"):
+        return Kernel(estimator.kernel)
+    gamma = estimator.gamma
+    if gamma == "scale":
+        gamma = scaled_gamma(X, weights, entries)
+    elif gamma == "auto":
+        gamma = 1 / X.shape[1]
+    return Kernel(estimator.kernel, float(gamma), int(estimator.degree), float(estimator.coef0))
+
+
+def scaled_gamma(X: Any, weights: Floats, entries: Spread | None = None) -> float:
+    """1 / (n_features · the variance of all entries), where a row of weight k counts k times."""
+    variance = (entries or spread(X, weights)).variance
+    if not np.isfinite(variance):
+        raise ValueError(OVERFLOW)
+    return 1 / (int(X.shape[1]) * variance) if variance else 1.0

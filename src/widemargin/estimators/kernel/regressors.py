@@ -1,0 +1,128 @@
+"""SVR and NuSVR."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from widemargin.estimators import parameters as rules
+from widemargin.estimators.docstrings import with_shared_parts
+from widemargin.estimators.inputs import checked_targets
+from widemargin.estimators.kernel.base import C_RULE, NU_RULE, KernelEstimator, only_column
+from widemargin.runtime.arrays import Floats
+from widemargin.training.tasks import Targets
+
+
+class KernelRegressor(RegressorMixin, KernelEstimator):
+    def _targets(self, y: Any, weights: Floats) -> Targets:
+        return Targets(checked_targets(self, y, len(weights)), weights, np.empty(0))
+
+    def predict(self, X: Any) -> Any:
+        """f(x) for each row."""
+        return self._decide(X, only_column)
+
+
+@with_shared_parts
+class SVR(KernelRegressor):
+    """Support vector regression: errors within `epsilon` are free.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The price of each unit of error beyond `epsilon`.
+    epsilon : float, default=0.1
+        Half the width of the tube, in the units of y.
+    {kernel parameters}
+
+    Attributes
+    ----------
+    {attributes}
+
+    Examples
+    --------
+    >>> from widemargin import SVR
+    >>> SVR(kernel="linear", C=10, epsilon=0.5).fit([[0], [1], [2]], [0, 2, 4]).coef_
+    array([[1.5]])
+    """
+
+    _formulation = "epsilon_svr"
+    _rules: ClassVar[dict[str, rules.Rule]] = {
+        **KernelEstimator._rules,
+        "C": C_RULE,
+        "epsilon": rules.NON_NEGATIVE,
+    }
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        epsilon: float = 0.1,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        shrinking: bool = True,
+        cache_size: float = 200,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        solver: str = "auto",
+        n_jobs: int | None = None,
+        warm_start: bool = False,
+        max_time: float | None = None,
+        checkpoint: Any = None,
+    ) -> None:
+        self._store_parameters(locals())
+
+
+@with_shared_parts
+class NuSVR(KernelRegressor):
+    """Support vector regression that finds the width of its tube.
+
+    Parameters
+    ----------
+    nu : float, default=0.5
+        At most this share of rows lie outside the tube, and at least as many are support vectors.
+    C : float, default=1.0
+        The price of each unit of error beyond the tube. It must be finite.
+    {kernel parameters}
+
+    Attributes
+    ----------
+    {attributes}
+
+    Examples
+    --------
+    >>> from widemargin import NuSVR
+    >>> NuSVR(kernel="linear", C=10).fit([[0], [1], [2]], [0, 2, 4]).predict([[3]]).round(6)
+    array([6.])
+    """
+
+    _formulation = "nu_svr"
+    _rules: ClassVar[dict[str, rules.Rule]] = {
+        **KernelEstimator._rules,
+        "C": rules.POSITIVE,
+        "nu": NU_RULE,
+    }
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        shrinking: bool = True,
+        cache_size: float = 200,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        solver: str = "auto",
+        n_jobs: int | None = None,
+        warm_start: bool = False,
+        max_time: float | None = None,
+        checkpoint: Any = None,
+    ) -> None:
+        self._store_parameters(locals())

@@ -1,0 +1,1 @@
+"""SVCCV and SVRCV."""

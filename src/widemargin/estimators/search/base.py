@@ -1,0 +1,256 @@
+"""What SVCCV and SVRCV share: the grid, the choice of a cell, and the refitted model."""
+
+import copy
+import math
+import threading
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import check_scoring
+from sklearn.model_selection import ParameterGrid, check_cv
+from sklearn.utils import column_or_1d
+from sklearn.utils.validation import check_is_fitted
+from tqdm.auto import tqdm
+
+from widemargin.cluster.collections import gathered, is_dask
+from widemargin.estimators import parameters as rules
+from widemargin.estimators.base import Estimator
+from widemargin.estimators.inputs import checked_weights
+from widemargin.estimators.kernel.base import KernelEstimator
+from widemargin.estimators.kernel.inputs import scaled_gamma, training_rows
+from widemargin.estimators.search.cells import Cell, Fold, Grid, Outcome
+from widemargin.kernels.kernel import row_count
+from widemargin.runtime.arrays import Floats
+from widemargin.runtime.threads import thread_count
+from widemargin.training.tasks import Targets
+
+#: What a search passes on to the models that it fits.
+_PASSED_ON = (
+    "kernel", "degree", "coef0", "tol", "class_weight", "probability", "random_state", "max_time",
+    "n_jobs",
+)  # fmt: skip
+#: What a fitted search takes from its refitted model.
+_TAKEN_OVER = (
+    "certificate_", "classes_", "class_weight_", "coef_", "dual_coef_", "feature_names_in_",
+    "fit_status_", "intercept_", "n_features_in_", "n_iter_", "n_support_", "probA_", "probB_",
+    "support_", "support_vectors_",
+)  # fmt: skip
+
+
+def axis_rule(each: rules.Rule) -> rules.Rule:
+    def accepts(values: Any) -> bool:
+        is_list = isinstance(values, list | tuple | range | np.ndarray) and np.ndim(values) == 1
+        return is_list and len(values) > 0 and all(map(each.accepts, values))
+
+    return rules.integer_from(1) | rules.Rule(f"a list, each {each.wanted}", accepts)
+
+
+def axis(wanted: Any, low: float, high: float) -> list[float]:
+    """The values as given or, for a count, that many from low to high in equal ratios."""
+    if not isinstance(wanted, Integral):
+        return [float(value) for value in wanted]
+    ends = math.log2(low), math.log2(high)
+    exponents = np.linspace(*ends, int(wanted)) if wanted != 1 else np.array([sum(ends) / 2])
+    return [float(value) for value in 2.0**exponents]
+
+
+class Search(Estimator):
+    _searched: ClassVar[type[KernelEstimator]]
+    _rules: ClassVar[dict[str, rules.Rule]] = {
+        **{name: rule for name, rule in KernelEstimator._rules.items() if name in _PASSED_ON},
+        "Cs": axis_rule(rules.POSITIVE),
+        "gammas": axis_rule(rules.POSITIVE),
+        "scoring": rules.NONE
+        | rules.Rule("a scorer or its name", lambda v: isinstance(v, str) or callable(v)),
+        "cache_size": rules.POSITIVE,
+        "verbose": rules.VERBOSE,
+        "distributed": rules.BOOLEAN,
+    }
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = self._estimator().__sklearn_tags__().input_tags
+        return tags
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _TAKEN_OVER and "best_estimator_" in vars(self):
+            return getattr(self.best_estimator_, name)
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Any:
+        """Score every cell of the grid on every fold, then refit the best on all rows.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `SVC.fit`. The weights also go to a scorer that takes them.
+        groups : array of shape (n_samples,), optional
+            For a splitter such as `GroupKFold`.
+
+        Returns
+        -------
+        self
+        """
+        with self._fitting():
+            on_cluster = self.distributed or is_dask(X)
+            X, y, sample_weight, groups = map(gathered, (X, y, sample_weight, groups))
+            grid, targets = self._grid(X, y, sample_weight, groups)
+            axes = self._axes(grid.X, targets)
+            cells = [Cell(*numbered) for numbered in enumerate(ParameterGrid(axes))]
+            outcomes = self._score(grid, cells, on_cluster)
+            best = max(outcomes, key=_merit)
+            if math.isnan(_mean_score(best)):
+                raise ValueError("Every cell's score is NaN. Does each fold hold enough rows?")
+            self.cv_results_, self.n_splits_ = _results(cells, outcomes), len(grid.folds)
+            self.best_index_, self.best_score_ = best.number, _mean_score(best)
+            self.best_params_ = cells[best.number].parameters
+            estimator = self._estimator().set_params(**self.best_params_)
+            self.best_estimator_ = self._refit(estimator, X, grid, best)
+        self._warn_of_unsolved_cells(outcomes, best)
+        self._warn_of_edges(axes)
+        return self
+
+    def predict(self, X: Any) -> Any:
+        """The refitted model's predictions."""
+        return self._refitted().predict(X)
+
+    def _refitted(self) -> Any:
+        check_is_fitted(self)
+        return self.best_estimator_
+
+    def _estimator(self) -> Any:
+        return self._searched(**{n: v for n, v in vars(self).items() if n in _PASSED_ON})
+
+    def _grid(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Grid, Targets]:
+        template = self._estimator().set_params(n_jobs=1)
+        X = training_rows(template, X)
+        vars(template).pop("feature_names_in_", None)  # Scorers get the checked rows.
+        weights = checked_weights(sample_weight, row_count(X))
+        targets = template._targets(y, weights)
+        y = column_or_1d(y) if is_classifier(self) else targets.y
+        folds = []
+        for train, test in check_cv(self.cv, y, classifier=is_classifier(self)).split(X, y, groups):
+            rows, estimator = np.arange(len(y)), copy.copy(template)
+            # A row that a splitter repeats counts that many times.
+            fold_weights = weights * np.bincount(rows[train], minlength=len(y))
+            if not fold_weights.any():
+                raise ValueError("A fold has no training row of positive weight.")
+            fold_targets = replace(estimator._targets(y, fold_weights), carried=weights > 0)
+            if len(test := rows[test][weights[test] > 0]):
+                folds.append(Fold(estimator, fold_targets, test))
+        if not folds:
+            raise ValueError("cv gave no fold with a held-out row of positive weight.")
+        scorer = check_scoring(template, self.scoring)
+        return Grid(X, y, weights, sample_weight is not None, folds, scorer), targets
+
+    def _axes(self, X: Any, targets: Targets) -> dict[str, list[float]]:
+        axes = {"C": axis(self.Cs, 2**-3, 2**9)}
+        if self.kernel in ("rbf", "poly", "sigmoid"):
+            low, high = (2**-6, 2**4) if self.kernel == "rbf" else (2**-4, 2)
+            scale = scaled_gamma(X, targets.weights)
+            axes["gamma"] = axis(self.gammas, low * scale, high * scale)
+        return axes
+
+    def _score(self, grid: Grid, cells: list[Cell], on_cluster: bool) -> list[Outcome]:
+        outcomes: list[Outcome] = []
+        lock, name = threading.Lock(), type(self).__name__
+        with tqdm(total=len(cells), desc=name, unit="cell", disable=not self.verbose) as bar:
+
+            def report(outcome: Outcome) -> None:
+                with lock:
+                    outcomes.append(outcome)
+                    outcomes.sort(key=_merit)
+                    for beaten in outcomes[:-1]:
+                        beaten.held_out = []
+                    bar.set_postfix_str(f"best {_mean_score(outcomes[-1]):.4g}", refresh=False)
+                    bar.update()
+
+            if on_cluster:
+                from widemargin.cluster.workers import map_on_cluster
+
+                map_on_cluster(Grid.score_one, grid, cells, report)
+            else:
+                grid.score_all(cells, thread_count(self.n_jobs), self.cache_size * 2**20, report)
+        return sorted(outcomes, key=lambda outcome: outcome.number)
+
+    def _refit(self, estimator: Any, X: Any, grid: Grid, best: Outcome) -> Any:
+        return estimator.fit(X, grid.y, grid.weights)
+
+    def _warn_of_unsolved_cells(self, outcomes: list[Outcome], best: Outcome) -> None:
+        unsolved = [outcome for outcome in outcomes if outcome.certificate.status != "optimal"]
+        if not unsolved:
+            return
+        if best.certificate.status != "optimal":
+            effect = "The best of them was chosen, but its score is not that of a solved model."
+        elif any(_mean_score(outcome) > self.best_score_ for outcome in unsolved):
+            effect = "They were passed over, although one of them scored higher than the choice."
+        else:
+            effect = "They were passed over."
+        warnings.warn(
+            f"{len(unsolved)} of {len(outcomes)} cells were not solved to tol: see "
+            f"cv_results_['status']. {effect} Scale the data, raise max_time or narrow the grid.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )
+
+    def _warn_of_edges(self, axes: dict[str, list[float]]) -> None:
+        edges = [
+            f"{name}={value:.4g} is the {'largest' if value > min(axes[name]) else 'smallest'}"
+            for name, value in self.best_params_.items()
+            if len(set(axes[name])) > 1 and value and value in (min(axes[name]), max(axes[name]))
+        ]
+        if edges:
+            warnings.warn(
+                f"The best cell lies on the edge of the grid: {' and '.join(edges)} value tried. "
+                "A wider grid may find a better one.",
+                stacklevel=3,
+            )
+
+    def _to_plain(self, attributes: dict[str, Any]) -> dict[str, Any]:
+        if "best_estimator_" in attributes:
+            attributes["best_estimator_"] = attributes["best_estimator_"].__getstate__()
+        return attributes
+
+    def _from_plain(self, attributes: dict[str, Any]) -> dict[str, Any]:
+        if "best_estimator_" in attributes:
+            estimator = self._searched()
+            estimator.__setstate__(attributes["best_estimator_"])
+            attributes["best_estimator_"] = estimator
+        return attributes
+
+
+def _mean_score(outcome: Outcome) -> float:
+    return float(np.mean(outcome.scores))
+
+
+def _merit(outcome: Outcome) -> tuple[bool, bool, float, int]:
+    """A solved cell beats any that was cut short, and the earlier of two equals wins."""
+    score = _mean_score(outcome)
+    is_scored, is_solved = not math.isnan(score), outcome.certificate.status == "optimal"
+    return is_scored, is_solved, score if is_scored else 0.0, -outcome.number
+
+
+def _results(cells: Sequence[Cell], outcomes: Sequence[Outcome]) -> dict[str, Any]:
+    scores: Floats = np.array([outcome.scores for outcome in outcomes])
+    merits = [_merit(outcome)[:-1] for outcome in outcomes]
+    ranks = [1 + sum(other > merit for other in merits) for merit in merits]
+    return {
+        "params": [dict(cell.parameters) for cell in cells],
+        **{
+            f"param_{name}": np.array([cell.parameters[name] for cell in cells])
+            for name in cells[0].parameters
+        },
+        **{f"split{fold}_test_score": column.copy() for fold, column in enumerate(scores.T)},
+        "mean_test_score": scores.mean(axis=1),
+        "std_test_score": scores.std(axis=1),
+        "rank_test_score": np.array(ranks, np.int32),
+        "mean_fit_time": np.array([outcome.seconds for outcome in outcomes]) / scores.shape[1],
+        "status": np.array([outcome.certificate.status for outcome in outcomes]),
+        "kkt_violation": np.array([outcome.certificate.kkt_violation for outcome in outcomes]),
+    }

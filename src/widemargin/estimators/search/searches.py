@@ -1,0 +1,170 @@
+"""SVCCV and SVRCV."""
+
+import math
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.metaestimators import available_if
+
+from widemargin.estimators import parameters as rules
+from widemargin.estimators.docstrings import with_shared_parts
+from widemargin.estimators.kernel.classifiers import SVC, offers_probabilities
+from widemargin.estimators.kernel.regressors import SVR
+from widemargin.estimators.search.base import Search, axis, axis_rule
+from widemargin.estimators.search.cells import Grid, Outcome
+from widemargin.models.probability import fit_sigmoid
+from widemargin.training.tasks import Targets
+
+
+@with_shared_parts
+class SVCCV(ClassifierMixin, Search):
+    """An `SVC` that chooses its own C and gamma by cross-validation.
+
+    Parameters
+    ----------
+    Cs : int or list of float, default=7
+        The values of C, or how many to take from 2⁻³ to 2⁹.
+    {search parameters}
+    class_weight, probability, random_state
+        As for `SVC`. Probabilities are calibrated on the search's own held-out values.
+
+    Attributes
+    ----------
+    {search attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from widemargin import SVCCV
+    >>> search = SVCCV(Cs=[4], gammas=[0.1]).fit(*load_iris(return_X_y=True))
+    >>> search.best_params_, search.certificate_.status
+    ({'C': 4.0, 'gamma': 0.1}, 'optimal')
+    """
+
+    _searched = SVC
+    _rules: ClassVar[dict[str, rules.Rule]] = {
+        **Search._rules,
+        "class_weight": rules.CLASS_WEIGHT,
+        "probability": rules.BOOLEAN,
+        "random_state": rules.RANDOM_STATE,
+    }
+
+    def __init__(
+        self,
+        *,
+        Cs: Any = 7,
+        gammas: Any = 6,
+        cv: Any = 5,
+        scoring: Any = None,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        class_weight: Any = None,
+        probability: bool = False,
+        random_state: Any = None,
+        max_time: float | None = None,
+        cache_size: float = 1024,
+        n_jobs: int | None = None,
+        distributed: bool = False,
+        verbose: bool | int = False,
+    ) -> None:
+        self._store_parameters(locals())
+
+    def _refit(self, estimator: Any, X: Any, grid: Grid, best: Outcome) -> Any:
+        estimator._targets(grid.y, grid.weights)
+        complete = [
+            pairs
+            for fold, pairs in zip(grid.folds, best.held_out, strict=False)
+            if len(fold.estimator.classes_) == len(estimator.classes_)
+        ]
+        if not complete:  # No probabilities are wanted, or every fold lacks a class.
+            return estimator.fit(X, grid.y, grid.weights)
+        estimator.set_params(probability=False).fit(X, grid.y, grid.weights)
+        has_class = np.isin(grid.y, estimator.classes_)
+        sigmoids = []
+        for folds in zip(*complete, strict=True):
+            rows, values, positive = map(np.concatenate, zip(*folds, strict=True))
+            if not has_class[rows].any():
+                return estimator.set_params(probability=True).fit(X, grid.y, grid.weights)
+            sigmoids.append(fit_sigmoid(values, positive, grid.weights[rows] * has_class[rows]))
+        estimator._model = replace(estimator._model, sigmoids=np.array(sigmoids).T.copy())
+        return estimator.set_params(probability=True)
+
+    def decision_function(self, X: Any) -> Any:
+        """See `SVC.decision_function`."""
+        return self._refitted().decision_function(X)
+
+    @available_if(offers_probabilities)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Any:
+        """The probability of each class, in the order of `classes_`."""
+        return self._refitted().predict_proba(X)
+
+    @available_if(offers_probabilities)  # type: ignore[untyped-decorator]
+    def predict_log_proba(self, X: Any) -> Any:
+        """The logarithm of `predict_proba`."""
+        return self._refitted().predict_log_proba(X)
+
+
+@with_shared_parts
+class SVRCV(RegressorMixin, Search):
+    """An `SVR` that chooses its own C, gamma and epsilon by cross-validation.
+
+    Parameters
+    ----------
+    Cs : int or list of float, default=6
+        The values of C, or how many to take from 2⁻³ to 2⁷ standard deviations of y.
+    epsilons : int or list of float, default=3
+        The values of epsilon, or how many to take from 0.03 to 0.3 standard deviations of y.
+    {search parameters}
+
+    Attributes
+    ----------
+    {search attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from widemargin import SVRCV
+    >>> search = SVRCV(Cs=[1, 100, 1e4], gammas=1, epsilons=1).fit(*load_diabetes(return_X_y=True))
+    >>> search.best_params_["C"]
+    100.0
+    """
+
+    _searched = SVR
+    _rules: ClassVar[dict[str, rules.Rule]] = {
+        **Search._rules,
+        "epsilons": axis_rule(rules.NON_NEGATIVE),
+    }
+
+    def __init__(
+        self,
+        *,
+        Cs: Any = 6,
+        gammas: Any = 6,
+        epsilons: Any = 3,
+        cv: Any = 5,
+        scoring: Any = None,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        max_time: float | None = None,
+        cache_size: float = 1024,
+        n_jobs: int | None = None,
+        distributed: bool = False,
+        verbose: bool | int = False,
+    ) -> None:
+        self._store_parameters(locals())
+
+    def _axes(self, X: Any, targets: Targets) -> dict[str, list[float]]:
+        y, weights = targets.y, targets.weights
+        variance = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)
+        unit = math.sqrt(variance) or 1.0  # C and epsilon are both in the units of y.
+        return {
+            **super()._axes(X, targets),
+            "C": axis(self.Cs, 2**-3 * unit, 2**7 * unit),
+            "epsilon": axis(self.epsilons, 0.03 * unit, 0.3 * unit),
+        }

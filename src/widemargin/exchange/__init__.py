@@ -1,0 +1,1 @@
+"""Fitted estimators as a whole: saving, loading, certifying and converting them."""

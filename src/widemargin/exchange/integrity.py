@@ -1,0 +1,109 @@
+"""Whether a loaded model's parts fit together. Compiled prediction trusts shapes and indices."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import is_classifier
+
+from widemargin.estimators.kernel.base import KernelEstimator
+from widemargin.estimators.parameters import check_parameters
+from widemargin.models.prediction import check_shapes
+from widemargin.solvers.certificate import Certificate
+from widemargin.tables.encoder import Encoder
+
+
+def check_estimator(estimator: Any) -> None:
+    width = estimator.n_features_in_
+    _require(isinstance(width, int | np.integer) and 0 < width < 2**31, "number of features")
+    if hasattr(estimator, "best_estimator_"):
+        _require(estimator.best_estimator_.n_features_in_ == width, "number of features")
+        check_estimator(estimator.best_estimator_)
+        return
+    check_parameters(type(estimator).__name__, vars(estimator), estimator._rules)
+    # A model that came from LIBSVM has no certificate.
+    _require(isinstance(estimator.certificate_, Certificate | None), "certificate")
+    if hasattr(estimator, "feature_names_in_"):
+        _require(estimator.feature_names_in_.shape == (width,), "list of feature names")
+    n_classes = 1
+    if is_classifier(estimator):
+        n_classes = len(estimator.classes_)
+        _require(estimator.classes_.ndim == 1 and n_classes > 1, "list of classes")
+    check = _check_kernel_model if isinstance(estimator, KernelEstimator) else _check_weights
+    check(estimator, int(width), n_classes)
+
+
+def _check_kernel_model(estimator: Any, width: int, n_classes: int) -> None:
+    model = estimator._model
+    kernel, count = model.kernel, len(model.support)
+    _require(model.machine.formulation == estimator._formulation, "formulation")
+    _require(
+        kernel.name in ("linear", "poly", "rbf", "sigmoid", "precomputed")
+        and kernel.function is None
+        and 0 <= kernel.gamma < math.inf
+        and math.isfinite(kernel.coef0)
+        and isinstance(kernel.degree, int)
+        and 0 <= kernel.degree < 2**31,
+        "kernel",
+    )
+    _require(_are_counts(model.n_support, n_classes, count), "count of support vectors")
+    # A precomputed kernel's support indices are read as columns of the query.
+    last_row = width - 1 if kernel.name == "precomputed" else math.inf
+    _require(_are_counts(model.support, count, last_row), "list of support indices")
+    if kernel.name == "precomputed":
+        _require(model.vectors is None, "matrix of support vectors")
+    else:
+        _require(_are_floats(model.vectors, (count, width), True), "matrix of support vectors")
+    n_pairs = max(1, n_classes * (n_classes - 1) // 2)
+    _require(_are_floats(model.coefficients, (max(1, n_classes - 1), count)), "coefficient matrix")
+    _require(_are_floats(model.intercepts, (n_pairs,)), "list of intercepts")
+    _require(model.sigmoids is None or _are_floats(model.sigmoids, (2, n_pairs)), "calibration")
+    check_shapes(model)
+
+
+def _check_weights(estimator: Any, width: int, n_classes: int) -> None:
+    n_functions = n_classes if n_classes > 2 else 1
+    shape = (n_functions, width) if n_classes > 1 else (width,)
+    _require(_are_floats(estimator.coef_, shape, True), "coefficient matrix")
+    intercept = np.asarray(estimator.intercept_)
+    _require(_are_floats(intercept, (n_functions,) if intercept.ndim else ()), "list of intercepts")
+
+
+def check_encoder(encoder: Encoder, width: int) -> None:
+    parts = encoder.offset, encoder.factor
+    _require(all(_are_floats(part, (width,)) for part in parts), "scaling")
+    for column in encoder.columns:
+        _require(
+            all(isinstance(text, str) for text in (column.name, *(column.categories or ())))
+            and len(column.feature_names) > 0
+            and (column.fill is None or math.isfinite(column.fill)),
+            "list of columns",
+        )
+    _require(not encoder.columns or len(encoder.feature_names or ()) == width, "list of columns")
+
+
+def _are_counts(array: Any, length: int, most: float) -> bool:
+    return (
+        type(array) is np.ndarray
+        and array.dtype.kind == "i"
+        and array.shape == (length,)
+        and bool(((array >= 0) & (array <= most)).all())
+    )
+
+
+def _are_floats(array: Any, shape: tuple[int, ...], may_be_sparse: bool = False) -> bool:
+    values = array
+    if may_be_sparse and sparse.issparse(array) and array.has_canonical_format:
+        values = array.data
+    return (
+        type(values) is np.ndarray
+        and values.dtype == np.float64
+        and array.shape == shape
+        and bool(np.isfinite(values).all())
+    )
+
+
+def _require(holds: Any, part: str) -> None:
+    if not holds:
+        raise ValueError(f"its {part} is not valid, or does not fit the rest")

@@ -1,0 +1,199 @@
+"""Estimators to and from LIBSVM's models, and their scaling to and from its ranges."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import is_classifier
+
+from widemargin.estimators.base import STATE_VERSION
+from widemargin.estimators.kernel.base import KernelEstimator
+from widemargin.estimators.kernel.classifiers import SVC, NuSVC
+from widemargin.estimators.kernel.one_class import OneClassSVM
+from widemargin.estimators.kernel.regressors import SVR, NuSVR
+from widemargin.estimators.table_model import TableModel
+from widemargin.formats.libsvm.range import Ranges, Span
+from widemargin.kernels.kernel import Kernel
+from widemargin.models.libsvm import LibsvmModel, are_labels, widened
+from widemargin.models.model import KernelModel, model_to_plain, pair_numbers
+from widemargin.runtime.arrays import Floats, Indices, Matrix
+from widemargin.solvers.dual.formulations import Machine
+from widemargin.tables.encoder import Column, Encoder
+
+_ESTIMATORS: dict[str, Any] = {
+    kind._formulation: kind for kind in (SVC, NuSVC, OneClassSVM, SVR, NuSVR)
+}
+
+
+def parts_of(model: Any) -> tuple[Any, Encoder]:
+    """The estimator that does the predicting, and the way from a user's rows to its features."""
+    estimator = model.estimator if isinstance(model, TableModel) else model
+    best = getattr(estimator, "best_estimator_", estimator)
+    if isinstance(model, TableModel):
+        return best, model.encoder
+    columns = tuple(map(Column, getattr(estimator, "feature_names_in_", ())))
+    return best, Encoder(columns, np.zeros(best.n_features_in_), np.ones(best.n_features_in_))
+
+
+def linear_functions(estimator: Any) -> tuple[Matrix, Floats]:
+    """A row of weights and an intercept for each function of a `LinearSVC` or `LinearSVR`."""
+    weights = estimator.coef_.reshape(-1, estimator.n_features_in_)
+    return weights, np.zeros(weights.shape[0]) + estimator.intercept_
+
+
+def has_whole_labels(estimator: Any) -> bool:
+    classes = getattr(estimator, "classes_", np.empty(0))
+    return classes.dtype.kind in "biuf" and bool(are_labels(classes.astype(np.float64)).all())
+
+
+def to_libsvm(estimator: Any) -> LibsvmModel:
+    """Classes that LIBSVM cannot name are numbered from 0."""
+    model = estimator._fitted if isinstance(estimator, KernelEstimator) else _as_kernel(estimator)
+    if model.vectors is not None:
+        rows = sparse.csr_array(model.vectors)
+        shape = rows.shape[0], rows.shape[1] + 1
+        vectors = sparse.csr_array((rows.data, rows.indices + 1, rows.indptr), shape=shape)
+        model = replace(model, vectors=vectors)
+    classes = getattr(estimator, "classes_", np.empty(0))
+    if getattr(estimator, "predict_by_probability", False):
+        warnings.warn("Labels follow the probabilities only with svm-predict -b 1.", stacklevel=2)
+    elif getattr(estimator, "break_ties", False) and len(classes) > 2:
+        warnings.warn(
+            "LIBSVM has no break_ties: a tied vote goes to the first class.", stacklevel=2
+        )
+    labels = classes if has_whole_labels(estimator) else np.arange(len(classes))
+    return LibsvmModel(model, labels.astype(np.float64))
+
+
+def _as_kernel(estimator: Any) -> KernelModel:
+    """A linear machine's weights, as support vectors.
+
+    A pair of classes compares their two scores. The highest score wins all its pairs, and so the
+    vote agrees with one class against the rest.
+    """
+    weights, intercepts = linear_functions(estimator)
+    vectors, coefficients = sparse.csr_array(weights), np.ones((1, 1))
+    machine = Machine("epsilon_svr")
+    if is_classifier(estimator):
+        if len(intercepts) == 1:  # The first class scores 0.
+            vectors = sparse.vstack([sparse.csr_array(vectors.shape), vectors], format="csr")
+            intercepts = np.append(0.0, intercepts)
+        count, machine = len(intercepts), Machine("c_svc")
+        first, second = np.triu_indices(count, 1)
+        coefficients = 2 * np.tri(count - 1, count) - 1
+        intercepts = intercepts[first] - intercepts[second]
+    support = np.arange(vectors.shape[0])
+    return KernelModel(
+        machine, Kernel("linear"), support, vectors, np.ones_like(support), coefficients, intercepts
+    )
+
+
+def ranges_of(encoder: Encoder) -> Ranges:
+    """(x − offset)·factor takes [offset, offset + 1/factor] to [0, 1]; svm-scale does not clip."""
+    used = np.flatnonzero(encoder.factor)
+    low = encoder.offset[used]
+    return Ranges(used + 1, Span(0.0, 1.0, low, low + 1 / encoder.factor[used]))
+
+
+def from_libsvm(fitted: LibsvmModel, ranges: Ranges | None, n_features: int | None) -> Any:
+    """An estimator, or with `ranges` a `TableModel`. The file does not hold C, ν or ε."""
+    model, width = fitted.model, _width(fitted.model, ranges, n_features)
+    if len(fitted.labels) == 1:
+        raise ValueError("The model has only one class, and an estimator needs two.")
+    if fitted.noise_scale is not None or fitted.density_marks is not None:
+        warnings.warn(
+            "The model of probabilities is left out, because only classifiers have one here.",
+            stacklevel=2,
+        )
+    if model.vectors is not None:
+        vectors = widened(model.vectors, width + 1)[:, 1:]
+        is_full = 4 * vectors.nnz >= vectors.shape[0] * width
+        model = replace(model, vectors=vectors.toarray() if is_full else vectors)
+    if ranges and ranges.target:
+        if not fitted.regresses:
+            raise ValueError("The range file scales the targets, but the model is no regression.")
+        model = _in_target_units(model, ranges.target)
+
+    kernel = model.kernel
+    attributes = vars(_ESTIMATORS[model.machine.formulation](kernel=kernel.name))
+    if kernel.name in ("poly", "rbf", "sigmoid"):
+        attributes.update(gamma=kernel.gamma, degree=kernel.degree, coef0=kernel.coef0)
+    if model.machine.classifies:
+        model = _with_classes_in(np.argsort(fitted.labels), model)
+        attributes.update(
+            classes_=np.sort(fitted.labels).astype(np.int64),
+            class_weight_=np.ones(len(fitted.labels)),
+            probability=model.sigmoids is not None,
+        )
+    attributes.update(
+        _model=model_to_plain(model), certificate_=None, n_features_in_=width, fit_status_=0
+    )
+    estimator = _ESTIMATORS[model.machine.formulation]()
+    estimator.__setstate__({"version": STATE_VERSION, "attributes": attributes})
+    return TableModel(estimator, _encoder(ranges, width)) if ranges else estimator
+
+
+def _width(model: KernelModel, ranges: Ranges | None, n_features: int | None) -> int:
+    if model.vectors is not None:
+        indices = np.append(model.vectors.indices, ranges.indices if ranges else model.support[:0])
+    elif ranges:
+        raise ValueError("A precomputed kernel has no features for a range file to scale.")
+    else:
+        indices = model.support + 1
+    if (indices == 0).any():
+        raise ValueError("The model uses index 0, but features are numbered from 1.")
+    least = int(indices.max(initial=1))
+    if n_features is not None and n_features < least:
+        raise ValueError(
+            f"The model uses index {least}, so it has more than {n_features} features."
+        )
+    return n_features or least
+
+
+def _with_classes_in(order: Indices, model: KernelModel) -> KernelModel:
+    """The same model, whose class c is the old class order[c]."""
+    count = len(order)
+    if count > 2 and (np.diff(order) < 0).any():
+        warnings.warn(
+            "An estimator's classes are sorted, so a tied vote now goes to the smallest label, not "
+            "to the one that the model file lists first.",
+            stacklevel=3,
+        )
+    first, second = (order[places] for places in np.triu_indices(count, 1))
+    numbers = pair_numbers(count)
+    pairs = numbers[first, second - (second > first)]
+    signs = np.where(first < second, 1.0, -1.0)  # A pair whose classes swap changes its sign.
+    members = np.split(np.arange(len(model.support)), np.cumsum(model.n_support)[:-1])
+    blocks = []
+    for own, old in enumerate(order):
+        others = np.delete(order, own)
+        block = model.coefficients[np.ix_(others - (others > old), members[old])]
+        blocks.append(block * signs[numbers[own], None])
+    places = np.concatenate([members[old] for old in order])
+    if (sigmoids := model.sigmoids) is not None:
+        sigmoids = np.stack([sigmoids[0, pairs], signs * sigmoids[1, pairs]])
+    return replace(
+        model,
+        support=model.support[places] if model.vectors is None else model.support,
+        vectors=None if model.vectors is None else model.vectors[places],
+        n_support=model.n_support[order],
+        coefficients=np.hstack(blocks),
+        intercepts=signs * model.intercepts[pairs],
+        sigmoids=sigmoids,
+    )
+
+
+def _in_target_units(model: KernelModel, target: Span) -> KernelModel:
+    stretch = (target.high - target.low) / (target.upper - target.lower)
+    intercepts = target.low + stretch * (model.intercepts - target.lower)
+    return replace(model, coefficients=stretch * model.coefficients, intercepts=intercepts)
+
+
+def _encoder(ranges: Ranges, width: int) -> Encoder:
+    lower, upper, low, high = ranges.features
+    offset, factor, used = np.zeros(width), np.zeros(width), ranges.indices - 1
+    factor[used] = (upper - lower) / (high - low)
+    offset[used] = low - lower / factor[used]
+    return Encoder((), offset, factor, is_sparse=bool(4 * np.count_nonzero(offset) < width))

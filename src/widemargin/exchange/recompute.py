@@ -1,0 +1,143 @@
+"""Rebuild the dual problems of a fitted kernel model, ours or scikit-learn's, from its attributes.
+
+Kernel values come from `Kernel.values`, so nothing here depends on the solver or its tiles.
+"""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import is_classifier, is_regressor
+from sklearn.utils.validation import check_is_fitted
+
+from widemargin.estimators.base import Estimator
+from widemargin.estimators.inputs import checked_labels, checked_targets, checked_weights
+from widemargin.estimators.kernel.inputs import kernel_of, query_rows
+from widemargin.kernels.kernel import Kernel, dense, row_count, take_rows
+from widemargin.models.model import KernelModel, pair_sign
+from widemargin.runtime.arrays import Floats, Indices
+from widemargin.solvers.dual.formulations import Machine
+from widemargin.solvers.dual.problem import Problem
+from widemargin.training.tasks import SparseRow, Targets, Task, Tasks, coefficients_by_row
+
+_OTHER_DATA = "The model was not fitted on this X, y and sample_weight with these parameters"
+
+
+class Recomputed(NamedTuple):
+    """One binary problem at the model's multipliers. On `task.rows`, f = sums + intercept.
+
+    Signs are those of `KernelModel`: y is +1 for a pair's first class.
+    """
+
+    task: Task
+    problem: Problem
+    a: Floats
+    sums: Floats
+    intercept: float
+
+
+def recompute(
+    estimator: Any, X: Any, y: Any, sample_weight: Any
+) -> tuple[KernelModel, list[Recomputed]]:
+    check_is_fitted(estimator)
+    if not hasattr(estimator, "dual_coef_"):
+        raise TypeError(
+            f"Expected a fitted support vector machine, but got {type(estimator).__name__}. "
+            "For a Pipeline, pass its last step and the transformed X."
+        )
+    kind: Any = "callable" if callable(estimator.kernel) else estimator.kernel
+    X = query_rows(estimator, Kernel(kind), X)
+    targets = _targets(estimator, y, checked_weights(sample_weight, row_count(X)))
+    model = _model(estimator, X, targets)
+    tasks, parts = Tasks(targets), []
+    # Through the model's own w, a large offset in X cancels against the intercept as it predicts.
+    w = model.linear_weights() if kind == "linear" else None
+    for number, known in enumerate(coefficients_by_row(model)):
+        task = tasks[number]
+        if not np.isin(known.places, task.rows).all():
+            raise ValueError(f"{_OTHER_DATA}: a support vector has another class or no weight.")
+        problem, a = _pose(model.machine, task, known.at(task.rows))
+        if w is None:
+            sums = _sums(model.kernel, X, task.rows, known)
+        else:
+            sums = np.asarray(X @ dense(w[[number]]).ravel())[task.rows]
+        parts.append(Recomputed(task, problem, a, sums, float(model.intercepts[number])))
+    return model, parts
+
+
+def _targets(estimator: Any, y: Any, weights: Floats) -> Targets:
+    if is_regressor(estimator):
+        return Targets(checked_targets(estimator, y, len(weights)), weights, np.empty(0))
+    if not is_classifier(estimator):
+        return Targets(np.zeros(len(weights)), weights, np.empty(0))
+    classes, labels = checked_labels(estimator, y, len(weights))
+    numbers = {name: number for number, name in enumerate(estimator.classes_.tolist())}
+    labels = np.array([numbers.get(name, -1) for name in classes.tolist()])[labels]
+    if len(np.unique(labels[labels >= 0])) < len(numbers):
+        raise ValueError(f"{_OTHER_DATA}: y lacks some of its classes.")
+    # Classes that the model lacks were dropped for having no weight.
+    return Targets(labels, weights * (labels >= 0), estimator.class_weight_)
+
+
+def _model(estimator: Any, X: Any, targets: Targets) -> KernelModel:
+    ours, kept = isinstance(estimator, Estimator), np.flatnonzero(targets.weights)
+    kernel = kernel_of(estimator, X, targets.weights if ours else np.ones(row_count(X)))
+    support = estimator.support_.astype(np.intp)
+    if support.max(initial=0) >= (row_count(X) if ours else len(kept)):
+        raise ValueError(f"{_OTHER_DATA}: X has too few rows.")
+    if not ours:  # scikit-learn numbers the rows after dropping those without weight.
+        support = kept[support]
+    vectors: Any = None if kernel.name == "precomputed" else take_rows(X, support)
+    if kernel.has_features and len(support):
+        stored = estimator.support_vectors_
+        if not np.allclose(
+            dense(abs(vectors).sum(axis=1)).ravel(), dense(abs(stored).sum(axis=1)).ravel()
+        ):
+            raise ValueError(f"{_OTHER_DATA}: its support vectors are not those rows of X.")
+    sign = pair_sign(len(targets.class_weights))
+    return KernelModel(
+        _machine(estimator),
+        kernel,
+        support,
+        vectors,
+        np.asarray(estimator.n_support_, np.intp),
+        sign * dense(estimator.dual_coef_),
+        sign * estimator.intercept_,
+    )
+
+
+def _machine(estimator: Any) -> Machine:
+    named = {k: float(v) for k, v in estimator.get_params().items() if k in ("C", "nu", "epsilon")}
+    formulation = "one_class"
+    if is_classifier(estimator):
+        formulation = "nu_svc" if "nu" in named else "c_svc"
+    elif is_regressor(estimator):
+        formulation = "nu_svr" if "nu" in named else "epsilon_svr"
+    return Machine(formulation, **named)
+
+
+def _pose(machine: Machine, task: Task, coefficients: Floats) -> tuple[Problem, Floats]:
+    problem, mass = task.problem(machine), float(np.abs(coefficients).sum())
+    wanted = sum(map(abs, problem.totals))
+    if machine.formulation == "nu_svc":  # The model is the solution divided by its margin ρ.
+        problem = task._replace(weights=task.weights * mass / wanted).problem(machine)
+    elif machine.formulation == "nu_svr" and mass < wanted * (1 - 1e-9):
+        # ν's constraint is slack, so its multiplier ε is 0.
+        problem = task.problem(replace(machine, formulation="epsilon_svr", epsilon=0.0))
+    a = problem.variables(coefficients)
+    snapped, allowed = problem.snapped(a), 1e-7 * mass
+    totals = np.bincount(problem.group, a, len(problem.totals))
+    if np.abs(snapped - a).max() > allowed or np.abs(totals - problem.totals).max() > allowed:
+        raise ValueError(f"{_OTHER_DATA}: its multipliers break that problem's constraints.")
+    return problem, snapped
+
+
+def _sums(kernel: Kernel, X: Any, rows: Indices, coefficients: SparseRow) -> Floats:
+    support, weights = coefficients
+    if len(support) == 0:
+        return np.zeros(len(rows))
+    blocks = np.array_split(rows, min(1 + len(rows) * len(support) // 2**21, len(rows)))
+    if kernel.name == "precomputed":
+        return np.concatenate([X[np.ix_(block, support)] @ weights for block in blocks])
+    vectors = take_rows(X, support)
+    return np.concatenate([kernel.values(take_rows(X, b), vectors) @ weights for b in blocks])

@@ -1,0 +1,1 @@
+"""What is amiss with a fit, and how two fits differ."""

@@ -1,0 +1,184 @@
+"""A model of one or two columns, drawn over its data."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import is_classifier, is_regressor
+from sklearn.utils.validation import check_is_fitted
+
+from widemargin.explain.fitted import layers, some, transformed
+from widemargin.explain.plots.canvas import (
+    BLUE,
+    CLASS_COLOURS,
+    GREY,
+    INK,
+    ORANGE,
+    axes,
+    legend_below,
+    literal,
+)
+from widemargin.explain.solver.tracing import Trace
+from widemargin.kernels.kernel import dense
+from widemargin.runtime.arrays import Array, Floats
+
+#: More points than this would only cover the model up.
+_MOST_POINTS = 3000
+
+
+def plot_boundary(model: Any, X: Any, y: Any = None, ax: Any = None) -> Any:
+    """Draw the boundary, the margins and the support vectors over the training data.
+
+    X needs one or two columns, before or after a Pipeline's preprocessing. One column shows f(x)
+    itself, and for regression the tube; several classes show each one's region.
+
+    Parameters
+    ----------
+    model : a fitted machine, ours or scikit-learn's; a Pipeline or search over one; or a trace
+    X, y
+        What it was fitted on.
+    ax : matplotlib Axes, optional
+
+    Returns
+    -------
+    ax
+    """
+    model = model.model if isinstance(model, Trace) else model
+    return draw_boundary(model, X, y, ax, None)
+
+
+def drawable(model: Any, X: Any) -> tuple[Any, Any] | None:
+    """A model and its rows of one or two numbers, if there are such."""
+    machine = layers(model)[-1]
+    if getattr(machine, "kernel", None) != "precomputed":
+        if _is_narrow(X):
+            return model, X
+        if _is_narrow(X := transformed(model, X)):
+            return machine, X
+    return None
+
+
+def _is_narrow(X: Any) -> bool:
+    try:
+        return np.ndim(X) == 2 and np.shape(X)[1] <= 2 and dense(X).size > 0
+    except (TypeError, ValueError):  # Text, or objects that only a callable kernel understands.
+        return False
+
+
+def draw_boundary(model: Any, X: Any, y: Any, ax: Any, names: list[str] | None) -> Any:
+    machine = layers(model)[-1]
+    check_is_fitted(machine)
+    found = drawable(model, X)
+    if found is None:
+        raise ValueError(
+            "plot_boundary needs X with one or two numeric columns, and a kernel that is not "
+            "precomputed. Fit on two columns, or put PCA(2) before the model in a Pipeline."
+        )
+    model, X = found
+    points, columns = dense(X), getattr(X, "columns", None)
+    if (is_classifier(machine) or is_regressor(machine)) and np.size(y) != len(points):
+        raise ValueError(f"y must hold one value for each of the {len(points)} rows of X.")
+    y, classes = np.ravel(y), np.asarray(getattr(machine, "classes_", [])).tolist()
+
+    def evaluate(grid: Floats) -> Array:
+        rows = grid if columns is None else pd.DataFrame(grid, columns=columns)
+        if len(classes) > 2:
+            return np.asarray(np.searchsorted(machine.classes_, model.predict(rows)))
+        return np.asarray(
+            model.predict(rows) if is_regressor(machine) else model.decision_function(rows)
+        )
+
+    ax, is_line = axes(ax), points.shape[1] == 1
+    names = list(columns) if columns is not None else names
+    names = names if names and len(names) == points.shape[1] else ["x"] if is_line else ["x₁", "x₂"]
+    ax.set_xlabel(literal(names[0]))
+    if is_line:
+        handles = _draw_curve(ax, machine, evaluate, points[:, 0], len(classes))
+        heights = y if is_regressor(machine) else evaluate(points)
+        points = np.column_stack([points, heights])
+    else:
+        handles = _draw_plane(ax, machine, evaluate, points, len(classes))
+        ax.set_ylabel(literal(names[1]))
+    handles = [*_draw_points(ax, machine, points, y, classes), *handles]
+    legend_below(ax, handles[-24:], len(handles) if len(handles) <= 6 else 4)
+    return ax
+
+
+def _padded(values: Floats, count: int) -> Floats:
+    pad = 0.1 * np.ptp(values) or 1.0
+    return np.linspace(values.min() - pad, values.max() + pad, count)
+
+
+def _draw_curve(
+    ax: Any, machine: Any, evaluate: Callable[[Floats], Array], x: Floats, n_classes: int
+) -> list[Any]:
+    grid = _padded(x, 400)
+    f = evaluate(grid[:, None])
+    ax.set(xlim=grid[[0, -1]], ylabel="y" if is_regressor(machine) else "f(x)")
+    handles: list[Any] = ax.plot(grid, f, color=INK, lw=1.8, label="f(x)")
+    if n_classes > 2:
+        ax.set_yticks(range(n_classes), map(literal, machine.classes_))
+        ax.set_ylabel("prediction")
+    elif not is_regressor(machine):
+        handles.append(ax.axhline(0, color=INK, lw=0.8, label="boundary"))
+    elif epsilon := getattr(machine, "epsilon", 0):
+        tube = f - epsilon, f + epsilon
+        handles.append(ax.fill_between(grid, *tube, color=BLUE, alpha=0.15, lw=0, label="tube"))
+    if n_classes == 2:
+        handles.append(ax.axhline(1, color=INK, lw=0.9, ls="--", label="margin"))
+        ax.axhline(-1, color=INK, lw=0.9, ls="--")
+    return handles
+
+
+def _draw_plane(
+    ax: Any, machine: Any, evaluate: Callable[[Floats], Array], points: Floats, n_classes: int
+) -> list[Any]:
+    across, up = (_padded(values, 300 if n_classes > 2 else 150) for values in points.T)
+    f = evaluate(np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)).reshape(len(up), -1)
+    ax.set(xlim=across[[0, -1]], ylim=up[[0, -1]])
+    if 0.4 < np.ptp(up) / np.ptp(across) < 1.5:  # Then a margin's width can be judged by eye.
+        ax.set_aspect("equal")
+    if is_regressor(machine):
+        ax.figure.colorbar(ax.contourf(across, up, f, 12, cmap="RdYlBu_r"), ax=ax, label="f(x)")
+        return []
+    if n_classes > 2:
+        for number in np.unique(f):
+            wins, colour = 1.0 * (f == number), CLASS_COLOURS[number % len(CLASS_COLOURS)]
+            ax.contourf(across, up, wins, [0.5, 2], colors=[colour], alpha=0.18)
+            ax.contour(across, up, wins, [0.5], colors=INK, linewidths=1)
+        return []
+    reach = np.abs(f).max() + 2
+    if n_classes:
+        shades = [(ORANGE, 0.22), (ORANGE, 0.07), (BLUE, 0.05), (BLUE, 0.17)]
+        ax.contourf(across, up, f, [-reach, -1, 0, 1, reach], colors=shades)
+        ax.contour(across, up, f, [-1, 1], colors=INK, linewidths=0.9, linestyles="--")
+    else:
+        ax.contourf(across, up, f, [0, reach], colors=[(BLUE, 0.14)])
+    ax.contour(across, up, f, [0], colors=INK, linewidths=1.8)
+    handles: list[Any] = ax.plot([], [], color=INK, lw=1.8, label="boundary")
+    return handles + (ax.plot([], [], "--", color=INK, lw=0.9, label="margin") if n_classes else [])
+
+
+def _draw_points(ax: Any, machine: Any, points: Floats, y: Array, classes: list[Any]) -> list[Any]:
+    shown = some(np.arange(len(points)), _MOST_POINTS)
+    size = float(np.clip(6000 / len(shown), 6, 42))
+    style = {"s": size, "edgecolors": "white", "linewidths": size / 60, "zorder": 3}
+    handles = []
+    for number, name in enumerate(classes):
+        colour, marker = CLASS_COLOURS[number % len(CLASS_COLOURS)], "so^Dv"[number % 5]
+        rows = points[shown[y[shown] == name]]
+        handles.append(
+            ax.scatter(*rows.T, color=colour, marker=marker, label=literal(name), **style)
+        )
+    if not classes:
+        label = "rows" if len(shown) == len(points) else f"{len(shown):,} of the rows"
+        colours: dict[str, Any] = {"color": BLUE}
+        if ax.collections and (field := ax.collections[0]).colorbar:  # y, on the scale of f.
+            colours = {"c": y[shown], "cmap": field.cmap, "norm": field.norm, "edgecolors": GREY}
+        handles.append(ax.scatter(*points[shown].T, label=label, **(style | colours)))
+    if hasattr(machine, "support_"):
+        ring = {"s": 3.4 * size, "facecolors": "none", "edgecolors": INK, "linewidths": size / 45}
+        support = points[np.intersect1d(machine.support_, shown)]
+        handles.append(ax.scatter(*support.T, label="support vector", zorder=4, **ring))
+    return handles

@@ -1,0 +1,1 @@
+"""What the solver did: traces and their steps."""

@@ -1,0 +1,1 @@
+"""ONNX graphs that predict as a model does."""

@@ -1,0 +1,125 @@
+"""A model as LIBSVM's tools see it, and the predictions that they make with it.
+
+Rows here keep LIBSVM's numbering: column j holds index j. Column 0 is usually empty; for a
+precomputed kernel it holds the row's serial number, and `KernelModel.support` is that minus 1.
+"""
+
+import sys
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from widemargin.kernels.kernel import dense
+from widemargin.models.model import KernelModel
+from widemargin.models.prediction import Predictor, most_voted
+from widemargin.models.probability import class_probabilities
+from widemargin.runtime.arrays import Array, Floats, Matrix
+
+N_DENSITY_MARKS = 10
+#: LIBSVM keeps a class label in a C int.
+LARGEST_LABEL = 2**31 - 1
+NOISE_MODEL = (
+    "Prob. model for test data: target value = predicted value + z,\n"
+    "z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma="
+)
+
+
+@dataclass(frozen=True, eq=False)
+class LibsvmModel:
+    model: KernelModel
+    #: The whole number that names each class, in the model's order. Empty without classes.
+    labels: Array
+    #: For regression: σ of the Laplace distribution of errors.
+    noise_scale: float | None = None
+    #: For one class: the decision values at which P(normal) steps up by a tenth.
+    density_marks: Floats | None = None
+
+    @property
+    def regresses(self) -> bool:
+        return self.model.machine.regresses
+
+    @property
+    def has_probabilities(self) -> bool:
+        parts = self.model.sigmoids, self.noise_scale, self.density_marks
+        return any(part is not None for part in parts)
+
+    def values(self, X: Matrix, threads: int) -> Floats:
+        """The decision values of a single function."""
+        return self._reduced(X, threads, lambda values: values[:, 0])
+
+    def predict(self, X: Matrix, threads: int, *, probabilities: bool = False) -> Floats:
+        """A column of predictions; on request, each class's probability follows it."""
+        if len(self.labels) == 1:
+            return np.tile([self.labels[0], 1.0][: 1 + probabilities], (X.shape[0], 1))
+        if len(self.labels):
+            return self._reduced(X, threads, self._likeliest if probabilities else self._voted)
+        values = self.values(X, threads)
+        if self.regresses:
+            return values[:, None]
+        columns = [np.where(values > 0, 1.0, -1.0)]
+        if probabilities and self.density_marks is not None:
+            steps = np.searchsorted(self.density_marks, values, side="right")
+            normal = np.clip(steps / N_DENSITY_MARKS, 0.001, 0.999)
+            columns += [normal, 1 - normal]
+        return np.column_stack(columns)
+
+    def _voted(self, values: Floats) -> Array:
+        return self.labels[most_voted(values, len(self.labels))][:, None].astype(np.float64)
+
+    def _likeliest(self, values: Floats) -> Array:
+        assert self.model.sigmoids is not None
+        p = class_probabilities(values, self.model.sigmoids, len(self.labels))
+        return np.column_stack([self.labels[p.argmax(axis=1)], p])
+
+    def _reduced(self, X: Matrix, threads: int, reduce: Any) -> Floats:
+        model = self.model
+        if model.vectors is not None:  # A feature that only one side has still adds to distances.
+            X = widened(X, model.vectors.shape[1])
+            model = replace(model, vectors=widened(model.vectors, X.shape[1]))
+        elif (needed := model.support.max(initial=-1) + 1) < X.shape[1]:
+            X = dense(X[:, model.support + 1])
+            model = replace(model, support=np.arange(len(model.support)))
+        else:
+            raise ValueError(
+                f"The model needs precomputed kernel values up to index {needed}, but these rows "
+                f"end at index {X.shape[1] - 1}."
+            )
+        return Predictor(model).decision_values(X, threads, reduce)
+
+
+def warn(message: str) -> None:
+    print(f"WARNING: {message}", file=sys.stderr)
+
+
+def widened(X: Matrix, width: int) -> Matrix:
+    """The same CSR entries, in at least this many columns."""
+    shape = X.shape[0], max(X.shape[1], width)
+    return sparse.csr_array((X.data, X.indices, X.indptr), shape=shape)
+
+
+def are_labels(numbers: Array) -> Array:
+    """Which of these LIBSVM can name a class by."""
+    return np.asarray((numbers == np.floor(numbers)) & (np.abs(numbers) <= LARGEST_LABEL))
+
+
+def density_marks(values: Floats) -> Floats | None:
+    """Marks that cut each side of the boundary into bins of equal count; None if a side has few.
+
+    The method is "binning by density" of Que and Lin, One-class SVM probabilistic outputs.
+    """
+    half, values = N_DENSITY_MARKS // 2, np.sort(values)
+    outside, inside = values[values < 0], values[values >= 0]
+    if min(len(outside), len(inside)) < half:
+        return None
+    below = outside[np.arange(half) * len(outside) // half]
+    above = inside[np.arange(1, half + 1) * len(inside) // half - 1]
+    centres = np.concatenate([below, [0.0], above])
+    return np.asarray((centres[:-1] + centres[1:]) / 2)
+
+
+def laplace_scale(errors: Floats) -> float:
+    """The mean absolute error, without those beyond five standard deviations, each √2 of it."""
+    sizes = np.abs(errors)
+    return float(sizes[sizes <= 5 * np.sqrt(2) * sizes.mean()].mean())

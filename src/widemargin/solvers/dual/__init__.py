@@ -1,0 +1,1 @@
+"""The dual problem of the kernel machines, and block SMO, which solves it."""

@@ -1,0 +1,220 @@
+"""An active-set method for a working set on which pair steps crawl.
+
+Each group has a *reference* variable r, which absorbs changes so that the group's sum holds. The
+*basis* is a set of free variables on which the reduced Hessian
+
+    M[u, v] = K[u, v] − K[u, r(v)] − K[r(u), v] + K[r(u), r(v)]
+
+is positive definite, and its Cholesky factor is kept up to date. A pivot moves the basis along the
+Newton direction M⁻¹(g − g[r]) until the optimum of that face, where the worst violator joins,
+or until a variable meets its bound exactly and leaves. Conditioning does not change the number of
+pivots, and all other multipliers stay where they are, so support vectors stay sparse.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.linalg import lapack
+
+from widemargin.runtime.arrays import Array, Floats, Indices
+from widemargin.runtime.compiler import compiled_sums, inlined
+from widemargin.runtime.threads import single_threaded_blas
+from widemargin.solvers.dual.pair_steps import OUT_OF_STEPS, SNAP, SOLVED, UNBOUNDED, WorkingSet
+
+_LOST_REFERENCE = 3
+#: Multiply-adds in one compiled call, which Ctrl-C cannot interrupt.
+_WORK_PER_CALL = 2e8
+_EPSILON = 2.0**-52
+
+
+def pivot(
+    work: WorkingSet, n_groups: int, target: float, max_steps: int
+) -> Iterator[tuple[int, int]]:
+    """Pivot until the violation is at most `target`, yielding (outcome, pivots) in short bursts."""
+    size = len(work.a)
+    factor, basis, scratch = np.empty((size, size)), np.empty(size, np.intp), np.empty((3, size))
+    references = np.empty(n_groups, np.intp)
+    outcome, rank = _LOST_REFERENCE, 0
+    while outcome not in (SOLVED, UNBOUNDED) and max_steps > 0:
+        if outcome == _LOST_REFERENCE:
+            rank = _start_basis(work, references, basis, factor)
+        burst = min(max_steps, 1 + int(_WORK_PER_CALL / (size * (rank + 100))))
+        outcome, steps, rank = _pivot(
+            *work, references, basis, factor, scratch, rank, target, burst
+        )
+        max_steps -= steps
+        yield (OUT_OF_STEPS if outcome == _LOST_REFERENCE else outcome), steps
+
+
+def _start_basis(work: WorkingSet, references: Indices, basis: Indices, factor: Floats) -> int:
+    """Choose the references, and factor as many free variables as are independent."""
+    room = np.minimum(work.high - work.a, work.a - work.low)
+    rising = np.where(work.a < work.high, work.gradient, -np.inf)
+    for group in range(len(references)):
+        members = np.flatnonzero(work.group == group)
+        if len(members) == 0:
+            references[group] = 0
+            continue
+        merit = room if room[members].max() > 0 else rising
+        references[group] = members[merit[members].argmax()]
+    room[references] = 0
+    free = np.flatnonzero(room > 0)
+    if len(free) == 0:
+        return 0
+    K, partners = work.tile, references[work.group[free]]
+    differences = K[free] - K[partners]
+    reduced = differences[:, free]
+    reduced -= differences[:, partners]
+    del differences
+    noise = 100 * _EPSILON * float(np.abs(K.diagonal()[np.append(free, references)]).max())
+    if not reduced.diagonal().max() > noise:
+        return 0
+    with single_threaded_blas():
+        upper, order, rank, _ = lapack.dpstrf(reduced.T, tol=noise, overwrite_a=True)
+    basis[:rank], factor[:rank, :rank] = free[order[:rank] - 1], upper[:rank, :rank].T
+    return int(rank)
+
+
+@inlined
+def _solve_lower(factor: Floats, x: Floats, rank: int) -> None:
+    for k in range(rank):
+        x[k] = (x[k] - _dot(factor[k], x, k)) / factor[k, k]
+
+
+@inlined
+def _solve_upper(factor: Floats, x: Floats, rank: int) -> None:
+    for k in range(rank - 1, -1, -1):
+        x[k] /= factor[k, k]
+        _add(x, -x[k], factor[k], k)
+
+
+@compiled_sums
+def _dot(x: Floats, y: Floats, count: int) -> float:
+    total = 0.0
+    for k in range(count):
+        total += x[k] * y[k]
+    return total
+
+
+@inlined
+def _add(x: Floats, scale: float, y: Floats, count: int) -> None:
+    for k in range(count):
+        x[k] += scale * y[k]
+
+
+@inlined
+def _join(
+    K: Floats, group: Array, references: Indices, basis: Indices, factor: Floats, rank: int, v: int
+) -> None:
+    """Give the factor a row for v."""
+    basis[rank], row, r = v, factor[rank], references[group[v]]
+    for k in range(rank + 1):
+        u, s = basis[k], references[group[basis[k]]]
+        row[k] = (K[v, u] - K[r, u]) - (K[v, s] - K[r, s])
+    _solve_lower(factor, row, rank)
+    # If v depends on the basis, a tiny pivot sends the next step along the flat direction.
+    least = _EPSILON * (abs(K[v, v]) + abs(K[r, r])) + 1e-100
+    row[rank] = np.sqrt(max(row[rank] - _dot(row, row, rank), least))
+
+
+@inlined
+def _leave(basis: Indices, factor: Floats, rank: int, place: int, turns: Floats) -> None:
+    """Delete a row of the factor, and make the rest triangular again by Givens rotations."""
+    cosine, sine = turns[0], turns[1]
+    for k in range(place, rank - 1):
+        basis[k], old, new = basis[k + 1], factor[k + 1], factor[k]
+        for column in range(place):
+            new[column] = old[column]
+        carried = old[place]
+        for column in range(place, k):
+            new[column] = cosine[column] * carried + sine[column] * old[column + 1]
+            carried = cosine[column] * old[column + 1] - sine[column] * carried
+        new[k] = np.sqrt(carried * carried + old[k + 1] * old[k + 1])
+        cosine[k], sine[k] = carried / new[k], old[k + 1] / new[k]
+
+
+@inlined
+def _worst_violator(
+    g: Floats, a: Floats, low: Floats, high: Floats, group: Array, references: Indices
+) -> tuple[int, float]:
+    worst, violation = 0, 0.0
+    for v in range(len(a)):
+        excess = g[v] - g[references[group[v]]]
+        if abs(excess) > violation and (a[v] < high[v] if excess > 0 else a[v] > low[v]):
+            worst, violation = v, abs(excess)
+    return worst, violation
+
+
+@compiled_sums
+def _pivot(
+    K: Floats,
+    g: Floats,
+    a: Floats,
+    low: Floats,
+    high: Floats,
+    group: Array,
+    references: Indices,
+    basis: Indices,
+    factor: Floats,
+    scratch: Floats,
+    rank: int,
+    target: float,
+    max_steps: int,
+) -> tuple[int, int, int]:
+    size = len(a)
+    newton, direction, effect = scratch[0], scratch[1], scratch[2]
+    on_face_optimum = False
+    for steps in range(max_steps):
+        worst, violation = _worst_violator(g, a, low, high, group, references)
+        if violation <= target / 2:  # Each end of a violating pair is within half of it.
+            return SOLVED, steps, rank
+        is_new = True
+        for k in range(rank):
+            is_new &= basis[k] != worst
+        if is_new and (on_face_optimum or rank == 0):
+            _join(K, group, references, basis, factor, rank, worst)
+            rank += 1
+
+        for k in range(rank):
+            newton[k] = g[basis[k]] - g[references[group[basis[k]]]]
+        _solve_lower(factor, newton, rank)
+        _solve_upper(factor, newton, rank)
+        for v in range(size):
+            direction[v] = effect[v] = 0.0
+        slope = 0.0
+        for k in range(rank):
+            v, r = basis[k], references[group[basis[k]]]
+            direction[v] = newton[k]
+            direction[r] -= newton[k]
+            slope += newton[k] * (g[v] - g[r])
+
+        # An exact line search on the true curvature makes up for any error in the factor.
+        reach, blocker = np.inf, -1
+        for v in range(size):
+            if direction[v] != 0:
+                _add(effect, direction[v], K[v], size)
+                room = ((high[v] if direction[v] > 0 else low[v]) - a[v]) / direction[v]
+                if room < reach:
+                    reach, blocker = room, v
+        curvature = _dot(direction, effect, size)
+        best = slope / curvature if curvature > 0 else (np.inf if slope > 0 else 0.0)
+        on_face_optimum = best < reach
+        t = min(best, reach)
+        if t == np.inf:
+            return UNBOUNDED, steps, rank
+        for v in range(size):
+            g[v] -= t * effect[v]
+            if direction[v] != 0:
+                bound, shift = high[v] if direction[v] > 0 else low[v], t * direction[v]
+                arrives = abs(bound - a[v]) - abs(shift) <= SNAP * max(abs(a[v]), abs(shift))
+                a[v] = bound if arrives else a[v] + shift
+
+        if not on_face_optimum:
+            if blocker == references[group[blocker]]:
+                return _LOST_REFERENCE, steps + 1, rank
+            for k in range(rank):
+                if basis[k] == blocker:
+                    _leave(basis, factor, rank, k, scratch)
+                    rank -= 1
+                    break
+    return OUT_OF_STEPS, max_steps, rank

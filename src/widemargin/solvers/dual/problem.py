@@ -1,0 +1,88 @@
+"""The one dual problem that every kernel machine solves. `formulations.py` poses it for each.
+
+    maximise    p·a − ½ aᵀKa
+    subject to  low ≤ a ≤ high,  and a fixed sum of a within each group.
+
+a = y·α is signed, so labels stay out of K, and weights only move the bounds. The gradient is
+g = p − Ka. At the optimum each group has a *level*, the multiplier of its sum: g is at most the
+level where a can rise, and at least the level where a can fall. The intercept is the levels' mean.
+"""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+
+from widemargin.runtime.arrays import Array, Floats, Indices
+
+
+class Levels(Enum):
+    """What the levels mean in the model, which decides how they and `tol` are read."""
+
+    INTERCEPT = auto()  # One level: b.
+    OFFSET = auto()  # One level: b, on a boundary that the free rows must lie inside.
+    MARGIN = auto()  # Two levels, b ∓ ρ. The model is divided by ρ, to put its margin at ±1.
+    TUBE = auto()  # Two levels, b ± ε.
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Variable v belongs to row v mod `n_rows`: regression has two variables for each row."""
+
+    levels: Levels
+    n_rows: int
+    p: Floats
+    low: Floats
+    high: Floats
+    group: Array
+    #: The sum of a in each group.
+    totals: tuple[float, ...]
+
+    def coefficients(self, a: Floats) -> Floats:
+        """Each row's weight in the decision function."""
+        return a[: self.n_rows] + a[self.n_rows :] if len(a) > self.n_rows else a.copy()
+
+    def variables(self, coefficients: Floats) -> Floats:
+        """The smallest a that has these coefficients."""
+        if len(self.p) == self.n_rows:
+            return coefficients
+        return np.concatenate([np.maximum(coefficients, 0), np.minimum(coefficients, 0)])
+
+    def variables_of_rows(self, rows: Indices) -> Indices:
+        return (np.arange(0, len(self.p), self.n_rows)[:, None] + rows).ravel()
+
+    def snapped(self, a: Floats) -> Floats:
+        """`a` within its bounds, and exactly on any that it misses only by rounding."""
+        a = np.where(a >= self.high * (1 - 1e-12), self.high, a)
+        return np.where(a <= self.low * (1 - 1e-12), self.low, a)
+
+    def sweep(self, a: Floats, harmless: float) -> None:
+        """Put on its bound any variable that holds only the rounding of its group's sum.
+
+        It would count as free, and so set the intercept. None moves by more than `harmless`.
+        """
+        most = min(harmless, 1e-14 * float(np.abs(a).sum()))
+        dust = np.minimum(most, 1e-9 * (self.high - self.low))
+        np.copyto(a, self.low, where=a - self.low <= dust)
+        np.copyto(a, self.high, where=self.high - a <= dust)
+
+    def feasible(self, a: Floats) -> Floats:
+        """A feasible point near `a`: clip it, then mend each sum by moving few variables."""
+        a = self.snapped(a)
+        for group, total in enumerate(self.totals):
+            members = np.flatnonzero(self.group == group)
+            values = a[members]
+            excess = float(values.sum()) - total
+            if abs(excess) <= 1e-14 * np.abs(values).sum():
+                continue
+            bounds = (self.low if excess > 0 else self.high)[members]
+            room = np.minimum(np.abs(bounds - values), abs(excess))
+            # Support vectors give way first, so that no new ones are made needlessly.
+            order = np.argsort(values * excess <= 0, kind="stable")
+            members, values = members[order], values[order]
+            bounds, room = bounds[order], room[order]
+            shift = np.clip(abs(excess) - (np.cumsum(room) - room), 0, room)
+            shift[shift < 1e-13 * abs(excess)] = 0
+            reaches_bound = shift >= np.abs(bounds - values) * (1 - 1e-13)
+            a[members] = np.where(reaches_bound, bounds, values - np.sign(excess) * shift)
+        return a

@@ -1,0 +1,1 @@
+"""Tables: reading them, choosing and encoding their columns, and writing predictions."""

@@ -1,0 +1,28 @@
+"""CSV that a spreadsheet can open safely."""
+
+import csv
+import io
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from widemargin.tables.numbers import read_number
+
+
+def csv_bytes(rows: Iterable[Sequence[Any]]) -> bytes:
+    """UTF-8 lines. Floats are written in full."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    return text.getvalue().encode()
+
+
+def harmless(cells: Iterable[Any]) -> list[Any]:
+    """The cells, with an apostrophe before any text that a spreadsheet would run as a formula."""
+    return [f"'{cell}" if isinstance(cell, str) and _is_formula(cell) else cell for cell in cells]
+
+
+def _is_formula(text: str) -> bool:
+    if text in ("+", "-"):  # Common labels, which a spreadsheet leaves as text.
+        return False
+    first = unicodedata.normalize("NFKC", text.lstrip()[:1])
+    return first in ("=", "@", "+", "-") and all(read_number(text, mark) is None for mark in ".,")

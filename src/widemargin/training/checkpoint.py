@@ -1,0 +1,108 @@
+"""The multipliers of a fit in progress, kept in a file from which another process can resume."""
+
+import hashlib
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from widemargin.formats.files import FilePath
+from widemargin.formats.model_file import read_model_file, write_model_file
+from widemargin.runtime.arrays import Floats, Matrix
+from widemargin.solvers.dual.block import Round, Solution
+from widemargin.solvers.dual.problem import Problem
+from widemargin.training.tasks import SparseRow, Task
+
+VERSION = 1
+#: Writing waits a second at least, and takes at most this share of the time.
+_WRITING_SHARE = 0.02
+
+
+def digest(matrix: Matrix) -> str:
+    parts = (matrix.indptr, matrix.indices, matrix.data) if sparse.issparse(matrix) else (matrix,)
+    checksum = hashlib.sha256(repr(tuple(map(int, matrix.shape))).encode())
+    for part in parts:
+        checksum.update(
+            np.ascontiguousarray(part, np.int64 if part.dtype.kind == "i" else None).data
+        )
+    return checksum.hexdigest()
+
+
+class Checkpoint:
+    """An `Observer` and a `Start`. A resumed fit checks every row again, so it trusts nothing."""
+
+    def __init__(self, path: FilePath, data: list[str], parameters: dict[str, Any]) -> None:
+        self._path, self._lock = Path(path), threading.Lock()
+        self._identity: dict[str, Any]
+        self._identity = {"checkpoint": VERSION, "data": data, "parameters": parameters}
+        self._saved = self._read() if self._path.exists() else {}
+        self.resumes = bool(self._saved)
+        self._running: dict[int, Floats] = {}
+        self._all_optimal = True
+
+    @contextmanager
+    def kept(self) -> Iterator["Checkpoint"]:
+        """The file is deleted only when the fit has ended and has nothing left to do."""
+        self._write()  # A path that cannot be written should fail now, not in an hour.
+        try:
+            yield self
+        except BaseException:
+            with suppress(OSError):
+                self._write()
+            raise
+        if self._all_optimal:
+            self._path.unlink(missing_ok=True)
+        else:
+            self._write()
+
+    def start(self, number: int, task: Task, problem: Problem) -> Floats | None:
+        saved = self._saved.get(number)
+        return None if saved is None else saved.at(np.arange(len(problem.p)))
+
+    def round_taken(self, number: int, task: Task, state: Round) -> None:
+        with self._lock:
+            self._running[number] = state.a
+        if time.monotonic() >= self._due:
+            self._write()
+
+    def task_solved(self, number: int, task: Task, solution: Solution) -> None:
+        with self._lock:
+            self._running.pop(number, None)
+            self._saved[number] = SparseRow.of(solution.a)
+            self._all_optimal &= solution.certificate.status == "optimal"
+
+    def _write(self) -> None:
+        with self._lock:
+            started = time.monotonic()
+            rows = self._saved | {n: SparseRow.of(a.copy()) for n, a in self._running.items()}
+            tasks = [[number, *row] for number, row in rows.items()]
+            write_model_file(self._path, {**self._identity, "tasks": tasks})
+            self._due = started + max(1.0, (time.monotonic() - started) / _WRITING_SHARE)
+
+    def _read(self) -> dict[int, SparseRow]:
+        remedy = "Delete it to start again, or name another checkpoint."
+        try:
+            content = read_model_file(self._path)
+        except ValueError as error:
+            raise ValueError(f"The checkpoint cannot be resumed: {error} {remedy}") from None
+        if not isinstance(content, dict) or "checkpoint" not in content:
+            raise ValueError(f"{self._path} is a model, not a checkpoint. Name another file.")
+        if content["checkpoint"] > VERSION:
+            raise ValueError(f"{self._path} was written by a newer widemargin. {remedy}")
+        for name, value in self._identity["parameters"].items():
+            if (old := content["parameters"].get(name)) != value:
+                raise ValueError(
+                    f"{self._path} is the checkpoint of a fit with different parameters: "
+                    f"{name} was {old!r} and is now {value!r}. {remedy}"
+                )
+        if content["data"] != self._identity["data"]:
+            raise ValueError(
+                f"{self._path} is the checkpoint of a fit on different data: rows, targets or "
+                f"weights have changed. {remedy}"
+            )
+        return {number: SparseRow(places, values) for number, places, values in content["tasks"]}

@@ -1,0 +1,1 @@
+"""Training and cross-validation as LIBSVM's `svm-train` does them."""

@@ -1,0 +1,179 @@
+"""Training and cross-validation as `svm-train` does them, with the lines that it prints."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from widemargin.kernels.kernel import Kernel, dense
+from widemargin.models.libsvm import (
+    NOISE_MODEL,
+    LibsvmModel,
+    density_marks,
+    laplace_scale,
+    warn,
+)
+from widemargin.models.model import KernelModel
+from widemargin.runtime.arrays import Floats, Matrix
+from widemargin.solvers.dual.block import Limits, Round, Solution
+from widemargin.solvers.dual.formulations import Machine
+from widemargin.solvers.dual.problem import Levels
+from widemargin.training.advice import cause_of_stall
+from widemargin.training.fit import Settings, train
+from widemargin.training.folds import N_FOLDS, fold_keys
+from widemargin.training.libsvm.folds import classes_in_order, deal_rows
+from widemargin.training.source import LocalSource
+from widemargin.training.tasks import Targets, Task
+
+_STEPS_PER_DOT = 1000
+
+
+@dataclass(frozen=True)
+class Trainer:
+    machine: Machine
+    kernel: Kernel
+    limits: Limits
+    #: Labels, each with a factor on its C.
+    class_weights: Sequence[tuple[int, float]]
+    probability: bool
+    threads: int
+    #: Receives the text of the progress report. None saves the work of making it.
+    say: Callable[[str], None] | None
+
+    def fit(self, X: Matrix, y: Floats) -> LibsvmModel:
+        if self.machine.classifies:
+            return self._fit_classes(X, y)
+        fitted = self._solve(X, Targets(y, np.ones(len(y)), np.empty(0)), np.empty(0))
+        if not self.probability:
+            return fitted
+        if fitted.regresses:
+            held_out = replace(self, probability=False).cross_validate(X, y, N_FOLDS)
+            scale = laplace_scale(y - held_out)
+            self._say(f"{NOISE_MODEL} {scale:g}\n")
+            return replace(fitted, noise_scale=scale)
+        if (marks := density_marks(fitted.values(X, self.threads))) is None:
+            warn(
+                "number of positive or negative decision values <5; too few to do a probability "
+                "estimation."
+            )
+        return replace(fitted, density_marks=marks)
+
+    def cross_validate(self, X: Matrix, y: Floats, n_folds: int) -> Floats:
+        """Each row's prediction by a model that was fitted without its fold."""
+        if n_folds > len(y):
+            warn(
+                f"# folds ({n_folds}) > # data ({len(y)}). Will use # folds = # data instead "
+                "(i.e., leave-one-out cross validation)"
+            )
+        # Only a classifier's probabilities can change what is predicted.
+        trainer = replace(self, probability=self.probability and self.machine.classifies)
+        folds = deal_rows(y, min(n_folds, len(y)), stratified=self.machine.classifies)
+        if len(np.unique(folds)) == 1:
+            raise ValueError("There are too few rows to cross-validate: one fold holds them all.")
+        predictions = np.empty(len(y))
+        for fold in np.unique(folds):
+            held_out = folds == fold
+            fitted = trainer.fit(X[~held_out], y[~held_out])
+            columns = fitted.predict(X[held_out], self.threads, probabilities=trainer.probability)
+            predictions[held_out] = columns[:, 0]
+        return predictions
+
+    def _fit_classes(self, X: Matrix, y: Floats) -> LibsvmModel:
+        labels, positions = classes_in_order(y)
+        factors = np.ones(len(labels))
+        for label, factor in self.class_weights:
+            if label not in labels:
+                warn(f"class label {label} specified in weight is not found")
+            factors[labels == label] *= factor
+        if len(labels) > 1:
+            fitted = self._solve(X, Targets(positions, np.ones(len(y)), factors), labels)
+        else:
+            self._say("WARNING: training data in only one class. See README for details.\n")
+            fitted = LibsvmModel(self._empty_model(X), labels)
+        self._say(f"Total nSV = {len(fitted.model.support)}\n")
+        return fitted
+
+    def _empty_model(self, X: Matrix) -> KernelModel:
+        return KernelModel(
+            self.machine,
+            self.kernel,
+            support=np.empty(0, np.intp),
+            vectors=X[:0] if self.kernel.has_features else None,
+            n_support=np.zeros(1, np.intp),
+            coefficients=np.empty((0, 0)),
+            intercepts=np.empty(0),
+            sigmoids=np.empty((2, 0)) if self.probability else None,
+        )
+
+    def _solve(self, X: Matrix, targets: Targets, labels: Floats) -> LibsvmModel:
+        serials = None if self.kernel.has_features else dense(X[:, [0]]).ravel().astype(np.intp)
+        rows = X if serials is None else dense(X[:, serials])
+        log = _Log(self.machine, self._say)
+        settings = Settings(self.limits, self.threads, observers=[log] if self.say else [])
+        if self.probability and self.machine.classifies:
+            keys = fold_keys(rows, 0, has_features=self.kernel.has_features)
+            settings = replace(settings, fold_keys=keys)
+        source = LocalSource(self.machine, self.kernel, rows, targets.weights)
+        model, certificate, _ = train(self.machine, source, targets, settings)
+        if serials is not None:
+            model = replace(model, support=serials[model.support] - 1)
+        fitted = LibsvmModel(model, labels)
+
+        for number, summary in sorted(log.summaries.items()):
+            derived = summary.derived
+            if self.machine.formulation == "nu_svr":  # The tube leaves a share ν of rows outside.
+                errors = np.abs(targets.y - fitted.values(X, self.threads))
+                epsilon = np.quantile(errors, 1 - self.machine.nu, method="averaged_inverted_cdf")
+                derived = f"epsilon = {epsilon:f}\n"
+            self._say(
+                f"*\noptimization finished, #iter = {summary.steps}\n{derived}"
+                f"obj = {summary.objective:f}, rho = {0.0 - model.intercepts[number]:f}\n"
+                f"nSV = {summary.n_support}, nBSV = {summary.n_bounded}\n"
+            )
+        if certificate.status != "optimal":
+            warn(
+                f"the solver stalled at a KKT violation of {certificate.kkt_violation:.3g}. "
+                f"{cause_of_stall(model, self.limits.tol)}"
+            )
+        return fitted
+
+    def _say(self, text: str) -> None:
+        if self.say:
+            self.say(text)
+
+
+class _Summary(NamedTuple):
+    steps: int
+    #: The line on the parameter that the other formulation would need for this solution.
+    derived: str
+    objective: float
+    n_support: int
+    n_bounded: int
+
+
+class _Log:
+    """Tasks end in any order, so their summaries wait here to be printed in LIBSVM's."""
+
+    def __init__(self, machine: Machine, say: Callable[[str], None]) -> None:
+        self.machine, self.say = machine, say
+        self.summaries: dict[int, _Summary] = {}
+        self._dots: dict[int, int] = {}
+
+    def round_taken(self, number: int, task: Task, state: Round) -> None:
+        if (dots := state.steps // _STEPS_PER_DOT) > self._dots.get(number, 0):
+            self._dots[number] = dots
+            self.say(".")
+
+    def task_solved(self, number: int, task: Task, solution: Solution) -> None:
+        problem = task.problem(self.machine)
+        sizes = np.abs(problem.coefficients(solution.a))
+        bounds = (problem.high - problem.low)[: problem.n_rows]
+        derived = ""
+        if problem.levels is Levels.MARGIN:
+            derived = f"C = {solution.scale:f}\n"
+        elif problem.levels is Levels.INTERCEPT and bounds.min() == bounds.max():
+            derived = f"nu = {sizes.sum() / bounds.sum():f}\n"
+        counts = int(np.count_nonzero(sizes)), int((sizes >= bounds).sum())
+        objective = 0.0 - solution.certificate.dual
+        self.summaries[number] = _Summary(solution.steps, derived, objective, *counts)

@@ -1,0 +1,57 @@
+"""Where training rows come from."""
+
+import copy
+from contextlib import AbstractContextManager
+from typing import Any, Protocol
+
+import numpy as np
+
+from widemargin.kernels.features import FeaturePoints, origin_of, points_of
+from widemargin.kernels.gram import gram_of
+from widemargin.kernels.kernel import Kernel, take_rows
+from widemargin.runtime.arrays import Floats, Indices
+from widemargin.solvers.dual.formulations import Machine
+from widemargin.solvers.dual.owner import LocalOwner, Owner
+
+
+class Source(Protocol):
+    kernel: Kernel
+    #: What a linear kernel subtracts from every row while it trains, or None.
+    origin: Floats | None
+    #: Whether several problems may be solved at once, each in a thread.
+    concurrent: bool
+
+    def working(self) -> AbstractContextManager[None]:
+        """Owners may be used while this is held."""
+
+    def owner(self, rows: Indices, threads: int, cache_bytes: float) -> Owner: ...
+
+    def vectors(self, rows: Indices) -> Any:
+        """The rows themselves, for `KernelModel.vectors`."""
+
+
+class LocalSource:
+    """Rows in this process. Those of zero weight have no influence, not even on rounding."""
+
+    def __init__(self, machine: Machine, kernel: Kernel, X: Any, weights: Floats) -> None:
+        self.kernel, self.X, self._machine, self._weights = kernel, X, machine, weights
+        self.points = points_of(kernel, X, np.flatnonzero(weights), shiftable=machine.is_shiftable)
+        self.origin = origin_of(self.points)
+        self.concurrent = self.points.thread_safe
+
+    def with_kernel(self, kernel: Kernel) -> "LocalSource":
+        """The same rows under a kernel of the same kind, with no larger gamma."""
+        if not isinstance(self.points, FeaturePoints):
+            return LocalSource(self._machine, kernel, self.X, self._weights)
+        twin = copy.copy(self)
+        twin.kernel, twin.points = kernel, self.points.with_kernel(kernel)
+        return twin
+
+    def working(self) -> AbstractContextManager[None]:
+        return self.points.computing()
+
+    def owner(self, rows: Indices, threads: int, cache_bytes: float) -> Owner:
+        return LocalOwner(gram_of(self.points, rows, threads, cache_bytes))
+
+    def vectors(self, rows: Indices) -> Any:
+        return None if self.kernel.name == "precomputed" else take_rows(self.X, rows)
