@@ -38,6 +38,22 @@ def members(name, kind):
                 )
 
 
+def results():
+    """One of each object that a public function returns, named by the way to get it."""
+    X, y = [[3, 3], [4, 3], [1, 1]], [1, 1, -1]
+    run = explain.trace(widemargin.SVC(solver="platt"), X, y)
+    flat = widemargin.SVC(gamma=1e-9).fit(X, y)
+    return {
+        "load(table model)": widemargin.load(RECORD.with_name("version-1") / "table.wm"),
+        "explain.compare()": explain.compare(run.model, flat, X, y),
+        "explain.diagnose()[0]": explain.diagnose(flat, X, y)[0],
+        "explain.samples()": explain.samples(run.model, X, y),
+        "explain.trace()": run,
+        "explain.trace(textbook).steps[0]": run.steps[0],
+        "explain.trace(auto).steps[0]": explain.trace(widemargin.SVC(), X, y).steps[0],
+    }
+
+
 def flags(command):
     parser = argparse.ArgumentParser(add_help=False)
     import_module(f"widemargin.cli.commands.{command}").add_arguments(parser)
@@ -58,6 +74,10 @@ def surface():
                 lines.update([name, *members(name, value)])
             if not inspect.isclass(value) or hasattr(value, "fit"):
                 lines.update(parameters(name, value))
+    for way, result in results().items():
+        attributes = (key for key in getattr(result, "__dict__", ()) if key[0] != "_")
+        lines.update(f"widemargin.{way}.{key}" for key in attributes)
+        lines.update(members(f"widemargin.{way}", type(result)))
     return lines
 
 

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_regressor
 
-from widemargin.explain.fitted import Fitted, examine, preprocessors
+from widemargin.estimators.wrappers import unwrap
+from widemargin.explain.fitted import Fitted, examine
 from widemargin.runtime.arrays import Indices
 from widemargin.solvers.certificate import Certificate
 
@@ -18,7 +20,7 @@ _NOT_THE_PROBLEM = {
     "max_iter", "max_time", "n_jobs", "predict_by_probability", "probability", "random_state",
     "shrinking", "solver", "tol", "verbose", "warm_start",
 }  # fmt: skip
-#: And those that matter only through the effective values that are listed beside them.
+#: Parameters that are compared by their effective values, or only if the kernel uses them.
 _RESOLVED = {"class_weight", "coef0", "degree", "gamma"}
 
 
@@ -96,14 +98,13 @@ def compare(a: Any, b: Any, X: Any, y: Any = None, sample_weight: Any = None) ->
     unlike = parameters.keys() - _NOT_THE_PROBLEM - _RESOLVED
     kernels = [fitted.model and fitted.model.kernel for fitted in (first, second)]
     if kernels[0] and kernels[1]:
-        used = {"poly": {"degree", "coef0"}, "sigmoid": {"coef0"}}.get(kernels[0].name, set())
-        unlike |= used & parameters.keys()
+        unlike |= parameters.keys() & set(kernels[0].kind.parameters) - {"gamma"}
 
     rows = np.arange(len(first.targets.y))
     f, g = first.decisions(rows), second.decisions(rows)
     # One against the rest, and one against one, are alike only for two classes.
     alike = f.shape == g.shape and (f.shape[1] == 1 or bool(kernels[0]) == bool(kernels[1]))
-    if _purpose(first) == "regressor":
+    if is_regressor(first.estimator):
         differs = np.abs(f - g)[:, 0] > 10 * max(first.estimator.tol, second.estimator.tol)
     else:
         differs = first.predictions(rows) != second.predictions(rows)
@@ -120,8 +121,9 @@ def compare(a: Any, b: Any, X: Any, y: Any = None, sample_weight: Any = None) ->
 
 
 def _purpose(fitted: Fitted) -> str:
-    kind = fitted.estimator.__sklearn_tags__().estimator_type
-    return "novelty detector" if kind == "outlier_detector" else str(kind)
+    if is_regressor(fitted.estimator):
+        return "regressor"
+    return "classifier" if fitted.classes else "novelty detector"
 
 
 def _support(fitted: Fitted) -> Indices | None:
@@ -148,13 +150,13 @@ def _settings(model: Any, fitted: Fitted) -> dict[str, Any]:
     settings = {
         "library": kind.__module__.partition(".")[0],
         "estimator": kind.__name__,
-        "preprocessing": [repr(step) for steps in preprocessors(model) for step in steps],
+        "preprocessing": [repr(step) for step in unwrap(model).steps if step is not model],
         **fitted.estimator.get_params(),
         "effective class weights": fitted.targets.class_weights.tolist(),
     }
     if settings.get("probability") == "deprecated":
         settings["probability"] = False
-    if fitted.model is not None and fitted.model.kernel.name in ("rbf", "poly", "sigmoid"):
+    if fitted.model is not None and "gamma" in fitted.model.kernel.kind.parameters:
         settings["effective gamma"] = fitted.model.kernel.gamma
     return settings
 

@@ -11,7 +11,7 @@ from widemargin.explain.fitted import Fitted, some
 from widemargin.kernels.rows import summarise
 from widemargin.training.folds import fold_keys
 
-#: Columns are unscaled when their ranges differ by this factor, and classes imbalanced by that.
+#: The least ratio of two columns' ranges, and of two classes' weights, that is reported.
 _UNSCALED, _IMBALANCED = 100.0, 5.0
 #: A message names this many rows or columns.
 NAMED = 5
@@ -52,7 +52,7 @@ def columns(fitted: Fitted) -> Iterator[Finding]:
 
 
 def duplicates(fitted: Fitted) -> Iterator[Finding]:
-    if fitted.model is not None and fitted.model.kernel.name == "callable":
+    if fitted.model is not None and fitted.model.kernel.kind.is_callable:
         return
     rows, X = fitted.kept, fitted.X
     # Equal rows have equal random projections. Those that merely collide are weeded out below.

@@ -11,6 +11,7 @@ from widemargin.explain.diagnosis import data_checks
 from widemargin.explain.diagnosis.findings import Finding, Findings, listed
 from widemargin.explain.fitted import Fitted, examine, some
 from widemargin.explain.predictions.samples import row_tables
+from widemargin.kernels.kinds import Function
 from widemargin.runtime.arrays import Floats
 from widemargin.training.advice import cause_of_stall
 
@@ -52,7 +53,7 @@ def findings_of(fitted: Fitted) -> Findings:
     K = fitted.kernel_among(sample, sample)
     # Where a limit cut the fit short, a flat function says nothing of the data or the parameters.
     is_early = fitted.certificate.status in ("iteration_limit", "time_limit")
-    shape = _isolated(fitted) or (None if is_early else _flat(fitted, K)) or _brittle(fitted, K)
+    shape = _narrow(fitted) or (None if is_early else _flat(fitted, K)) or _huge_alphas(fitted, K)
     return Findings(
         [
             *_convergence(fitted),
@@ -109,7 +110,8 @@ def _convergence(fitted: Fitted) -> Iterator[Finding]:
 
 
 def _indefinite(fitted: Fitted, K: Floats) -> Iterator[Finding]:
-    if fitted.model is None or fitted.model.kernel.name in ("linear", "rbf"):
+    kernel = fitted.model and fitted.model.kernel
+    if not kernel or (kernel.kind.positive_definite and "coef0" not in kernel.kind.parameters):
         return
     eigenvalues = np.linalg.eigvalsh((K + K.T) / 2)
     # A matrix that was once stored in float32 is off by a little.
@@ -124,10 +126,10 @@ def _indefinite(fitted: Fitted, K: Floats) -> Iterator[Finding]:
         )
 
 
-def _isolated(fitted: Fitted) -> Finding | None:
-    """An RBF kernel so narrow that a support vector does not reach even its nearest neighbour."""
+def _narrow(fitted: Fitted) -> Finding | None:
+    """Return a finding if K is nearly 0 even between a support vector and its nearest neighbour."""
     model = fitted.model
-    if model is None or model.kernel.name != "rbf" or len(model.support) < 0.7 * len(fitted.kept):
+    if model is None or not model.kernel.kind.decays or len(model.support) < 0.7 * len(fitted.kept):
         return None
     sample, nearest = some(model.support, 100), 0.0
     for others in np.array_split(model.support, 1 + len(model.support) // 5000):
@@ -145,7 +147,7 @@ def _isolated(fitted: Fitted) -> Finding | None:
 
 
 def _flat(fitted: Fitted, K: Floats) -> Finding | None:
-    """A decision function that hardly varies over the data, beside what it was asked to span."""
+    """Return a finding, with the likely cause, if f covers under a tenth of the range it should."""
     model, estimator, wanted = fitted.model, fitted.estimator, _span(fitted)
     spread = float(np.median(np.ptp(fitted.decisions(some(fitted.kept, 1000)), axis=0)))
     if model is not None and model.machine.detects_novelty:
@@ -156,7 +158,7 @@ def _flat(fitted: Fitted, K: Floats) -> Finding | None:
     if is_regressor(estimator):
         effect += f", whose targets span {wanted:.2g}"
     if model is not None and model.kernel.gamma > 0 and np.ptp(K) < 0.01:
-        is_saturated = model.kernel.name == "sigmoid" and np.abs(K).min() > 0.99
+        is_saturated = model.kernel.kind.function is Function.TANH and np.abs(K).min() > 0.99
         return Finding(
             "gamma_too_large" if is_saturated else "gamma_too_small",
             f"{effect}: with gamma={model.kernel.gamma:.3g}, the kernel values are nearly equal.",
@@ -186,15 +188,15 @@ def _flat(fitted: Fitted, K: Floats) -> Finding | None:
     )
 
 
-def _brittle(fitted: Fitted, K: Floats) -> Finding | None:
-    """Multipliers so large that f is a small difference of huge terms."""
+def _huge_alphas(fitted: Fitted, K: Floats) -> Finding | None:
+    """Return a finding if multipliers are so large that f is a small difference of huge terms."""
     model = fitted.model
     if model is None or model.machine.detects_novelty or not len(model.support):
         return None
     largest = float((np.abs(model.coefficients) / fitted.targets.weights[model.support]).max())
     if largest * _typical_eta(K) < 1e4 * _span(fitted):
         return None
-    is_nu = model.machine.formulation == "nu_svc"
+    is_nu = not model.machine.uses("C")
     setting = f"nu={model.machine.nu:g}" if is_nu else f"C={model.machine.C:g}"
     return Finding(
         "nu_too_small" if is_nu else "C_too_large",

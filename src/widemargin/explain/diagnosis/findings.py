@@ -25,6 +25,6 @@ class Findings(list[Finding]):
 
 
 def listed(items: Sequence[str], total: int) -> str:
-    """Some of `total` things, as they would be named in a sentence."""
+    """Return "a, b and c", or "a, b and 3 more" if `items` are only some of `total`."""
     words = [*items, f"{total - len(items):,} more"] if total > len(items) else list(items)
     return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
+from widemargin.solvers.textbook.step import Working
 
-@dataclass(frozen=True, repr=False, slots=True)
-class Step:
+
+@dataclass(frozen=True, repr=False)
+class Step(Working):
     """One step of a textbook solver. It prints as its formulas, with the numbers filled in.
 
     Attributes
@@ -40,31 +42,6 @@ class Step:
 
     number: int
     pair: tuple[Any, Any]
-    i: int
-    j: int
-    reason: str
-    y_i: float
-    y_j: float
-    C_i: float
-    C_j: float
-    K_ii: float
-    K_jj: float
-    K_ij: float
-    old_alpha_i: float
-    old_alpha_j: float
-    old_b: float
-    error_i: float
-    error_j: float
-    eta: float
-    low: float
-    high: float
-    unclipped: float
-    alpha_i: float
-    alpha_j: float
-    b_i: float
-    b_j: float
-    b: float
-    gain: float
     dual: float
     primal: float
     violation: float

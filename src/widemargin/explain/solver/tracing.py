@@ -11,8 +11,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array
 
 from widemargin.estimators.kernel.base import KernelEstimator
+from widemargin.estimators.table_model import TableModel
+from widemargin.estimators.wrappers import unwrap
 from widemargin.explain.solver.steps import BlockRound, Step
 from widemargin.kernels.kernel import dense
+from widemargin.kernels.kinds import kind_of
 from widemargin.models.model import class_pairs, pair_sign
 from widemargin.runtime.arrays import Floats
 from widemargin.solvers.dual.block import Round, Solution
@@ -21,16 +24,16 @@ from widemargin.training.tasks import SparseRow, Task
 
 #: The player shows the first steps or rounds of the first binary problems, up to these numbers.
 MOST_FRAMES, MOST_PLAYED = 1000, 10
-#: And only while the multipliers that they change are fewer than this.
+#: It also stops once the fast solver's rounds have changed this many multipliers in all.
 _MOST_MOVES = 50_000
 
 
 @dataclass
 class Run:
-    """The record of one binary problem."""
+    """The record of one binary problem: its first entries, and every `stride`-th after them."""
 
     pair: tuple[Any, Any] | None
-    #: Entries are kept without a gap up to this many, and up to as many again after them.
+    #: The most entries in each of `unbroken` and `thinned`.
     half: int
     unbroken: list[Any] = field(default_factory=list)
     thinned: list[Any] = field(default_factory=list)
@@ -81,6 +84,7 @@ class Trace:
     def to_frame(self) -> Any:
         """A data frame with a line for each of `steps`, and a column for each of its numbers."""
         names = [item.name for item in fields(self.steps[0] if self.steps else Step)]
+        names.sort(key=lambda name: name not in ("number", "pair"))
         return pd.DataFrame([[getattr(s, name) for name in names] for s in self.steps], None, names)
 
     def __repr__(self) -> str:
@@ -130,18 +134,19 @@ def trace(
 
 def _fit_wrappers(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Any]:
     """Fit all but the kernel machine in `model`. Returns that machine, and the X that it gets."""
-    if isinstance(model, KernelEstimator):
-        return model, X
-    if isinstance(model, Pipeline):
-        if len(head := model[:-1]):
+    inner, _, wrappers = unwrap(model)
+    for wrapper in wrappers:
+        if isinstance(wrapper, Pipeline) and len(head := wrapper[:-1]):
             X = head.fit_transform(X, y)
-            model.steps[:-1] = head.steps  # A Pipeline with a cache fits copies of its steps.
-        return _fit_wrappers(model[-1], X, y, sample_weight)
-    if hasattr(model, "scoring") and not hasattr(model, "cv_results_"):
-        model.fit(X, y, **({} if sample_weight is None else {"sample_weight": sample_weight}))
-    if hasattr(model, "best_estimator_"):
-        return _fit_wrappers(model.best_estimator_, X, y, sample_weight)
-    kind = type(model)
+            wrapper.steps[:-1] = head.steps  # A Pipeline with a cache fits copies of its steps.
+        elif isinstance(wrapper, TableModel):
+            X = wrapper.transform(X)
+    if isinstance(inner, KernelEstimator):
+        return inner, X
+    if hasattr(inner, "scoring") and not hasattr(inner, "cv_results_"):  # An unfitted search.
+        inner.fit(X, y, **({} if sample_weight is None else {"sample_weight": sample_weight}))
+        return _fit_wrappers(inner, X, y, sample_weight)
+    kind = type(inner)
     raise TypeError(
         "Only widemargin's SVC, NuSVC, SVR, NuSVR and OneClassSVM can be traced, or a Pipeline or "
         f"search over one, but got {kind.__module__.partition('.')[0]}'s {kind.__name__}. "
@@ -150,7 +155,7 @@ def _fit_wrappers(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Any, 
 
 
 class _Recorder:
-    """An `Observer`. It turns the solver's view into the user's: rows, classes and origin."""
+    """An `Observer` that records a fit in the user's row numbers, classes and coordinates."""
 
     def __init__(self, estimator: Any, X: Any, keep: int) -> None:
         self.estimator, self.X, self.keep = estimator, X, keep
@@ -199,18 +204,17 @@ class _Recorder:
         self._run(number)
 
     def _step(self, run: Run, task: Task, taken: SingleStep) -> Step:
-        numbers = taken.working._asdict()
-        if self.estimator.kernel == "linear":
+        numbers = dict(vars(taken.working))
+        if kind_of(self.estimator.kernel).is_linear:
             numbers.update(self._at_users_origin(task, taken))
         numbers.update(i=int(task.rows[numbers["i"]]), j=int(task.rows[numbers["j"]]))
         primal, dual = taken.state.objectives()
         assert run.pair is not None
-        return Step(
-            run.count + 1, run.pair, **numbers, dual=dual, primal=primal, violation=taken.violation
-        )
+        numbers.update(dual=dual, primal=primal, violation=taken.violation)
+        return Step(number=run.count + 1, pair=run.pair, **numbers)
 
     def _at_users_origin(self, task: Task, taken: SingleStep) -> dict[str, float]:
-        """The solver centres X for a linear kernel. That changes K and b, though not E or η."""
+        """Return the step's K and b for X as given. The solver centres X, which changes both."""
         if self._rows is None or self._rows[0] is not task:
             rows = check_array(self.X, accept_sparse="csr", dtype=np.float64)[task.rows]
             self._rows = task, rows

@@ -1,4 +1,4 @@
-"""Where SMO stands, and how far that is from the optimum.
+"""The variables of SMO, and its stopping rule.
 
 f(x) = Σ αᵢyᵢK(xᵢ, x) + b,    Eᵢ = f(xᵢ) − yᵢ,
 maximise W = Σα − ½ ΣΣ αᵢαⱼyᵢyⱼKᵢⱼ    over    0 ≤ αᵢ ≤ Cᵢ,  Σαy = 0.
@@ -55,7 +55,7 @@ class State:
         return bool(self.up[i] if error < 0 else self.low[i]) and bool(abs(error) > self.tol / 2)
 
     def useful_partners(self, i: int) -> Array:
-        """The rows with which row i has both room to move and a slope worth climbing."""
+        """Return a mask of the rows that form a violating pair with i, by over half of `tol`."""
         slope, least = self.errors - self.errors[i], self.tol / 2
         partners: Array = (self.low & (slope > least)) if self.up[i] else np.zeros_like(self.low)
         return partners | (self.up & (slope < -least)) if self.low[i] else partners

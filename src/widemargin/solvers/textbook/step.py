@@ -1,7 +1,7 @@
 """The analytic step: the best change of two multipliers, with all the others held still."""
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from widemargin.solvers.dual.block import INSEPARABLE
 from widemargin.solvers.textbook.state import State
@@ -10,7 +10,8 @@ from widemargin.solvers.textbook.state import State
 _SNAP = 1e-13
 
 
-class Working(NamedTuple):
+@dataclass(frozen=True)
+class Working:
     """Every number of one step. `explain.Step` says what each one means."""
 
     i: int
@@ -20,14 +21,14 @@ class Working(NamedTuple):
     y_j: float
     C_i: float
     C_j: float
+    K_ii: float
+    K_jj: float
+    K_ij: float
     old_alpha_i: float
     old_alpha_j: float
     old_b: float
     error_i: float
     error_j: float
-    K_ii: float
-    K_jj: float
-    K_ij: float
     eta: float
     low: float
     high: float
@@ -92,11 +93,10 @@ def take_step(state: State, i: int, j: int, reason: str) -> Working | None:
     state.b = b
     state.errors += move_i * K[i] + move_j * K[j] + (b - old_b)
     return Working(
-        i, j, reason, y_i, y_j, C_i, C_j, old_i, old_j, old_b, E_i, E_j, K_ii, K_jj, K_ij,
+        i, j, reason, y_i, y_j, C_i, C_j, K_ii, K_jj, K_ij, old_i, old_j, old_b, E_i, E_j,
         eta, L, H, unclipped, new_i, new_j, b_i, b_j, b, gain,
     )  # fmt: skip
 
 
 def _snapped(alpha: float, C: float, near: float) -> float:
-    bound = 0.0 if alpha < C / 2 else C
-    return bound if not near < alpha < C - near else alpha
+    return alpha if near < alpha < C - near else 0.0 if alpha < C / 2 else C
