@@ -1,4 +1,4 @@
-"""Find the support vector machine in what the user passed, and see the data as it saw them."""
+"""A fitted model with its training rows, in the form that every explanation starts from."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from sklearn import svm
 from sklearn.base import is_classifier
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.estimators import inputs
 from widemargin.estimators.kernel.base import KernelEstimator
 from widemargin.estimators.kernel.inputs import query_rows
 from widemargin.estimators.table_model import TableModel
+from widemargin.estimators.wrappers import unwrap
 from widemargin.exchange.certify import certify
 from widemargin.exchange.recompute import _model, _targets
 from widemargin.kernels.kernel import Kernel, row_count, take_rows
@@ -26,28 +26,6 @@ from widemargin.solvers.certificate import Certificate
 from widemargin.training.tasks import Targets
 
 _KERNEL_MACHINES = KernelEstimator, svm.SVC, svm.NuSVC, svm.SVR, svm.NuSVR, svm.OneClassSVM
-
-
-def layers(model: Any) -> list[Any]:
-    """`model`, then what each Pipeline or fitted search holds, down to the estimator itself."""
-    if isinstance(model, Pipeline):
-        return [model, *layers(model[-1])]
-    return [model, *layers(model.best_estimator_)] if hasattr(model, "best_estimator_") else [model]
-
-
-def preprocessors(model: Any) -> list[Any]:
-    return [layer[:-1] for layer in layers(model) if isinstance(layer, Pipeline) and len(layer) > 1]
-
-
-def transformed(model: Any, X: Any) -> Any:
-    for steps in preprocessors(model):
-        for _, step in steps.steps:
-            X = X if step in (None, "passthrough") else step.transform(X)
-    return X
-
-
-def is_kernel_machine(estimator: Any) -> bool:
-    return isinstance(estimator, _KERNEL_MACHINES)
 
 
 @dataclass(frozen=True)
@@ -76,7 +54,7 @@ class Fitted:
 
     @cached_property
     def kept(self) -> Indices:
-        """The rows that took part in the fit."""
+        """The rows that took part in the fit: those with a positive weight."""
         return np.flatnonzero(self.targets.weights)
 
     @property
@@ -108,7 +86,7 @@ class Fitted:
 
     def kernel_among(self, rows: Indices, others: Indices) -> Floats:
         kernel = self.model.kernel if self.model else Kernel("linear")
-        if kernel.name == "precomputed":
+        if kernel.kind.is_precomputed:
             return np.asarray(self.X[np.ix_(rows, others)])
         return kernel.values(take_rows(self.X, rows), take_rows(self.X, others))
 
@@ -122,25 +100,25 @@ class Fitted:
 def examine(
     model: Any, X: Any, y: Any, sample_weight: Any, feature_names: Sequence[Any] | None = None
 ) -> Fitted:
-    if isinstance(model, TableModel):
-        model, X, feature_names = model.estimator, model.transform(X), model.encoder.feature_names
-    estimator = layers(model)[-1]
+    """Unwrap `model`, and check that it was fitted on X, y and `sample_weight`."""
+    unwrapped = unwrap(model)
+    estimator = unwrapped.estimator
     if hasattr(estimator, "fit"):
         check_is_fitted(estimator)
     is_linear = hasattr(estimator, "intercept_scaling") and hasattr(estimator, "loss")
-    if not (is_linear or is_kernel_machine(estimator)):
+    if not (is_linear or isinstance(estimator, _KERNEL_MACHINES)):
         raise TypeError(
             "Expected a fitted support vector machine, or a Pipeline or search that ends in one, "
             f"but got {type(estimator).__name__}."
         )
-    given = transformed(model, X)
+    given = unwrapped.transform(X)
     if is_linear:
         rows = inputs.checked_rows(estimator, given, fitting=False)
     else:
         kind: Any = "callable" if callable(estimator.kernel) else estimator.kernel
         rows = query_rows(estimator, Kernel(kind), given)
     weights = inputs.checked_weights(sample_weight, row_count(rows))
-    names = _column_names(model, X, given, feature_names)
+    names = _column_names(unwrapped.steps, X, given, feature_names)
     if is_linear:
         return Fitted(
             estimator, given, rows, y, _linear_targets(estimator, y, weights), None, names
@@ -164,8 +142,10 @@ def _linear_targets(estimator: Any, y: Any, weights: Floats) -> Targets:
     return Targets(labels, weights * (labels >= 0), factors[known])
 
 
-def _column_names(model: Any, X: Any, given: Any, names: Sequence[Any] | None) -> list[str] | None:
+def _column_names(steps: Any, X: Any, given: Any, names: Sequence[Any] | None) -> list[str] | None:
     """The names of the columns that the estimator sees, if the preprocessing can tell them."""
+    if steps and isinstance(steps[0], TableModel):
+        return _column_names(steps[1:], given, given, steps[0].encoder.feature_names)
     found: Any = getattr(X, "columns", None) if names is None else names
     if found is None:
         return None
@@ -173,15 +153,15 @@ def _column_names(model: Any, X: Any, given: Any, names: Sequence[Any] | None) -
     if names is not None and len(found) not in (np.shape(X)[-1], np.shape(given)[-1]):
         raise ValueError(f"feature_names has {len(found)} names, for {np.shape(X)[-1]} columns.")
     try:
-        for steps in preprocessors(model):
-            found = [str(name) for name in steps.get_feature_names_out(found)]
+        for step in steps:
+            found = [str(name) for name in step.get_feature_names_out(found)]
     except (AttributeError, ValueError):
         pass  # A step names no output. If it keeps the width, it is taken to keep the order.
     return found if len(found) == np.shape(given)[-1] else None
 
 
 def some(rows: Indices, count: int) -> Indices:
-    """At most `count` of the rows, at random but always the same."""
+    """A seeded random sample of at most `count` of the rows, in their order."""
     if len(rows) <= count:
         return rows
     return np.sort(np.random.default_rng(0).choice(rows, count, replace=False))

@@ -52,13 +52,14 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _traced(estimator: Any, X: Any, y: Any) -> Any:
-    """Step by step where a textbook solver will do, and otherwise round by round."""
+    """The trace of a refit: by a textbook solver if one applies, and otherwise by the fast one."""
     from sklearn.base import clone
 
     from widemargin import SVC, explain
+    from widemargin.estimators.wrappers import unwrap
     from widemargin.solvers.textbook.solve import MOST_ROWS
 
-    machine = clone(getattr(estimator, "best_estimator_", estimator))
+    machine = clone(unwrap(estimator).estimator)
     if not hasattr(machine, "kernel"):
         raise ValueError(f"--trace is for kernel machines, not for a {type(machine).__name__}.")
     machine.set_params(checkpoint=None)  # A model file must not name a file to write.

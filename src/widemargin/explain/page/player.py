@@ -21,9 +21,9 @@ _DRAWN = (
 
 def player_data(trace: Trace, fitted: Fitted) -> dict[str, Any] | None:
     assert fitted.model is not None
-    kernel = fitted.model.kernel
-    is_plane = kernel.has_features and fitted.X.shape[1] == 2
-    is_plane &= fitted.model.machine.formulation == "c_svc"
+    kernel, machine = fitted.model.kernel, fitted.model.machine
+    is_c_svc = machine.classifies and machine.uses("C")
+    is_plane = is_c_svc and kernel.has_features and fitted.X.shape[1] == 2
     runs = [
         _run(number, run, fitted, is_plane) for number, run in enumerate(trace._runs) if run.moves
     ]
@@ -75,5 +75,5 @@ def _changes(move: SparseRow) -> dict[str, Any]:
 
 
 def _finite(value: float) -> float | None:
-    """JSON has neither infinity nor NaN."""
+    """`value`, or None in place of infinity and NaN, which JSON lacks."""
     return value if math.isfinite(value) else None

@@ -12,11 +12,11 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from widemargin.explain.diagnosis.diagnose import findings_of
-from widemargin.explain.fitted import Fitted, examine, layers
+from widemargin.explain.fitted import Fitted, examine
 from widemargin.explain.page.player import player_data
 from widemargin.explain.plots.boundary import draw_boundary, drawable
 from widemargin.explain.plots.canvas import BLUE, GREY, INK, NEEDS_MATPLOTLIB, RED, legend_below
-from widemargin.explain.plots.charts import plot_progress, plot_scores
+from widemargin.explain.plots.charts import plot_progress, plot_scores, search_in
 from widemargin.explain.predictions.samples import row_tables
 from widemargin.explain.solver.tracing import Trace
 from widemargin.formats.files import atomic_output
@@ -122,7 +122,7 @@ def _pictures(
         yield _picture(
             "The optimum lies between the dual and the primal.", lambda ax: plot_progress(trace, ax)
         )
-    if any("mean_test_score" in getattr(layer, "cv_results_", ()) for layer in layers(model)):
+    if search_in(model) is not None:
         yield _picture(
             "The search's cross-validated scores. The best cell is outlined.",
             lambda ax: plot_scores(model, ax),

@@ -8,7 +8,8 @@ import pandas as pd
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
-from widemargin.explain.fitted import layers, some, transformed
+from widemargin.estimators.wrappers import unwrap
+from widemargin.explain.fitted import some
 from widemargin.explain.plots.canvas import (
     BLUE,
     CLASS_COLOURS,
@@ -21,9 +22,10 @@ from widemargin.explain.plots.canvas import (
 )
 from widemargin.explain.solver.tracing import Trace
 from widemargin.kernels.kernel import dense
+from widemargin.kernels.kinds import kind_of
 from widemargin.runtime.arrays import Array, Floats
 
-#: More points than this would only cover the model up.
+#: More points than this would hide the boundary.
 _MOST_POINTS = 3000
 
 
@@ -49,13 +51,13 @@ def plot_boundary(model: Any, X: Any, y: Any = None, ax: Any = None) -> Any:
 
 
 def drawable(model: Any, X: Any) -> tuple[Any, Any] | None:
-    """A model and its rows of one or two numbers, if there are such."""
-    machine = layers(model)[-1]
-    if getattr(machine, "kernel", None) != "precomputed":
+    """`model` with X, or else its estimator with the preprocessed X, if that has 1 or 2 columns."""
+    unwrapped = unwrap(model)
+    if not kind_of(getattr(unwrapped.estimator, "kernel", "linear")).is_precomputed:
         if _is_narrow(X):
             return model, X
-        if _is_narrow(X := transformed(model, X)):
-            return machine, X
+        if _is_narrow(X := unwrapped.transform(X)):
+            return unwrapped.estimator, X
     return None
 
 
@@ -67,7 +69,7 @@ def _is_narrow(X: Any) -> bool:
 
 
 def draw_boundary(model: Any, X: Any, y: Any, ax: Any, names: list[str] | None) -> Any:
-    machine = layers(model)[-1]
+    machine = unwrap(model).estimator
     check_is_fitted(machine)
     found = drawable(model, X)
     if found is None:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from widemargin.explain.fitted import layers
+from widemargin.estimators.kernel.classifiers import NuSVC
+from widemargin.estimators.wrappers import unwrap
 from widemargin.explain.plots.canvas import (
     BLUE,
     GREEN,
@@ -49,7 +50,7 @@ def plot_progress(trace: Trace, ax: Any = None, *, pair: tuple[Any, Any] | None 
         raise ValueError(
             f"pair must be two of the model's classes, such as {pairs[0]}. Got {pair}."
         )
-    machine, entries = layers(trace.model)[-1], trace._runs[wanted[0]].entries
+    machine, entries = unwrap(trace.model).estimator, trace._runs[wanted[0]].entries
     if not entries:
         raise ValueError("The solver started at the optimum, so there is no progress to draw.")
     certificate = (machine.certificate_.pairs or [machine.certificate_])[wanted[0]]
@@ -65,7 +66,7 @@ def plot_progress(trace: Trace, ax: Any = None, *, pair: tuple[Any, Any] | None 
         ax.set(ylim=(0, 1.08 * max(top, min(primal[-1], 100 * dual[-1]))), xlabel="step")
     else:  # A round measures the violation that the one before it left.
         time, violation = np.append(0, time), np.append(violation, certificate.kkt_violation)
-        if type(machine).__name__ != "NuSVC":  # Its certificate is rescaled to a margin of 1.
+        if not isinstance(machine, NuSVC):  # Its certificate is rescaled to a margin of 1.
             handles.append(ax.axhline(certificate.primal, color=RED, lw=1.2, label="final primal"))
         ax.set_xlabel("round")
     ax.set_ylabel("objective")
@@ -116,13 +117,13 @@ def plot_step(step: Step, ax: Any = None) -> Any:
 
     # The box takes the lower part of `ax`, and the parabola the upper.
     ax.set(xlim=(left, right), ylim=(bottom, ceiling + 0.7 * (ceiling - bottom)))
-    hill = ax.inset_axes((0, 1 / 1.7, 1, 0.7 / 1.7), xlim=close or (left, right), zorder=6)
-    hill.tick_params(labelbottom=False, bottom=False)
+    upper = ax.inset_axes((0, 1 / 1.7, 1, 0.7 / 1.7), xlim=close or (left, right), zorder=6)
+    upper.tick_params(labelbottom=False, bottom=False)
     ax.set_yticks([t for t in ax.get_yticks() if 0 <= t < ceiling - 0.04 * (ceiling - bottom)])
     width, height = min(step.C_j, 2 * right), min(step.C_i, 2 * ceiling)
     ax.fill([0, width, width, 0], [0, 0, height, height], fc=PALE, ec=GREY, zorder=0)
 
-    for panel, curve in (ax, partner), (hill, gain):
+    for panel, curve in (ax, partner), (upper, gain):
         start, stop = panel.get_xlim()
         along = np.linspace(start, stop, 200)
         feasible = np.linspace(max(step.low, start), min(step.high, stop), 100)
@@ -140,10 +141,10 @@ def plot_step(step: Step, ax: Any = None) -> Any:
     else:
         ax.annotate("", (new, step.alpha_i), (old, step.old_alpha_i), arrowprops=arrow)
     peak = max(step.gain, float(gain(top)) if left <= top <= right else 0.0)
-    hill.set(ylim=(-0.6 * peak, 1.3 * peak), ylabel="gain in the dual")
-    hill.yaxis.set_major_formatter("{x:.3g}")  # A common factor would land on the label of L.
-    hill.axhline(0, color=GREY, lw=0.6)
-    labels = hill.secondary_xaxis("top")
+    upper.set(ylim=(-0.6 * peak, 1.3 * peak), ylabel="gain in the dual")
+    upper.yaxis.set_major_formatter("{x:.3g}")  # An offset's text would cover the label of L.
+    upper.axhline(0, color=GREY, lw=0.6)
+    labels = upper.secondary_xaxis("top")
     marks = {step.low: f"L = {step.low:.3g}", step.high: f"H = {step.high:.3g}"}
     if close:
         zoom = f"magnified {(right - left) / (close[1] - close[0]):,.0f} times"
@@ -193,17 +194,17 @@ def plot_scores(search: Any, ax: Any = None) -> Any:
     -------
     ax
     """
-    searches = [layer for layer in layers(search) if hasattr(layer, "cv_results_")]
-    if not searches or "mean_test_score" not in searches[0].cv_results_:
+    found = search_in(search)
+    if found is None:
         raise TypeError(
             f"Expected a fitted search with one score, but got {type(search).__name__}."
         )
-    results = searches[0].cv_results_
+    results = found.cv_results_
     cells = pd.DataFrame(
         [{k.split("__")[-1]: _label(v) for k, v in p.items()} for p in results["params"]]
     )
     scores = np.asarray(results["mean_test_score"], float)
-    best = getattr(searches[0], "best_index_", int(np.nanargmax(scores)))
+    best = getattr(found, "best_index_", int(np.nanargmax(scores)))
     order = {"C": 0, "nu": 1, "gamma": 2, "epsilon": 3}
     names = sorted(cells, key=lambda name: (cells[name].nunique() < 2, order.get(name, 4)))
     cells = cells.fillna("–")
@@ -215,7 +216,7 @@ def plot_scores(search: Any, ax: Any = None) -> Any:
     grid[up, across] = scores[shown]
 
     ax = axes(ax, (7.0, min(5.2, 1.8 + 0.5 * len(rows))))
-    # The hopeless corners would otherwise use up the colours that tell good cells apart.
+    # The lowest scores share one colour, which leaves more colours to tell good cells apart.
     finite = grid[np.isfinite(grid)]
     floor = np.quantile(finite, 0.35) if len(np.unique(finite)) > 8 else finite.min()
     image = ax.imshow(grid, origin="lower", aspect="auto", cmap="viridis", vmin=floor)
@@ -240,6 +241,13 @@ def plot_scores(search: Any, ax: Any = None) -> Any:
     note = "\nhatched cells were cut short" * bool((statuses[shown] != "optimal").any())
     ax.set_title(f"Best score {scores[best]:.4g} at {where}{note}", size="medium")
     return ax
+
+
+def search_in(model: Any) -> Any:
+    """The outermost fitted search in `model` that has a single score, or None."""
+    inner, _, wrappers = unwrap(model)
+    scored = (m for m in (*wrappers, inner) if "mean_test_score" in getattr(m, "cv_results_", ()))
+    return next(scored, None)
 
 
 def _label(value: Any) -> float | str:

@@ -16,7 +16,7 @@ from widemargin.runtime.arrays import Floats, Indices
 from widemargin.solvers.dual.problem import Levels
 from widemargin.training.tasks import SparseRow, Task, Tasks, coefficients_by_row
 
-#: For rows that meet their constraint with room to spare, meet it exactly, and break it.
+#: The roles of rows whose constraint is inactive, active and violated.
 _MARGIN = "outside the margin", "on the margin", "inside the margin"
 _TUBE = "inside the tube", "on the tube", "outside the tube"
 _REGION = "inside the region", "on the boundary", "outside the region"
@@ -75,7 +75,7 @@ def samples(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Sam
             f"{type(fitted.estimator).__name__} keeps no multipliers. For those, fit SVC or SVR "
             "with kernel='linear'."
         )
-    w = dense(fitted.estimator.coef_) if fitted.model.kernel.name == "linear" else None
+    w = dense(fitted.estimator.coef_) if fitted.model.kernel.kind.is_linear else None
     parts = {}
     for number, (pair, table, width) in enumerate(row_tables(fitted)):
         if hasattr(X, "iloc"):
@@ -117,7 +117,10 @@ def row_tables(fitted: Fitted) -> Iterator[tuple[Any, Any, float]]:
 def _table(
     fitted: Fitted, number: int, task: Task, known: SparseRow, rows: Indices, y: Floats, f: Floats
 ) -> tuple[Any, float]:
-    """`rows` are the task's and those without weight, which have α = 0 and no KKT condition."""
+    """The table of one binary problem, and its margin's width.
+
+    `rows` are the task's and those without weight, which have α = 0 and no KKT condition.
+    """
     assert fitted.model is not None
     machine, sign = fitted.model.machine, pair_sign(len(fitted.classes))
     problem, a = _pose(machine, task, known.at(task.rows))
@@ -131,16 +134,16 @@ def _table(
     with np.errstate(invalid="ignore"):
         distance = np.abs(f) * per_norm
 
-    # `room` is how far a row is on the good side of its constraint.
+    # `surplus` is how far a row is on the feasible side of its constraint.
     if machine.classifies:
-        room, roles, width = y * f - 1, _MARGIN, 2 * per_norm
+        surplus, roles, width = y * f - 1, _MARGIN, 2 * per_norm
         columns = {"y_f": y * f, "distance": distance}
     elif machine.detects_novelty:
-        room, roles, width = f, _REGION, -b * per_norm
+        surplus, roles, width = f, _REGION, -b * per_norm
         columns = {"f": f, "distance": distance}
     else:
         residual, epsilon = y - f, machine.epsilon
-        if machine.formulation == "nu_svr":  # The best ε for this f leaves a share ν outside.
+        if machine.uses("nu"):  # The best ε for this f leaves a share ν outside.
             epsilon = np.quantile(
                 np.abs(residual[places]),
                 1 - machine.nu,
@@ -148,16 +151,16 @@ def _table(
                 method="inverted_cdf",
             )
             epsilon *= problem.levels is Levels.TUBE  # If ν's constraint is slack, ε is 0.
-        room, roles, width = epsilon - np.abs(residual), _TUBE, 2 * float(epsilon)
+        surplus, roles, width = epsilon - np.abs(residual), _TUBE, 2 * float(epsilon)
         columns = {"residual": residual}
 
-    slack, tol = np.maximum(-room, 0.0), fitted.estimator.tol
-    violation = np.maximum(slack * (alpha < C), room * (alpha > 0))
+    slack, tol = np.maximum(-surplus, 0.0), fitted.estimator.tol
+    violation = np.maximum(slack * (alpha < C), surplus * (alpha > 0))
     if "residual" in columns:  # A support vector must also lie on the side that it pulls towards.
         wrong_side = np.where(coefficient * residual < 0, epsilon + np.abs(residual), 0.0)
         violation = np.maximum(violation, wrong_side)
     role = np.select(
-        [machine.classifies & (room <= -1), room > tol, room < -tol],
+        [machine.classifies & (surplus <= -1), surplus > tol, surplus < -tol],
         ["misclassified", roles[0], roles[2]],
         roles[1],
     )
