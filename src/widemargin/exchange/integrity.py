@@ -1,4 +1,4 @@
-"""Whether a loaded model's parts fit together. Compiled prediction trusts shapes and indices."""
+"""Checks that a loaded model's parts agree, since compiled loops trust shapes and indices."""
 
 import math
 from typing import Any
@@ -9,6 +9,7 @@ from sklearn.base import is_classifier
 
 from widemargin.estimators.kernel.base import KernelEstimator
 from widemargin.estimators.parameters import check_parameters
+from widemargin.kernels.kinds import NAMES
 from widemargin.models.prediction import check_shapes
 from widemargin.solvers.certificate import Certificate
 from widemargin.tables.encoder import Encoder
@@ -39,7 +40,7 @@ def _check_kernel_model(estimator: Any, width: int, n_classes: int) -> None:
     kernel, count = model.kernel, len(model.support)
     _require(model.machine.formulation == estimator._formulation, "formulation")
     _require(
-        kernel.name in ("linear", "poly", "rbf", "sigmoid", "precomputed")
+        kernel.name in NAMES
         and kernel.function is None
         and 0 <= kernel.gamma < math.inf
         and math.isfinite(kernel.coef0)
@@ -49,12 +50,14 @@ def _check_kernel_model(estimator: Any, width: int, n_classes: int) -> None:
     )
     _require(_are_counts(model.n_support, n_classes, count), "count of support vectors")
     # A precomputed kernel's support indices are read as columns of the query.
-    last_row = width - 1 if kernel.name == "precomputed" else math.inf
+    last_row = math.inf if kernel.has_features else width - 1
     _require(_are_counts(model.support, count, last_row), "list of support indices")
-    if kernel.name == "precomputed":
-        _require(model.vectors is None, "matrix of support vectors")
-    else:
-        _require(_are_floats(model.vectors, (count, width), True), "matrix of support vectors")
+    _require(
+        _are_floats(model.vectors, (count, width), True)
+        if kernel.has_features
+        else model.vectors is None,
+        "matrix of support vectors",
+    )
     n_pairs = max(1, n_classes * (n_classes - 1) // 2)
     _require(_are_floats(model.coefficients, (max(1, n_classes - 1), count)), "coefficient matrix")
     _require(_are_floats(model.intercepts, (n_pairs,)), "list of intercepts")

@@ -14,6 +14,7 @@ from widemargin.estimators.kernel.classifiers import SVC, NuSVC
 from widemargin.estimators.kernel.one_class import OneClassSVM
 from widemargin.estimators.kernel.regressors import SVR, NuSVR
 from widemargin.estimators.table_model import TableModel
+from widemargin.estimators.wrappers import Unwrapped
 from widemargin.formats.libsvm.range import Ranges, Span
 from widemargin.kernels.kernel import Kernel
 from widemargin.models.libsvm import LibsvmModel, are_labels, widened
@@ -27,18 +28,17 @@ _ESTIMATORS: dict[str, Any] = {
 }
 
 
-def parts_of(model: Any) -> tuple[Any, Encoder]:
-    """The estimator that does the predicting, and the way from a user's rows to its features."""
-    estimator = model.estimator if isinstance(model, TableModel) else model
-    best = getattr(estimator, "best_estimator_", estimator)
-    if isinstance(model, TableModel):
-        return best, model.encoder
-    columns = tuple(map(Column, getattr(estimator, "feature_names_in_", ())))
-    return best, Encoder(columns, np.zeros(best.n_features_in_), np.ones(best.n_features_in_))
+def encoder_of(parts: Unwrapped) -> Encoder:
+    """Return a table model's encoder, or else one that names the columns and changes nothing."""
+    if parts.steps:
+        encoder: Encoder = parts.steps[0].encoder
+        return encoder
+    names, width = getattr(parts.estimator, "feature_names_in_", ()), parts.estimator.n_features_in_
+    return Encoder(tuple(map(Column, names)), np.zeros(width), np.ones(width))
 
 
 def linear_functions(estimator: Any) -> tuple[Matrix, Floats]:
-    """A row of weights and an intercept for each function of a `LinearSVC` or `LinearSVR`."""
+    """Return the weights and the intercept of each function of a `LinearSVC` or `LinearSVR`."""
     weights = estimator.coef_.reshape(-1, estimator.n_features_in_)
     return weights, np.zeros(weights.shape[0]) + estimator.intercept_
 
@@ -49,7 +49,7 @@ def has_whole_labels(estimator: Any) -> bool:
 
 
 def to_libsvm(estimator: Any) -> LibsvmModel:
-    """Classes that LIBSVM cannot name are numbered from 0."""
+    """Return the estimator as LIBSVM's model. Labels that are not whole numbers become 0, 1, …."""
     model = estimator._fitted if isinstance(estimator, KernelEstimator) else _as_kernel(estimator)
     if model.vectors is not None:
         rows = sparse.csr_array(model.vectors)
@@ -68,10 +68,10 @@ def to_libsvm(estimator: Any) -> LibsvmModel:
 
 
 def _as_kernel(estimator: Any) -> KernelModel:
-    """A linear machine's weights, as support vectors.
+    """Return a linear-kernel model whose support vectors are a linear machine's weights.
 
-    A pair of classes compares their two scores. The highest score wins all its pairs, and so the
-    vote agrees with one class against the rest.
+    Each pair's function is the difference of its classes' scores. The class with the highest score
+    wins all its pairs, so the vote gives the same label as one class against the rest.
     """
     weights, intercepts = linear_functions(estimator)
     vectors, coefficients = sparse.csr_array(weights), np.ones((1, 1))
@@ -91,14 +91,14 @@ def _as_kernel(estimator: Any) -> KernelModel:
 
 
 def ranges_of(encoder: Encoder) -> Ranges:
-    """(x − offset)·factor takes [offset, offset + 1/factor] to [0, 1]; svm-scale does not clip."""
+    """Return the ranges that scale as the encoder does: [offset, offset + 1/factor] to [0, 1]."""
     used = np.flatnonzero(encoder.factor)
     low = encoder.offset[used]
     return Ranges(used + 1, Span(0.0, 1.0, low, low + 1 / encoder.factor[used]))
 
 
 def from_libsvm(fitted: LibsvmModel, ranges: Ranges | None, n_features: int | None) -> Any:
-    """An estimator, or with `ranges` a `TableModel`. The file does not hold C, ν or ε."""
+    """Return an estimator, or with `ranges` a `TableModel`. C, ν and ε keep their defaults."""
     model, width = fitted.model, _width(fitted.model, ranges, n_features)
     if len(fitted.labels) == 1:
         raise ValueError("The model has only one class, and an estimator needs two.")
@@ -118,7 +118,7 @@ def from_libsvm(fitted: LibsvmModel, ranges: Ranges | None, n_features: int | No
 
     kernel = model.kernel
     attributes = vars(_ESTIMATORS[model.machine.formulation](kernel=kernel.name))
-    if kernel.name in ("poly", "rbf", "sigmoid"):
+    if kernel.kind.parameters:
         attributes.update(gamma=kernel.gamma, degree=kernel.degree, coef0=kernel.coef0)
     if model.machine.classifies:
         model = _with_classes_in(np.argsort(fitted.labels), model)
@@ -153,7 +153,7 @@ def _width(model: KernelModel, ranges: Ranges | None, n_features: int | None) ->
 
 
 def _with_classes_in(order: Indices, model: KernelModel) -> KernelModel:
-    """The same model, whose class c is the old class order[c]."""
+    """Return the model with its classes rearranged, so that class c is the old class order[c]."""
     count = len(order)
     if count > 2 and (np.diff(order) < 0).any():
         warnings.warn(

@@ -13,9 +13,7 @@ from widemargin.exchange.integrity import check_encoder, check_estimator
 from widemargin.formats.files import FilePath
 from widemargin.formats.model_file import damaged, is_storable, read_model_file, write_model_file
 
-_CLASSES = (
-    "SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "LinearSVC", "LinearSVR", "SVCCV", "SVRCV",
-)  # fmt: skip
+_CLASSES = "SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "LinearSVC", "LinearSVR", "SVCCV", "SVRCV"
 
 
 class _NewerError(Exception):

@@ -21,7 +21,7 @@ COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.ope
 
 @contextmanager
 def open_input(path: FilePath) -> Iterator[BinaryIO]:
-    """The file's bytes, decompressed if its suffix says so. Damage raises a `ValueError`."""
+    """Open a file as bytes, decompressed if its suffix says so. Damage raises a `ValueError`."""
     suffix = Path(path).suffix.lower()
     with COMPRESSIONS.get(suffix, open)(path, "rb") as file:
         try:
@@ -35,7 +35,7 @@ def open_input(path: FilePath) -> Iterator[BinaryIO]:
 
 @contextmanager
 def atomic_output(path: FilePath) -> Iterator[BinaryIO]:
-    """A binary file, compressed if its suffix says so, that replaces `path` when the block ends.
+    """Open a binary file, compressed if its suffix says so, that replaces `path` at the end.
 
     After any failure an existing file is as it was. A link is followed and permissions are kept.
     Pipes, devices and this process's own standard streams cannot be replaced, and are written to.

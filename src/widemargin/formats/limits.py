@@ -2,7 +2,7 @@
 
 #: The largest feature index. One dense row this wide takes 128 MiB.
 MAX_FEATURES = 2**24
-#: One class against another makes half a million problems of this many.
+#: This many classes make half a million pairs, each with its own problem.
 MAX_CLASSES = 1000
 
 

@@ -101,7 +101,7 @@ def _check_sizes(path: FilePath, text_size: int, array_size: int) -> None:
 
 
 def _read(path: FilePath, file: BinaryIO, size: int) -> bytearray:
-    """Memory grows with the bytes that arrive, not with the size that the file claims."""
+    """Read `size` bytes in parts, so that a false size in the file sets no memory aside."""
     content = bytearray()
     while len(content) < size:
         if not (part := file.read(min(size - len(content), 2**24))):
@@ -191,7 +191,7 @@ def _array(arrays: bytearray, dtype: str, shape: list[int], order: Any, offset: 
 
 
 def _checked_csr(shape: list[int], data: Any, indices: Any, starts: Any) -> tuple[Any, Any, Any]:
-    """SciPy's own loops trust these arrays, and its check passes over an empty matrix's rows."""
+    """Return the three arrays if they are valid. SciPy's own check skips an empty matrix's rows."""
     height, width = shape
     parts = data, indices, starts
     if not (

@@ -46,11 +46,11 @@ class LibsvmModel:
         return any(part is not None for part in parts)
 
     def values(self, X: Matrix, threads: int) -> Floats:
-        """The decision values of a single function."""
+        """Return the decision values of a model that has a single function."""
         return self._reduced(X, threads, lambda values: values[:, 0])
 
     def predict(self, X: Matrix, threads: int, *, probabilities: bool = False) -> Floats:
-        """A column of predictions; on request, each class's probability follows it."""
+        """Return a column of predictions, then with `probabilities` a column for each class."""
         if len(self.labels) == 1:
             return np.tile([self.labels[0], 1.0][: 1 + probabilities], (X.shape[0], 1))
         if len(self.labels):
@@ -94,18 +94,18 @@ def warn(message: str) -> None:
 
 
 def widened(X: Matrix, width: int) -> Matrix:
-    """The same CSR entries, in at least this many columns."""
+    """Return the same CSR entries, in at least this many columns."""
     shape = X.shape[0], max(X.shape[1], width)
     return sparse.csr_array((X.data, X.indices, X.indptr), shape=shape)
 
 
 def are_labels(numbers: Array) -> Array:
-    """Which of these LIBSVM can name a class by."""
+    """Return, for each number, whether LIBSVM accepts it as a class label."""
     return np.asarray((numbers == np.floor(numbers)) & (np.abs(numbers) <= LARGEST_LABEL))
 
 
 def density_marks(values: Floats) -> Floats | None:
-    """Marks that cut each side of the boundary into bins of equal count; None if a side has few.
+    """Return the values that cut each side of the boundary into equal bins, or None if too few.
 
     The method is "binning by density" of Que and Lin, One-class SVM probabilistic outputs.
     """
@@ -120,6 +120,6 @@ def density_marks(values: Floats) -> Floats | None:
 
 
 def laplace_scale(errors: Floats) -> float:
-    """The mean absolute error, without those beyond five standard deviations, each √2 of it."""
+    """Return the mean absolute error σ, leaving out errors over five standard deviations, 5√2·σ."""
     sizes = np.abs(errors)
     return float(sizes[sizes <= 5 * np.sqrt(2) * sizes.mean()].mean())

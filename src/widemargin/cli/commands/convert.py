@@ -108,17 +108,14 @@ def _read_libsvm(arguments: argparse.Namespace) -> Any:
 
 
 def _write_libsvm(model: Any, arguments: argparse.Namespace) -> None:
-    from widemargin.exchange.libsvm import (
-        has_whole_labels,
-        parts_of,
-        ranges_of,
-        to_libsvm,
-    )
+    from widemargin.estimators.wrappers import unwrap
+    from widemargin.exchange.libsvm import encoder_of, has_whole_labels, ranges_of, to_libsvm
     from widemargin.formats.files import atomic_output
     from widemargin.formats.libsvm.model import write_model
     from widemargin.formats.libsvm.range import write_ranges
 
-    estimator, encoder = parts_of(model)
+    parts = unwrap(model)
+    estimator, encoder = parts.estimator, encoder_of(parts)
     losses = [] if arguments.drop_preprocessing else _lost_preprocessing(encoder, arguments.range)
     if not (has_whole_labels(estimator) or arguments.number_labels):
         losses.append("its labels are not whole numbers. Pass --number-labels to number them.")

@@ -42,7 +42,7 @@ class Arguments(NamedTuple):
     files: list[str]
 
     def last(self, letter: str, *default: str) -> Option:
-        """The option that counts, or one with the default values."""
+        """Return the last option with this letter, or else one with the default values."""
         given = [option for option in self.options if option.flag[1] == letter]
         return given[-1] if given else Option(f"-{letter}", list(default))
 
@@ -51,7 +51,7 @@ class Arguments(NamedTuple):
 
 
 def split_arguments(words: list[str], n_values: Mapping[str, int], n_files: range) -> Arguments:
-    """Only an option's first letter counts, and its values may begin with a minus sign."""
+    """Split options from files. One letter names an option, and its values may be negative."""
     options = []
     while words and words[0].startswith("-"):
         flag, count = words[0], n_values.get(words[0][1:2])
@@ -67,7 +67,7 @@ def split_arguments(words: list[str], n_values: Mapping[str, int], n_files: rang
 
 
 def run_tool(usage: str, run: Callable[[list[str]], None], words: list[str] | None) -> int:
-    """Return the exit status. Without `words`, the tool is the whole process."""
+    """Return the exit status. Without `words`, the arguments are those of the process."""
     given = sys.argv[1:] if words is None else words
     if words is None:
         collect_garbage_seldom()

@@ -66,7 +66,7 @@ def _run(words: list[str]) -> None:
 
 
 def _limits(arguments: Arguments) -> tuple[tuple[float, float], tuple[float, float]]:
-    """For features, and for targets."""
+    """Return the lower and upper limit for features, and those for targets."""
     limits = arguments.last("l", "-1").finite(), arguments.last("u", "1").finite()
     option = arguments.last("y", "0", "1")
     target_limits = option.finite(0), option.finite(1)

@@ -19,6 +19,6 @@ def regression_scores(predictions: Floats, targets: Floats) -> list[str]:
 
 
 def accuracy(predictions: Floats, targets: Floats) -> tuple[str, int]:
-    """The line, and the number of rows that are right."""
+    """Return the line to print, and the number of rows that are right."""
     right = int((predictions == targets).sum())
     return f"Accuracy = {100 * right / len(targets):g}%", right

@@ -2,9 +2,10 @@
 
 import math
 import re
+from collections.abc import Collection
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from widemargin.cli.libsvm.options import Arguments, UsageError, run_tool, split_arguments
 
@@ -42,10 +43,6 @@ options:
 -q : print no progress
 """
 _N_VALUES = dict.fromkeys("stdgrcnpmehbwv", 1) | {"q": 0}
-_MACHINES: dict[int, Any] = dict(
-    enumerate(["c_svc", "nu_svc", "one_class", "epsilon_svr", "nu_svr"])
-)
-_KERNELS: dict[int, Any] = dict(enumerate(["linear", "poly", "rbf", "sigmoid", "precomputed"]))
 
 
 def main(words: list[str] | None = None) -> int:
@@ -79,37 +76,38 @@ def _run(words: list[str]) -> None:
             write_model(file, trainer.fit(X, y))
         return
     predictions = trainer.cross_validate(X, y, arguments.last("v").whole())
-    regresses = trainer.machine.formulation.endswith("svr")
+    regresses = trainer.machine.regresses
     for line in regression_scores(predictions, y) if regresses else accuracy(predictions, y)[:1]:
         print(f"Cross Validation {line}")
 
 
 def _trainer(arguments: Arguments) -> "Trainer":
+    from widemargin.formats.libsvm.model import KERNEL_TYPES
     from widemargin.kernels.kernel import Kernel
     from widemargin.models.libsvm import warn
     from widemargin.runtime.threads import thread_count
     from widemargin.solvers.dual.block import Limits
-    from widemargin.solvers.dual.formulations import Machine
+    from widemargin.solvers.dual.formulations import FORMULATIONS, Machine
     from widemargin.training.libsvm.trainer import Trainer
 
     given = arguments.last
-    name: Any = _MACHINES.get(given("s", "0").whole())
-    kernel_name: Any = _KERNELS.get(given("t", "2").whole())
+    formulation = _numbered(FORMULATIONS, given("s", "0").whole(), "svm type")
+    kernel_name = _numbered(KERNEL_TYPES.values(), given("t", "2").whole(), "kernel type")
     C, nu, epsilon = given("c", "1").number(), given("n", ".5").finite(), given("p", ".1").finite()
     gamma, degree = given("g", "0").finite(), given("d", "3").whole()
     tol, megabytes = given("e", "0.001").finite(), given("m", "100").finite()
     shrinking, probability = given("h", "1").whole(), given("b", "0").whole()
+    machine = Machine(formulation, C, nu, epsilon)
+    kernel = Kernel(kernel_name, gamma, degree, given("r", "0").finite())
     faults = {
-        "unknown svm type": name is None,
-        "unknown kernel type": kernel_name is None,
-        "gamma < 0": gamma < 0 and kernel_name in ("poly", "rbf", "sigmoid"),
-        "degree of polynomial kernel < 0": degree < 0 and kernel_name == "poly",
+        "gamma < 0": gamma < 0 and "gamma" in kernel.kind.parameters,
+        "degree of polynomial kernel < 0": degree < 0 and "degree" in kernel.kind.parameters,
         "cache_size <= 0": megabytes <= 0,
         "eps <= 0": tol <= 0,
-        "C <= 0": C <= 0 and name in ("c_svc", "epsilon_svr", "nu_svr"),
-        "nu-SVR needs a finite C": math.isinf(C) and name == "nu_svr",
-        "nu <= 0 or nu > 1": not 0 < nu <= 1 and name in ("nu_svc", "one_class", "nu_svr"),
-        "p < 0": epsilon < 0 and name == "epsilon_svr",
+        "C <= 0": C <= 0 and machine.uses("C"),
+        "nu-SVR needs a finite C": math.isinf(C) and machine.uses("C") and machine.uses("nu"),
+        "nu <= 0 or nu > 1": not 0 < nu <= 1 and machine.uses("nu"),
+        "p < 0": epsilon < 0 and machine.uses("epsilon"),
         "shrinking != 0 and shrinking != 1": shrinking not in (0, 1),
         "probability != 0 and probability != 1": probability not in (0, 1),
     }
@@ -117,17 +115,24 @@ def _trainer(arguments: Arguments) -> "Trainer":
         if found:
             raise ValueError(message)
     weights = _class_weights(arguments)
-    if weights and name != "c_svc":
+    if weights and not (machine.classifies and machine.uses("C")):
+        weights = []
         warn("-w has no effect, because it applies to C-SVC only")
     return Trainer(
-        Machine(name, C, nu, epsilon),
-        Kernel(kernel_name, gamma, degree, given("r", "0").finite()),
+        machine,
+        kernel,
         Limits(tol=tol, shrinking=bool(shrinking), cache_bytes=megabytes * 2**20),
-        weights if name == "c_svc" else [],
+        weights,
         bool(probability),
         thread_count(None),
         None if arguments.has("q") else partial(print, end="", flush=True),
     )
+
+
+def _numbered(names: Collection[str], number: int, subject: str) -> str:
+    if not 0 <= number < len(names):
+        raise ValueError(f"unknown {subject}")
+    return list(names)[number]
 
 
 def _class_weights(arguments: Arguments) -> list[tuple[int, float]]:

@@ -1,4 +1,4 @@
-"""A fitted model as an ONNX graph, run by onnxruntime and compared before anyone relies on it."""
+"""Conversion of a fitted model to an ONNX graph, which is checked by running it in onnxruntime."""
 
 import json
 import warnings
@@ -12,7 +12,8 @@ from sklearn.base import is_classifier, is_regressor
 from widemargin import __version__
 from widemargin.estimators.kernel.base import KernelEstimator
 from widemargin.estimators.table_model import TableModel
-from widemargin.exchange.libsvm import linear_functions, parts_of
+from widemargin.estimators.wrappers import unwrap
+from widemargin.exchange.libsvm import encoder_of, linear_functions
 from widemargin.exchange.onnx.inputs import features
 from widemargin.formats.onnx import steps
 from widemargin.formats.onnx.graph import Graph
@@ -31,9 +32,8 @@ _TOLERANCE = 1e-6
 
 
 def to_onnx(model: Any) -> bytes:
-    estimator, encoder = parts_of(model)
-    if isinstance(estimator, KernelEstimator) and not estimator._fitted.kernel.has_features:
-        raise ValueError("A precomputed kernel has no features, so it cannot be converted to ONNX.")
+    parts = unwrap(model)
+    estimator, encoder = parts.estimator, encoder_of(parts)
     graph = Graph()
     X = features(graph, encoder)
     if isinstance(estimator, KernelEstimator):
@@ -42,7 +42,7 @@ def to_onnx(model: Any) -> bytes:
         _add_linear_machine(graph, X, estimator)
     metadata = {f"{name}_columns": names for name, names in _input_columns(encoder).items()}
     if is_classifier(estimator):
-        metadata["classes"] = _classes(estimator).tolist()
+        metadata["classes"] = _as_tensor(estimator.classes_).tolist()
     content = graph.serialised(__version__, {key: json.dumps(row) for key, row in metadata.items()})
     _compare(content, estimator, encoder)
     return content
@@ -67,7 +67,7 @@ def _add_kernel_machine(graph: Graph, X: str, estimator: Any) -> None:
     if model.sigmoids is not None and hasattr(estimator, "predict_proba"):
         p = steps.probabilities(graph, values, model.sigmoids, n_classes)
         deciding = p if estimator.predict_by_probability else deciding
-    _add_labels(graph, _classes(estimator), graph("ArgMax", deciding, axis=1, keepdims=0))
+    _add_labels(graph, estimator.classes_, graph("ArgMax", deciding, axis=1, keepdims=0))
     if n_classes == 2:
         graph.output("scores", graph("Neg", graph.take(values, 0)), np.float64)
     elif estimator.decision_function_shape == "ovr":
@@ -85,19 +85,16 @@ def _add_linear_machine(graph: Graph, X: str, estimator: Any) -> None:
         graph.output("prediction", graph.take(scores, 0), np.float64)
     elif len(intercepts) == 1:
         scores = graph.take(scores, 0)
-        _add_labels(graph, _classes(estimator), graph.cast(graph("Greater", scores, 0.0), np.int64))
+        _add_labels(graph, estimator.classes_, graph.cast(graph("Greater", scores, 0.0), np.int64))
         graph.output("scores", scores, np.float64)
     else:
-        _add_labels(graph, _classes(estimator), graph("ArgMax", scores, axis=1, keepdims=0))
+        _add_labels(graph, estimator.classes_, graph("ArgMax", scores, axis=1, keepdims=0))
         graph.output("scores", scores, np.float64, len(intercepts))
 
 
 def _add_labels(graph: Graph, labels: Array, winners: str) -> None:
+    labels = _as_tensor(labels)
     graph.output("prediction", graph("Gather", labels, winners), labels.dtype)
-
-
-def _classes(estimator: Any) -> Array:
-    return _as_tensor(estimator.classes_)
 
 
 def _as_tensor(labels: Array) -> Array:
@@ -133,7 +130,7 @@ def _compare(content: bytes, estimator: Any, encoder: Encoder) -> None:
 
 
 def _trial_features(estimator: Any) -> Floats:
-    """Rows near the support vectors, where the kernel's values matter."""
+    """Return rows near the support vectors, where the kernel's values matter."""
     random, width = np.random.default_rng(0), estimator.n_features_in_
     height = min(_N_TRIAL_ROWS, 2 + 2**22 // width)
     if not len(getattr(estimator, "support_", ())):

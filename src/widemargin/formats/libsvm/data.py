@@ -29,38 +29,36 @@ class Rows(NamedTuple):
 def read_libsvm(
     path: FilePath, *, n_features: int = 0, first_index: int = 1
 ) -> tuple[Matrix, Floats]:
-    """A file's rows, as a float64 CSR array, and its labels.
+    """Return a file's rows, as a float64 CSR array, and its labels.
 
     Index `first_index` is column 0, whatever the file holds. The array is `n_features` wide, or
     wider if the file has a larger index.
     """
-    rows = read_rows(path, n_features=n_features, first_index=first_index)
-    rows.X.eliminate_zeros()
-    return rows.X, rows.leading[:, 0]
+    return _examples(read_rows(path, first_index=first_index), n_features)
 
 
 def iter_libsvm(
     path: FilePath, *, n_features: int = 0, first_index: int = 1, chunk_bytes: int = CHUNK_BYTES
 ) -> Iterator[tuple[Matrix, Floats]]:
-    """As `read_libsvm`, for about `chunk_bytes` of text at a time. Chunks may differ in width."""
-    for rows in iter_rows(path, n_features, first_index, chunk_bytes):
-        rows.X.eliminate_zeros()
-        yield rows.X, rows.leading[:, 0]
+    """Yield rows and labels for about `chunk_bytes` of text at a time. Widths may differ."""
+    return (_examples(rows, n_features) for rows in _iter_rows(path, first_index, chunk_bytes))
 
 
-def read_rows(path: FilePath, *, n_features: int = 0, first_index: int = 1) -> Rows:
-    return join_rows(iter_rows(path, n_features, first_index, CHUNK_BYTES))
+def _examples(rows: Rows, n_features: int) -> tuple[Matrix, Floats]:
+    rows.X.eliminate_zeros()
+    return widened(rows.X, n_features), rows.leading[:, 0]
 
 
-def iter_rows(
-    path: FilePath, n_features: int, first_index: int, chunk_bytes: int
-) -> Iterator[Rows]:
-    empty = True
+def read_rows(path: FilePath, *, first_index: int = 1) -> Rows:
+    return join_rows(_iter_rows(path, first_index, CHUNK_BYTES))
+
+
+def _iter_rows(path: FilePath, first_index: int, chunk_bytes: int) -> Iterator[Rows]:
+    rows = None
     with open_input(path) as file:
         for rows in parse_rows(file, path, first_index=first_index, chunk_bytes=chunk_bytes):
-            empty = False
-            yield rows._replace(X=widened(rows.X, n_features))
-    if empty:
+            yield rows
+    if rows is None:
         raise ValueError(f"{path} has no rows of data.")
 
 
@@ -72,7 +70,7 @@ def join_rows(chunks: Iterable[Rows]) -> Rows:
 
 
 def serial_numbers(rows: Rows, name: FilePath, most: int) -> Indices:
-    """What the `0:serial` that starts each row of a precomputed kernel says."""
+    """Return the number in the `0:serial` that starts each row of a precomputed kernel."""
     serials = rows.X[:, [0]].toarray().ravel()
     wrong = (serials < 1) | (serials > most) | (serials != np.floor(serials))
     if wrong.any():
@@ -84,7 +82,7 @@ def serial_numbers(rows: Rows, name: FilePath, most: int) -> Indices:
 
 
 def format_rows(leading: Floats, X: Matrix, *, exact: bool) -> Iterator[bytes]:
-    """Lines in which column j of CSR rows is index j. Values keep every digit, or else six."""
+    """Yield a line for each CSR row, with column j as index j. Unless `exact`, keep six digits."""
     start, pair = b"%.17g " * leading.shape[1], b"%d:%r " if exact else b"%d:%g "
     for numbers, begin, end in zip(leading, X.indptr[:-1], X.indptr[1:], strict=True):
         fields = [0] * (2 * (end - begin))
@@ -102,32 +100,32 @@ def parse_rows(
     first_line: int = 1,
     chunk_bytes: int = CHUNK_BYTES,
 ) -> Iterator[Rows]:
-    """The rest of a file, whose lines start with `n_leading` numbers. No chunk is empty."""
+    """Yield the rest of a file in chunks, none empty. Each line starts with `n_leading` numbers."""
     line = first_line
     while text := file.read(chunk_bytes) + file.readline():
         text = text.removeprefix(codecs.BOM_UTF8) if line == 1 else text
         text = text if text.endswith(b"\n") else text + b"\n"
-        room = scanner.Room.for_text(len(text))
+        buffers = scanner.Buffers.for_text(len(text))
         ending, offset, n_lines, n_rows, long_size = scanner.scan(
-            np.frombuffer(text, np.uint8), n_leading, first_index, MAX_FEATURES, room
+            np.frombuffer(text, np.uint8), n_leading, first_index, MAX_FEATURES, buffers
         )
         if ending != scanner.FINE:
             raise _fault(name, line, text, offset, ending, n_leading)
         if n_rows:
-            count = room.row_ends[n_rows - 1]
-            numbers, indices = room.numbers[:count], room.indices[:count]
-            long = np.fromstring(room.long_text[:long_size].tobytes(), sep=" ")
+            count = buffers.row_ends[n_rows - 1]
+            numbers, indices = buffers.numbers[:count], buffers.indices[:count]
+            long = np.fromstring(buffers.long_text[:long_size].tobytes(), sep=" ")
             if np.isinf(long).any():
-                offset = int(room.long_offsets[np.isinf(long).argmax()])
+                offset = int(buffers.long_offsets[np.isinf(long).argmax()])
                 raise _fault(name, line, text, offset, scanner.BAD_VALUE, n_leading)
             numbers[np.isnan(numbers)] = long
             paired = indices >= 0
-            starts = np.append(0, room.row_ends[:n_rows]) - n_leading * np.arange(n_rows + 1)
+            starts = np.append(0, buffers.row_ends[:n_rows]) - n_leading * np.arange(n_rows + 1)
             X = sparse.csr_array(
                 (numbers[paired], indices[paired] - first_index, starts.astype(np.int32)),
                 shape=(n_rows, max(1, int(indices.max()) + 1 - first_index)),
             )
-            yield Rows(X, numbers[~paired].reshape(n_rows, -1), line + room.row_lines[:n_rows])
+            yield Rows(X, numbers[~paired].reshape(n_rows, -1), line + buffers.row_lines[:n_rows])
         line += n_lines
 
 

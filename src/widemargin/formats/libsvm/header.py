@@ -9,7 +9,7 @@ from typing import NamedTuple, TextIO
 
 from widemargin.formats.files import FilePath, open_input
 
-#: Room for the intercepts of the most classes.
+#: Long enough for the line of intercepts of a model with `MAX_CLASSES` classes.
 _LONGEST_LINE = 2**24
 
 
@@ -25,7 +25,7 @@ class Line(NamedTuple):
         return ValueError(f"{self.path}, line {self.number}, column {column}: {cause}")
 
     def numbers(self, count: int, start: int = 0) -> list[float]:
-        """The words from `start` on, which must be exactly `count` finite numbers."""
+        """Return the words from `start` on, which must be exactly `count` finite numbers."""
         if (found := len(self.words) - start) != count:
             wanted = "1 number" if count == 1 else f"{count} numbers"
             raise self.fault(f"expected {wanted}, but found {found}.", start + min(count, found))
@@ -58,7 +58,7 @@ def open_text(path: FilePath) -> Iterator[TextIO]:
 
 
 def read_lines(file: TextIO, path: FilePath) -> Iterator[Line]:
-    """The lines that are neither blank nor comments. The file is read no further than asked."""
+    """Yield the lines that are neither blank nor comments, reading no further than asked."""
     for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1):
         text = line.partition("#")[0]
         if words := text.split():
@@ -66,5 +66,5 @@ def read_lines(file: TextIO, path: FilePath) -> Iterator[Line]:
 
 
 def exact(numbers: Iterable[float]) -> list[str]:
-    """Seventeen digits give any float64 back."""
+    """Return the numbers with 17 digits, which read back as the same float64."""
     return [f"{number:.17g}" for number in numbers]

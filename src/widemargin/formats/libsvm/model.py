@@ -13,19 +13,17 @@ from widemargin.formats.libsvm.data import Rows, format_rows, join_rows, parse_r
 from widemargin.formats.libsvm.header import Line, exact, open_text, read_lines
 from widemargin.formats.limits import MAX_CLASSES, MAX_FEATURES
 from widemargin.kernels.kernel import Kernel
+from widemargin.kernels.kinds import KINDS
 from widemargin.models.libsvm import LARGEST_LABEL, N_DENSITY_MARKS, LibsvmModel
 from widemargin.models.model import KernelModel
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.solvers.dual.formulations import FORMULATIONS, Machine
 
-#: LIBSVM's name for each kernel, ours, and the parameters that its file states.
-_KERNELS: dict[str, tuple[str, tuple[str, ...]]] = {
-    "linear": ("linear", ()),
-    "polynomial": ("poly", ("degree", "gamma", "coef0")),
-    "rbf": ("rbf", ("gamma",)),
-    "sigmoid": ("sigmoid", ("gamma", "coef0")),
-    "precomputed": ("precomputed", ()),
-}
+#: The kernels that LIBSVM has, in the order of its `-t`: its name for each, and ours.
+KERNEL_TYPES = {
+    "linear": "linear", "polynomial": "poly", "rbf": "rbf", "sigmoid": "sigmoid",
+    "precomputed": "precomputed",
+}  # fmt: skip
 _KEYS = {
     *("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho"),
     *("label", "probA", "probB", "prob_density_marks", "nr_sv", "SV"),
@@ -33,13 +31,14 @@ _KEYS = {
 
 
 def write_model(file: BinaryIO, fitted: LibsvmModel) -> None:
-    """As LIBSVM writes it, except that support vectors keep every digit."""
-    model = fitted.model
-    kernel_type = next(key for key, (name, _) in _KERNELS.items() if name == model.kernel.name)
-    classifies = model.machine.classifies
+    """Write the model as LIBSVM does, except that support vectors keep every digit."""
+    model, classifies = fitted.model, fitted.model.machine.classifies
+    kernel_type = {ours: theirs for theirs, ours in KERNEL_TYPES.items()}.get(model.kernel.name)
+    if kernel_type is None:
+        raise ValueError(f"LIBSVM has no {model.kernel.name} kernel, so it cannot hold this model.")
     slopes, offsets = (None, None) if model.sigmoids is None else model.sigmoids
     numbers: dict[str, Any] = {
-        **{name: [getattr(model.kernel, name)] for name in _KERNELS[kernel_type][1]},
+        **{name: [getattr(model.kernel, name)] for name in model.kernel.kind.parameters},
         "nr_class": [len(fitted.labels) if classifies else 2],
         "total_sv": [len(model.support)],
         "rho": 0.0 - model.intercepts,
@@ -61,8 +60,7 @@ def write_model(file: BinaryIO, fitted: LibsvmModel) -> None:
 def read_model(path: FilePath) -> LibsvmModel:
     with open_text(path) as file:
         header = _Header(file, path)
-        formulation: Any = header.word("svm_type", FORMULATIONS)
-        machine, kernel = Machine(formulation), _kernel(header)
+        machine, kernel = Machine(header.word("svm_type", FORMULATIONS)), _kernel(header)
         fewest, most = (1, MAX_CLASSES) if machine.classifies else (2, 2)
         n_classes = int(header.whole("nr_class", 1, fewest, most)[0])
         n_pairs = n_classes * (n_classes - 1) // 2
@@ -77,7 +75,7 @@ def read_model(path: FilePath) -> LibsvmModel:
     if machine.classifies:
         if "probA" in header or "probB" in header:
             sigmoids = np.stack([header.numbers(key, n_pairs) for key in ("probA", "probB")])
-    elif formulation != "one_class":
+    elif machine.regresses:
         noise_scale = float(header.numbers("probA", 1)[0]) if "probA" in header else None
     elif "prob_density_marks" in header:
         marks = header.numbers("prob_density_marks", N_DENSITY_MARKS)
@@ -126,7 +124,8 @@ class _Header(dict[str, Line]):
 
 
 def _kernel(header: _Header) -> Kernel:
-    name, keys = _KERNELS[header.word("kernel_type", _KERNELS)]
+    name = KERNEL_TYPES[header.word("kernel_type", KERNEL_TYPES)]
+    keys = KINDS[name].parameters
     parameters: dict[str, Any] = {key: float(header.numbers(key, 1)[0]) for key in keys}
     if "degree" in keys:
         parameters["degree"] = header["degree"].whole(1, 0, LARGEST_LABEL)

@@ -44,7 +44,7 @@ class Ranges(NamedTuple):
     target: Span | None = None
 
     def scaled_blocks(self, X: Matrix) -> Iterator[tuple[slice, Matrix]]:
-        """Scaled CSR rows, a few at a time, since scaling can fill in a sparse matrix's zeros."""
+        """Yield the scaled rows a few at a time, since scaling can fill a sparse matrix's zeros."""
         X = widened(X, self.indices.max(initial=0) + 1)
         moves_zero = self.features.apply(np.zeros(len(self.indices))) != 0
         filled, kept = np.flatnonzero(moves_zero), np.flatnonzero(~moves_zero)

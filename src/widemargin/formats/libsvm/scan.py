@@ -16,8 +16,8 @@ _LOWER_CASE = 0x20
 _POWERS = np.array([float(10**exponent) for exponent in range(23)])
 
 
-class Room(NamedTuple):
-    """What a scan fills in. Pages that it never touches cost no memory."""
+class Buffers(NamedTuple):
+    """The arrays that a scan fills in. Pages that it never touches cost no memory."""
 
     #: Every number in order, or NaN where it is left to `long_text`.
     numbers: Floats
@@ -31,7 +31,7 @@ class Room(NamedTuple):
     long_offsets: Indices
 
     @classmethod
-    def for_text(cls, size: int) -> "Room":
+    def for_text(cls, size: int) -> "Buffers":
         most = size // 2 + 1
         ends, lines, offsets = (np.empty(most, np.intp) for _ in range(3))
         text = np.empty(size + 1, np.uint8)
@@ -50,7 +50,7 @@ def _ends_row(byte: int) -> bool:
 
 @inlined
 def _whole_number(text: Array, at: int, most: int) -> tuple[int, int]:
-    """The digits at `at`, or some number above `most` if they exceed it; and where they end."""
+    """Return the digits at `at` as a number, and their end. Once above `most` it stops growing."""
     number = 0
     while _is_digit(text[at]):
         if number <= most:
@@ -61,7 +61,7 @@ def _whole_number(text: Array, at: int, most: int) -> tuple[int, int]:
 
 @inlined
 def _decimal(text: Array, at: int) -> tuple[float, int]:
-    """The word at `at` as a number, and where it ends: −1 if it is no number.
+    """Return the word at `at` as a number, and its end, which is −1 if it is not a number.
 
     If the digits and the power of ten are both exact in float64, their product or quotient is
     rounded correctly (Clinger, 1990). Any other number is returned as NaN.
@@ -94,13 +94,13 @@ def _decimal(text: Array, at: int) -> tuple[float, int]:
 
 @compiled
 def scan(
-    text: Array, n_leading: int, lowest: int, highest: int, room: Room
+    text: Array, n_leading: int, lowest: int, highest: int, buffers: Buffers
 ) -> tuple[int, int, int, int, int]:
     """Read a text that ends in a line feed.
 
     Returns how it ended, at what offset and on which line, and the rows and long bytes written.
     """
-    numbers, indices, row_ends, row_lines, long_text, long_offsets = room
+    numbers, indices, row_ends, row_lines, long_text, long_offsets = buffers
     at = line = rows = count = in_row = n_long = long_size = 0
     previous = -1
     while at < len(text):

@@ -13,7 +13,7 @@ ML_DOMAIN = "ai.onnx.ml"
 
 
 class Graph:
-    """A tensor is known by its name. Any other operand becomes a constant."""
+    """Calling it adds an operator. A `str` operand names a tensor, and any other is a constant."""
 
     def __init__(self) -> None:
         self._nodes: list[onnx.NodeProto] = []

@@ -9,14 +9,14 @@ from widemargin.runtime.arrays import Floats, Indices
 
 
 def classes_in_order(y: Floats) -> tuple[Floats, Indices]:
-    """Labels by first appearance, but +1 before −1; and each row's position among them."""
+    """Return the labels in order of appearance, but +1 before −1, and each row's class number."""
     labels, first_rows, positions = np.unique(y, return_index=True, return_inverse=True)
     order = np.array([1, 0]) if labels.tolist() == [-1, 1] else np.argsort(first_rows)
     return labels[order], np.argsort(order)[positions]
 
 
 def deal_rows(y: Floats, n_folds: int, *, stratified: bool) -> Indices:
-    """Each row's fold: every class is shuffled, and cut into parts of nearly equal size."""
+    """Return each row's fold. Every class is shuffled, and cut into parts of nearly equal size."""
     by_class = stratified and n_folds < len(y)
     groups = classes_in_order(y)[1] if by_class else np.zeros(len(y), np.intp)
     folds, random = np.empty(len(y), np.intp), _unseeded_rand()
@@ -31,7 +31,7 @@ def deal_rows(y: Floats, n_folds: int, *, stratified: bool) -> Indices:
 
 
 def _unseeded_rand() -> Iterator[int]:
-    """What `rand()` returns on GNU/Linux: rᵢ = rᵢ₋₃₁ + rᵢ₋₃ mod 2³², less its lowest bit."""
+    """Yield what `rand()` does on GNU/Linux: rᵢ = rᵢ₋₃₁ + rᵢ₋₃ mod 2³², less its lowest bit."""
     state = deque((pow(16807, i, 2**31 - 1) for i in range(31)), maxlen=31)
     state.rotate(-3)
     warming_up = 310
