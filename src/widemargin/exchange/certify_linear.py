@@ -7,14 +7,15 @@ from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.estimators import inputs
-from widemargin.estimators.linear.problems import Classification, Problems, Regression
+from widemargin.exchange.ending import ending
 from widemargin.runtime.arrays import Floats, Indices, Matrix
-from widemargin.solvers.certificate import Certificate, Status, combine
-from widemargin.solvers.linear.solve import judge
+from widemargin.solvers.certificate import Certificate, combine
+from widemargin.solvers.linear.solve import certify_weights
+from widemargin.training.linear import Classification, Problems, Regression
 
 
 def certify_linear(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Certificate:
-    """Judge `coef_` and `intercept_` on the training data. This can take as long as a fit."""
+    """Return the certificate of `coef_` and `intercept_`. This can take as long as a fit."""
     check_is_fitted(model)
     X = inputs.checked_rows(model, X, fitting=False)
     weights = inputs.checked_weights(sample_weight, X.shape[0])
@@ -30,8 +31,8 @@ def certify_linear(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Cer
         problems = _classification(model, X, y, weights, used)
     else:
         problems = Regression(model, X, inputs.checked_targets(model, y, X.shape[0]), weights, used)
-    given, ending = problems.weights(coef, model.intercept_), _ending(model)
-    return combine(problems.map(lambda i: judge(problems.problem(i), given[i], model.tol, ending)))
+    w, tol, status = problems.weights(coef, model.intercept_), model.tol, ending(model)
+    return combine(problems.map(lambda i: certify_weights(problems.problem(i), w[i], tol, status)))
 
 
 def _classification(model: Any, X: Matrix, y: Any, weights: Floats, used: Indices) -> Problems:
@@ -48,11 +49,3 @@ def _classification(model: Any, X: Matrix, y: Any, weights: Floats, used: Indice
     factors = np.maximum(factors[known], 1e-100)
     positions = (np.cumsum(known) - 1)[labels]
     return Classification(model, X, positions, weights * known[labels], factors, used)
-
-
-def _ending(model: Any) -> Status:
-    """Why the model is not optimal, if it proves not to be."""
-    own: Certificate | None = getattr(model, "certificate_", None)
-    if own is not None and own.status != "optimal":
-        return own.status
-    return "iteration_limit" if getattr(model, "n_iter_", -1) >= model.max_iter else "stalled"

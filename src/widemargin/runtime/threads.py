@@ -47,7 +47,7 @@ def _usable_cores() -> int:
 
 
 def thread_count(n_jobs: int | None) -> int:
-    """Resolve `n_jobs`. None is every usable core, within the share that joblib gives a worker."""
+    """Return the threads for `n_jobs`. None is every usable core, or a joblib worker's share."""
     if n_jobs is not None:
         return n_jobs if n_jobs > 0 else max(1, _usable_cores() + 1 + n_jobs)
     share = os.environ.get("OMP_NUM_THREADS", "")
@@ -55,7 +55,7 @@ def thread_count(n_jobs: int | None) -> int:
 
 
 def stop_if_abandoned() -> None:
-    """Let long work in a pool thread end once its caller has been interrupted or has failed."""
+    """Raise in a pool thread whose caller has been interrupted or has failed."""
     for failures in getattr(_this_thread, "watched", ()):
         if failures:
             raise _Abandoned
@@ -106,7 +106,7 @@ def _blas() -> Any:
 
 
 def _brief_control() -> Any:
-    """A limit on no library, to wrap round a change to the real one.
+    """Return a limit on no library, to wrap round a change to the real one.
 
     threadpoolctl ignores all other threads from when one sets a limit until it leaves such a block.
     """

@@ -1,7 +1,6 @@
 """LinearSVC, LinearSVR and l1_min_c."""
 
 import warnings
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,11 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 from widemargin.estimators import inputs
 from widemargin.estimators import parameters as rules
 from widemargin.estimators.base import Estimator
-from widemargin.estimators.linear.problems import Classification, Problems, Regression
 from widemargin.runtime.arrays import Array, Floats, Matrix
-from widemargin.solvers.certificate import Certificate, combine
 from widemargin.solvers.linear.problem import Point
-from widemargin.solvers.linear.solve import solve
+from widemargin.training.linear import Classification, Problems, Regression, fit_linear
 
 _INTERCEPT_RULES = {"fit_intercept": rules.BOOLEAN, "intercept_scaling": rules.POSITIVE}
 _SHARED_RULES = {
@@ -52,21 +49,14 @@ class _LinearMachine(Estimator):
             f"Parameters: penalty={penalty!r}, loss={self.loss!r}, dual={self.dual!r}"
         )
 
-    def _solve(self, problems: Problems) -> tuple[Floats, Floats | float]:
-        """Set `certificate_` and `n_iter_`, and return the coefficients and the intercept."""
+    def _train(self, problems: Problems) -> None:
         state = self.random_state
         seed = state.randint(2**31 - 1) if isinstance(state, np.random.RandomState) else state or 0
-
-        def solve_one(index: int) -> tuple[Floats, Certificate, int]:
-            report = partial(self._report, index) if self.verbose else None
-            return solve(problems.problem(index), self.tol, self.max_iter, seed, report)
-
-        weights, certificates, iterations = zip(*problems.map(solve_one), strict=True)
-        self.certificate_ = combine(certificates)
-        self.n_iter_ = max(iterations)
-        if self.certificate_.status != "optimal":
+        report = self._report if self.verbose else None
+        fit = fit_linear(problems, self.tol, self.max_iter, seed, report)
+        self.coef_, self.intercept_, self.certificate_, self.n_iter_ = fit
+        if fit.certificate.status != "optimal":
             warnings.warn(self._advice(), ConvergenceWarning, stacklevel=3)
-        return problems.coefficients(list(weights))
 
     def _report(self, index: int, iteration: int, point: Point) -> None:
         print(
@@ -120,7 +110,7 @@ class LinearSVC(ClassifierMixin, _LinearMachine):
         The largest `certificate_.kkt_violation` that counts as optimal: the duality gap as a share
         of the objective, or the root of that share for "l2" with the squared hinge.
     C : float, default=1.0
-        The price of the loss. A smaller C regularises more.
+        The weight of the loss. A smaller C regularises more.
     multi_class : {"ovr", "crammer_singer"}, default="ovr"
         Each class against the rest, or one joint problem, which ignores `penalty`, `loss` and
         `dual`.
@@ -182,18 +172,7 @@ class LinearSVC(ClassifierMixin, _LinearMachine):
         random_state: int | np.random.RandomState | None = None,
         max_iter: int = 1000,
     ) -> None:
-        self.penalty = penalty
-        self.loss = loss
-        self.dual = dual
-        self.tol = tol
-        self.C = C
-        self.multi_class = multi_class
-        self.fit_intercept = fit_intercept
-        self.intercept_scaling = intercept_scaling
-        self.class_weight = class_weight
-        self.verbose = verbose
-        self.random_state = random_state
-        self.max_iter = max_iter
+        self._store_parameters(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to dense or sparse rows. A weight of 0 drops a row, and k counts it k times."""
@@ -206,17 +185,16 @@ class LinearSVC(ClassifierMixin, _LinearMachine):
             factors = inputs.class_weights(self.class_weight, classes, labels, weights)
             weights = weights * (factors[labels] > 0)
             self.classes_, labels, present = inputs.weighted_classes(classes, labels, weights)
-            problems = Classification(self, X, labels, weights, factors[present])
-            self.coef_, self.intercept_ = self._solve(problems)
+            self._train(Classification(self, X, labels, weights, factors[present]))
         return self
 
     def decision_function(self, X: Any) -> Floats:
-        """A score for each row and class; with two classes, only that of `classes_[1]`."""
+        """Return a score for each row and class; with two classes, only that of `classes_[1]`."""
         scores = self._scores(X)
         return scores[:, 0] if scores.ndim == 2 and scores.shape[1] == 1 else scores
 
     def predict(self, X: Any) -> Array:
-        """The class with the highest score."""
+        """Return the class with the highest score."""
         scores = self.decision_function(X)
         winners = (scores > 0).astype(np.intp) if scores.ndim == 1 else scores.argmax(axis=1)
         return np.take(self.classes_, winners)
@@ -284,16 +262,7 @@ class LinearSVR(RegressorMixin, _LinearMachine):
         random_state: int | np.random.RandomState | None = None,
         max_iter: int = 1000,
     ) -> None:
-        self.epsilon = epsilon
-        self.tol = tol
-        self.C = C
-        self.loss = loss
-        self.fit_intercept = fit_intercept
-        self.intercept_scaling = intercept_scaling
-        self.dual = dual
-        self.verbose = verbose
-        self.random_state = random_state
-        self.max_iter = max_iter
+        self._store_parameters(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to dense or sparse rows. A weight of 0 drops a row, and k counts it k times."""
@@ -302,12 +271,12 @@ class LinearSVR(RegressorMixin, _LinearMachine):
             X = inputs.checked_rows(self, X, fitting=True)
             targets = inputs.checked_targets(self, y, X.shape[0])
             weights = inputs.checked_weights(sample_weight, X.shape[0])
-            coef, self.intercept_ = self._solve(Regression(self, X, targets, weights))
-            self.coef_ = coef[0]
+            self._train(Regression(self, X, targets, weights))
+            self.coef_ = self.coef_[0]
         return self
 
     def predict(self, X: Any) -> Floats:
-        """`X @ coef_ + intercept_`."""
+        """Return `X @ coef_ + intercept_`."""
         return self._scores(X)
 
 
@@ -319,7 +288,7 @@ def l1_min_c(
     fit_intercept: bool = True,
     intercept_scaling: float = 1.0,
 ) -> float:
-    """The C above which an unweighted classifier with `penalty="l1"` has a weight that is not 0.
+    """Return the C above which an unweighted classifier with `penalty="l1"` has a non-zero weight.
 
     Parameters
     ----------
@@ -345,12 +314,12 @@ def l1_min_c(
     check_consistent_length(X, y)
     signs = LabelBinarizer(neg_label=-1).fit_transform(y)
     # w = 0 is optimal while C·|slope of the loss at 0|·|Σ yᵢxᵢⱼ| ≤ 1 for every column j.
-    pull = np.abs(X.T @ signs).max()
+    steepest = np.abs(X.T @ signs).max()
     if fit_intercept:
-        pull = max(pull, intercept_scaling * np.abs(signs.sum(axis=0)).max())
-    if pull == 0:
+        steepest = max(steepest, intercept_scaling * np.abs(signs.sum(axis=0)).max())
+    if steepest == 0:
         raise ValueError(
             "Ill-posed l1_min_c calculation: l1 will always select zero coefficients for this data"
         )
     slope = 2.0 if loss == "squared_hinge" else 0.5
-    return float(1 / (slope * pull))
+    return float(1 / (slope * steepest))

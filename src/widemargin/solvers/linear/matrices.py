@@ -6,7 +6,8 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from widemargin.runtime.arrays import Array, Floats, Indices, Matrix
+from widemargin.kernels.rows import rows_of
+from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.threads import stop_if_abandoned
 from widemargin.solvers.linear.loops import add_half_gram
 
@@ -19,7 +20,7 @@ _CALL_WORK = 3e7
 def design(
     X: Matrix, rows: Indices, constant: float | None, wanted: Indices
 ) -> tuple[Matrix, Indices]:
-    """These rows of X, with a last column of `constant`; and which columns of X were kept.
+    """Return these rows of X with a last column of `constant`, and the columns of X kept.
 
     Sparse rows lose the columns that they do not use, except those `wanted`.
     """
@@ -34,18 +35,7 @@ def design(
     if not used.all():
         columns = columns[used]
         X = X[:, columns]
-    matrix = sparse.hstack([sparse.csr_array(X), sparse.csr_array(last)], format="csr")
-    if max(matrix.nnz, *matrix.shape) < 2**31:
-        matrix.indices = matrix.indices.astype(np.int32, copy=False)
-        matrix.indptr = matrix.indptr.astype(np.int32, copy=False)
-    return matrix, columns
-
-
-def row_arrays(X: Matrix) -> tuple[Floats, Array | None, Indices]:
-    """The form that compiled loops take. Unsigned columns spare them a test for negative ones."""
-    if sparse.issparse(X):
-        return X.data, X.indices.view(f"u{X.indices.itemsize}"), X.indptr.astype(np.intp)
-    return X.reshape(-1), None, np.arange(len(X) + 1) * X.shape[1]
+    return sparse.hstack([sparse.csr_array(X), sparse.csr_array(last)], format="csr"), columns
 
 
 def row_lengths(X: Matrix) -> Floats:
@@ -84,14 +74,13 @@ def gram_work(X: Matrix) -> float:
 
 
 def gram(X: Matrix, factors: Floats) -> Floats:
-    """Xᵀ·diag(factors)·X as a dense array, for factors of at least 0."""
+    """Return Xᵀ·diag(factors)·X as a dense array, for factors of at least 0."""
     width = X.shape[1]
     total = np.zeros((width, width))
     if sparse.issparse(X) and gram_work(X) == (row_lengths(X) ** 2).sum() / 2:
-        values, columns, starts = row_arrays(X)
-        assert columns is not None
+        rows = rows_of(X)
         for batch in batches(row_lengths(X) ** 2 / 2):
-            add_half_gram(values, columns, starts[batch.start :], factors[batch], total)
+            add_half_gram(rows._replace(starts=rows.starts[batch.start :]), factors[batch], total)
         total = total + total.T
         total[np.diag_indices(width)] /= 2
         return total

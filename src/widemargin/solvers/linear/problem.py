@@ -21,13 +21,13 @@ from widemargin.solvers.linear.losses import Loss
 
 @dataclass(frozen=True)
 class Point:
-    """Weights and multipliers, with all that follows from them computed afresh."""
+    """Weights w and multipliers a, with the objectives and the gap computed from the data."""
 
     w: Floats
     a: Floats
     slack: Floats
-    #: Xᵀa, in the shape of w.
-    pull: Floats
+    #: Xᵀa, the weights that the multipliers stand for.
+    dual_w: Floats
     penalty: float
     primal: float
     gap: float
@@ -62,30 +62,30 @@ class Problem:
         return scores
 
     def implied(self, slack: Floats) -> Floats:
-        """The multipliers of a squared loss: minus its slopes."""
+        """Return the multipliers that a squared loss has at this slack: minus its derivatives."""
         zeros = np.zeros(self.X.shape[0])
-        return self.loss.step(zeros, slack, zeros)
+        return self.loss.prox(zeros, slack, zeros)
 
     def measure(self, w: Floats, a: Floats) -> Point:
-        """Judge any weights, by any multipliers that the loss allows.
+        """Return the objectives and the gap of any weights and any feasible multipliers.
 
         The violation is the gap as a share of the primal. A smooth objective's gap is quadratic in
-        the breaches of KKT where the others' is linear, so there it is the root of that share.
+        the KKT violations where the others' is linear, so there it is the root of that share.
         """
         slack = self.loss.slack(self.scores(w))
-        pull = np.ascontiguousarray((self.X.T @ a).T)
+        dual_w = np.ascontiguousarray((self.X.T @ a).T)
         if self.l1:
-            feasible = 1 / max(1.0, np.abs(pull).max())
+            feasible = 1 / max(1.0, np.abs(dual_w).max())
             penalty = float(np.abs(w).sum())
-            penalty_gap = (np.abs(w) - feasible * pull * w).sum()
+            penalty_gap = (np.abs(w) - feasible * dual_w * w).sum()
             loss, loss_gap = self.loss.terms(slack, feasible * a)
         else:
             penalty = float(np.square(w).sum()) / 2
-            penalty_gap = np.square(w - pull).sum() / 2
+            penalty_gap = np.square(w - dual_w).sum() / 2
             loss, loss_gap = self.loss.terms(slack, a)
         primal, gap = penalty + loss, float(penalty_gap + loss_gap)
         if not math.isfinite(primal + gap):
-            return Point(w, a, slack, pull, penalty, primal, math.inf, math.inf)
+            return Point(w, a, slack, dual_w, penalty, primal, math.inf, math.inf)
         share = max(gap, 0.0) / primal if primal > 0 else 0.0
         violation = math.sqrt(share) if self.smooth else share
-        return Point(w, a, slack, pull, penalty, primal, gap, violation)
+        return Point(w, a, slack, dual_w, penalty, primal, gap, violation)

@@ -1,4 +1,4 @@
-"""Running a method to its end, and saying how it ended."""
+"""The loop over a method's iterates, and the rules for when it stops."""
 
 from collections.abc import Callable
 from itertools import islice
@@ -12,8 +12,8 @@ from widemargin.solvers.certificate import Certificate, Status
 from widemargin.solvers.linear import l1, l2
 from widemargin.solvers.linear.problem import Point, Problem
 
-#: A fit has stalled after this many iterations in a row that set no record. One that does not even
-#: change the objective counts five times.
+#: A fit has stalled after this many iterations in a row that improve on no earlier one. One that
+#: does not even change the objective counts five times.
 _PATIENCE = 100
 #: A smaller relative change in an objective may be rounding.
 _NOISE = 1e-13
@@ -23,25 +23,15 @@ Report = Callable[[int, Point], None]
 
 class Solution(NamedTuple):
     w: Floats
+    a: Floats
     certificate: Certificate
     iterations: int
 
 
 def solve(
-    problem: Problem,
-    tol: float,
-    max_iter: int,
-    seed: int,
-    report: Report | None,
-) -> Solution:
-    point, ending, iterations = _run(problem, tol, max_iter, seed, report)
-    return Solution(point.w, point.certificate(tol, ending), iterations)
-
-
-def _run(
     problem: Problem, tol: float, max_iter: int, seed: int = 0, report: Report | None = None
-) -> tuple[Point, Status, int]:
-    """The best point, its status should it not be within `tol`, and the number of iterations."""
+) -> Solution:
+    """Iterate until `tol`, `max_iter` or a stall, and return the best point."""
     random = np.random.default_rng(seed)
     iterates = l1.iterates(problem) if problem.l1 else l2.iterates(problem, random)
     ending: Status = "iteration_limit"
@@ -66,18 +56,18 @@ def _run(
             lowest = min(lowest, point, key=lambda p: p.primal) if iterations > 1 else point
             highest = max(highest, point, key=lambda p: p.dual)
             if _good_enough(problem, point, tol):
-                return point, ending, iterations
+                return Solution(point.w, point.a, point.certificate(tol, ending), iterations)
             if idle >= _PATIENCE or point.violation == np.inf:
                 ending = "stalled"
                 break
         if nearest.violation > tol:
             # No method lowers the gap at every step, so join the best of each side.
             nearest = problem.measure(lowest.w, highest.a)
-    return nearest, ending, iterations
+    return Solution(nearest.w, nearest.a, nearest.certificate(tol, ending), iterations)
 
 
 def _good_enough(problem: Problem, point: Point, tol: float) -> bool:
-    """Stricter than `tol` wherever a gap within it would leave the weights loose.
+    """Return whether to stop. This is stricter than `tol` where that leaves the weights loose.
 
     That is so where the objective has corners, and where a loss that no weights can lower, such as
     an outlier's, dwarfs the penalty: all that is certain is ½‖w − the best w‖² ≤ gap.
@@ -86,15 +76,15 @@ def _good_enough(problem: Problem, point: Point, tol: float) -> bool:
     return point.violation <= aim and point.gap <= max(tol * point.penalty, _NOISE * point.primal)
 
 
-def judge(problem: Problem, w: Floats, tol: float, otherwise: Status) -> Certificate:
-    """The certificate of weights that come without multipliers.
+def certify_weights(problem: Problem, w: Floats, tol: float, otherwise: Status) -> Certificate:
+    """Return the certificate of weights that come without multipliers.
 
-    Any allowed multipliers give a true bound. A squared loss implies its own, which often suffice;
+    Any feasible multipliers give a true bound. A squared loss implies its own, which often suffice;
     the tightest come from solving the problem.
     """
     if problem.loss.squared:
         implied = problem.implied(problem.loss.slack(problem.scores(w)))
         if (point := problem.measure(w, implied)).violation <= tol:
             return point.certificate(tol, otherwise)
-    best, _, _ = _run(problem, min(tol, 1e-4) / 100, max_iter=2000)
+    best = solve(problem, min(tol, 1e-4) / 100, max_iter=2000)
     return problem.measure(w, best.a).certificate(tol, otherwise)

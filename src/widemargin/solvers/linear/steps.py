@@ -17,13 +17,13 @@ LARGEST_FACTOR = 2400
 _STEP_OVERHEAD = 4e4
 _FEWEST_STEPS, MOST_STEPS = 30, 500
 #: Solving by rows subtracts nearly equal vectors. That is not worth it for a narrow system, and
-#: loses every digit on a stiff one.
+#: loses every digit on an ill-conditioned one.
 _ALWAYS_BY_COLUMNS = 128
-_TOO_STIFF_FOR_ROWS = 1e10
+_LARGEST_TRACE_BY_ROWS = 1e10
 
 
 def inverse(matrix: Floats) -> Callable[[Floats], Floats]:
-    """The solver for a positive definite matrix, whose diagonal grows if rounding has spoilt it."""
+    """Return r ↦ matrix⁻¹·r. The diagonal is raised if rounding has made it indefinite."""
     for boost in np.logspace(-14, 0, 8):
         try:
             factor = linalg.cho_factor(matrix.T, lower=True, check_finite=False)
@@ -35,7 +35,7 @@ def inverse(matrix: Floats) -> Callable[[Floats], Floats]:
 
 
 def affordable_steps(B: Matrix) -> int:
-    """How many iterative steps cost as much as factorising BᵀB; 0 if too few to be of use."""
+    """Return how many iterative steps cost as much as factorising BᵀB, or 0 if too few."""
     width = B.shape[1]
     direct = gram_work(B) + width**3 / 6 / BLAS_SPEED + 4 * width**2
     steps = int(direct / (2 * B.size + 4 * max(B.shape) + _STEP_OVERHEAD))
@@ -57,14 +57,14 @@ class NewtonSystem:
         if n_rows == 0:
             return r
         by_rows = width > max(n_rows, _ALWAYS_BY_COLUMNS) and (
-            width > LARGEST_FACTOR or s @ (squares(B) @ np.ones(width)) < _TOO_STIFF_FOR_ROWS
+            width > LARGEST_FACTOR or s @ (squares(B) @ np.ones(width)) < _LARGEST_TRACE_BY_ROWS
         )
         size = n_rows if by_rows else width
         if size > LARGEST_FACTOR:
-            return _iterate(B, s, r, MOST_STEPS)[0]
+            return _conjugate_gradients(B, s, r, MOST_STEPS)[0]
         side = transposed(B) if by_rows else B
         if not self.ill_conditioned and (steps := affordable_steps(side)):
-            direction, solved = _iterate(B, s, r, steps)
+            direction, solved = _conjugate_gradients(B, s, r, steps)
             if solved:
                 return direction
             self.ill_conditioned = True
@@ -74,7 +74,7 @@ class NewtonSystem:
         return r - side @ inverse(matrix)(B @ r) if by_rows else inverse(matrix)(r)
 
 
-def _iterate(B: Matrix, s: Floats, r: Floats, steps: int) -> tuple[Floats, bool]:
+def _conjugate_gradients(B: Matrix, s: Floats, r: Floats, steps: int) -> tuple[Floats, bool]:
     width, Bt = B.shape[1], B.T
 
     def product(v: Floats) -> Floats:
@@ -91,7 +91,7 @@ def _iterate(B: Matrix, s: Floats, r: Floats, steps: int) -> tuple[Floats, bool]
 
 
 def step_length(slope_at: Callable[[float], float], first_slope: float, longest: float) -> float:
-    """Where a convex function stops falling, found from its slope. 0 if it does not fall."""
+    """Return where a convex function stops falling, found from its slope; 0 if it never falls."""
 
     @cache
     def slope(length: float) -> float:

@@ -1,17 +1,20 @@
-"""From a linear estimator's parameters and data to the problems that it stands for."""
+"""Fitting a linear model: the problems that its parameters and data pose, and their solution."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.threads import parallel_map, single_threaded_blas, thread_count
-from widemargin.solvers.linear.losses import BandLoss, JointLoss
+from widemargin.solvers.certificate import Certificate, combine
+from widemargin.solvers.linear.losses import CrammerSingerLoss, IntervalLoss
 from widemargin.solvers.linear.matrices import design
-from widemargin.solvers.linear.problem import Problem
+from widemargin.solvers.linear.problem import Point, Problem
+from widemargin.solvers.linear.solve import Solution, solve
 
 Result = TypeVar("Result")
 
@@ -22,9 +25,34 @@ _LARGEST = 1e100
 _NONE = np.zeros(0, dtype=np.intp)
 
 
+class LinearFit(NamedTuple):
+    coef: Floats
+    intercept: Floats | float
+    certificate: Certificate
+    iterations: int
+
+
+def fit_linear(
+    problems: "Problems",
+    tol: float,
+    max_iter: int,
+    seed: int,
+    report: Callable[[int, int, Point], None] | None,
+) -> LinearFit:
+    """Solve every problem. `report` gets a problem's index, an iteration's number and its point."""
+
+    def solve_one(index: int) -> Solution:
+        report_one = partial(report, index) if report else None
+        return solve(problems.problem(index), tol, max_iter, seed, report_one)
+
+    weights, _, certificates, iterations = zip(*problems.map(solve_one), strict=True)
+    return LinearFit(*problems.coefficients(list(weights)), combine(certificates), max(iterations))
+
+
 class Problems(ABC):
     """A model's problems, and the way between their weights and its `coef_` and `intercept_`.
 
+    `model` is anything with the parameters of scikit-learn's LinearSVC or LinearSVR.
     `wanted` names columns to keep even if no row uses them, because given weights do.
     """
 
@@ -43,7 +71,7 @@ class Problems(ABC):
     def problem(self, index: int) -> Problem: ...
 
     def map(self, function: Callable[[int], Result]) -> list[Result]:
-        """Results do not depend on the number of threads: each problem gets one."""
+        """Call `function` on each problem's index. Each gets one thread, so results never vary."""
         threads = thread_count(None) if self.X.size >= _ENTRIES_FOR_THREADS else 1
         with single_threaded_blas():
             return parallel_map(function, range(self.count), threads)
@@ -55,7 +83,7 @@ class Problems(ABC):
         return coef, 0.0 if self.constant is None else self.constant * stacked[:, -1]
 
     def weights(self, coef: Floats, intercept: Floats | float) -> list[Floats]:
-        """The inverse of `coefficients`."""
+        """Return each problem's weights: the inverse of `coefficients`."""
         stacked = coef[:, self.columns]
         if self.constant is not None:
             last = np.broadcast_to(intercept, len(coef)) / self.constant
@@ -76,7 +104,9 @@ class Regression(Problems):
         targets = targets[self.rows]
         _refuse_huge("y", targets)
         squared = model.loss == "squared_epsilon_insensitive"
-        self.loss = BandLoss(targets - model.epsilon, targets + model.epsilon, self.costs, squared)
+        self.loss = IntervalLoss(
+            targets - model.epsilon, targets + model.epsilon, self.costs, squared
+        )
 
     def problem(self, index: int) -> Problem:
         return Problem(self.X, self.loss)
@@ -105,12 +135,12 @@ class Classification(Problems):
     def problem(self, index: int) -> Problem:
         weighted = self.costs * self.factors[self.labels]
         if self.joint:
-            return Problem(self.X, JointLoss(self.labels, len(self.factors), weighted))
+            return Problem(self.X, CrammerSingerLoss(self.labels, len(self.factors), weighted))
         positive = self.labels == (1 if self.count == 1 else index)
         # As in scikit-learn, a class's weight does not count while it is one of "the rest".
         costs = weighted if self.count == 1 else np.where(positive, weighted, self.costs)
         low, high = np.where(positive, 1.0, -np.inf), np.where(positive, np.inf, -1.0)
-        return Problem(self.X, BandLoss(low, high, costs, self.squared), self.l1)
+        return Problem(self.X, IntervalLoss(low, high, costs, self.squared), self.l1)
 
     def coefficients(self, weights: list[Floats]) -> tuple[Floats, Floats | float]:
         if self.joint and len(self.factors) == 2:
