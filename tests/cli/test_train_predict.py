@@ -13,7 +13,7 @@ from sklearn.svm import SVC
 
 import widemargin as wm
 from widemargin import explain
-from widemargin.tables import reading as table_file
+from widemargin.tables.reading import files as table_file
 
 TRAIN = "train table.csv --target outcome -o model.wm"
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import widemargin as wm
-from widemargin.estimators.table_model import TableModel
+from widemargin.estimators.table_model import assemble
 from widemargin.formats.model_file import read_model_file, write_model_file
 from widemargin.tables.encoder import Column, fit_encoder
 
@@ -22,7 +22,7 @@ MODELS = {
     "sparse": lambda: wm.SVC().fit(sparse.csr_array(X), Y),
     "precomputed": lambda: wm.SVC(kernel="precomputed").fit(X @ X.T, Y),
     "linear": lambda: wm.LinearSVC().fit(X, Y),
-    "table": lambda: TableModel(wm.SVC().fit(X, Y), ENCODER, "y"),
+    "table": lambda: assemble(wm.SVC().fit(X, Y), ENCODER, "y"),
 }
 
 

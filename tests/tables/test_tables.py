@@ -13,9 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from widemargin.tables.examples import read_examples
 from widemargin.tables.numbers import read_number
-from widemargin.tables.reading import Dialect, read_table
+from widemargin.tables.reading.examples import read_examples
+from widemargin.tables.reading.files import Dialect, read_table
 
 
 @pytest.fixture
@@ -93,7 +93,7 @@ def test_the_features_are_those_of_the_definition(customers, read):
     np.testing.assert_allclose(examples.X, expected.astype(float), atol=1e-12)
     assert "'id': nearly every row differs" in notes
     assert "'joined': dates" in notes
-    assert examples.encoder.scales and examples.encoder.has_categories
+    assert examples.encoder.scales and any(c.categories for c in examples.encoder.columns)
 
 
 @pytest.mark.parametrize(("scaling", "low"), [("unit", 0), ("symmetric", -1)])
@@ -105,7 +105,7 @@ def test_a_range_is_met(scaling, low, customers, read):
 def test_unscaled_numbers_pass_through_untouched(customers, read):
     examples = read(text_of(customers[["age", "balance", "outcome"]]), scaling="none")[0]
     np.testing.assert_array_equal(examples.X, customers[["age", "balance"]])
-    assert not (examples.encoder.scales or examples.encoder.has_categories)
+    assert not (examples.encoder.scales or any(c.categories for c in examples.encoder.columns))
     assert not any(column.n_filled for column in examples.encoder.columns)
 
 

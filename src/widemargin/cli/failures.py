@@ -1,7 +1,6 @@
 """How a command ends: one plain message and an exit status, never a traceback."""
 
 import os
-import re
 import sys
 import warnings
 from collections.abc import Callable
@@ -9,7 +8,6 @@ from functools import partial
 
 #: As a shell reports a process that SIGINT or SIGPIPE ended.
 INTERRUPTED, PIPE_CLOSED = 130, 141
-_PYTHON_ADVICE = re.compile(r"Solver terminated early \(max_time.*from here\.")
 
 
 def run_command(function: Callable[[], object]) -> int:
@@ -41,8 +39,7 @@ def _describe(error: Exception) -> str:
 
 
 def _show_warning(shown: set[str], message: Warning | str, *_: object, **__: object) -> None:
-    """Each once, although every fold or chunk of rows may raise it again."""
+    """Print each warning once, although every fold or chunk of rows may raise it again."""
     if str(message) not in shown:
         shown.add(str(message))
-        text = _PYTHON_ADVICE.sub("A fit stopped at --max-time.", str(message))
-        print(f"warning: {text}", file=sys.stderr)
+        print(f"warning: {message}", file=sys.stderr)

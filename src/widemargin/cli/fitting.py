@@ -1,7 +1,6 @@
 """The steps that `train` and `tune` share, before and after the fit."""
 
 import argparse
-import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,21 +9,22 @@ from typing import Any
 from widemargin.cli.options import check_outputs
 from widemargin.cli.reporting import advice_on, write_report
 from widemargin.cli.summary import Summary
-from widemargin.estimators.table_model import TableModel
+from widemargin.estimators.table_model import assemble
 from widemargin.exchange.storage import save
-from widemargin.tables.examples import Examples, read_examples
-from widemargin.tables.reading import Dialect
+from widemargin.kernels.kinds import KINDS
+from widemargin.tables.reading.examples import Examples, read_examples
+from widemargin.tables.reading.files import Dialect
 
 #: What suits only this run stays out of the model file.
 NOT_KEPT = {"n_jobs": None, "max_time": None}
-#: The kernels that each option affects.
-_KERNELS = {"gamma": ("rbf", "poly", "sigmoid"), "degree": ("poly",), "coef0": ("poly", "sigmoid")}
 
 
 def start(arguments: argparse.Namespace, *outputs: Any) -> tuple[Examples, Summary]:
     check_outputs([arguments.file], [arguments.output, arguments.report, *outputs])
     if arguments.output and arguments.output.suffix.lower() == ".onnx":
         raise ValueError("Train to a .wm file, then: widemargin convert model.wm model.onnx")
+    # Its advice is for Python. `warn_if_cut_short` takes its place.
+    warnings.filterwarnings("ignore", "Solver terminated early")
     examples = read_examples(
         arguments.file,
         Dialect(arguments.encoding, arguments.decimal),
@@ -41,7 +41,7 @@ def start(arguments: argparse.Namespace, *outputs: Any) -> tuple[Examples, Summa
 
 
 def shared_parameters(arguments: argparse.Namespace, examples: Examples) -> dict[str, Any]:
-    """The parameters that an estimator and a search have in common."""
+    """Return the parameters that an estimator and a search have in common."""
     if examples.classifies and arguments.epsilon is not None:
         raise ValueError("--epsilon is for regression. Pass --task regression, or leave it out.")
     if not examples.classifies and (arguments.balanced or arguments.probability):
@@ -50,8 +50,8 @@ def shared_parameters(arguments: argparse.Namespace, examples: Examples) -> dict
             "them out."
         )
     kernel = arguments.kernel
-    for name, kernels in _KERNELS.items():
-        if getattr(arguments, name) is not None and kernel not in kernels:
+    for name in "gamma", "degree", "coef0":
+        if getattr(arguments, name) is not None and name not in KINDS[kernel].parameters:
             warnings.warn(f"--{name} has no effect on the {kernel} kernel.", stacklevel=2)
     return given(
         kernel=kernel,
@@ -66,7 +66,7 @@ def shared_parameters(arguments: argparse.Namespace, examples: Examples) -> dict
 
 
 def predicts_likeliest(arguments: argparse.Namespace) -> bool:
-    """Probabilities follow the classes' real shares, and so would undo --balanced."""
+    """Whether to predict the likeliest class. That would undo --balanced."""
     return bool(arguments.probability and not arguments.balanced)
 
 
@@ -74,13 +74,14 @@ def given(**parameters: Any) -> dict[str, Any]:
     return {name: value for name, value in parameters.items() if value is not None}
 
 
-def shows_progress() -> bool:
-    return sys.stderr.isatty()
+def warn_if_cut_short(*models: Any) -> None:
+    if any(model.certificate_.status == "time_limit" for model in models):
+        warnings.warn("A fit stopped at --max-time.", stacklevel=2)
 
 
 @contextmanager
 def cluster(address: str | None) -> Iterator[Callable[[Any], Any]]:
-    """Connect, if there is an address. Gives the function that puts rows where a fit runs."""
+    """Connect, if there is an address. Yield the function that sends rows to the cluster."""
     if address is None:
         yield lambda X: X
         return
@@ -93,10 +94,10 @@ def cluster(address: str | None) -> Iterator[Callable[[Any], Any]]:
         raise ConnectionError(f"The work on {address} failed. {error}") from error
 
 
-def keep(arguments: argparse.Namespace, examples: Examples, model: Any) -> None:
+def save_model(arguments: argparse.Namespace, examples: Examples, model: Any) -> None:
     """Save the model as soon as it is fitted, so that no later step can lose it."""
     if arguments.output:
-        save(TableModel(model, examples.encoder, examples.target), arguments.output)
+        save(assemble(model, examples.encoder, examples.target), arguments.output)
 
 
 def finish(arguments: argparse.Namespace, examples: Examples, model: Any, summary: Summary) -> None:

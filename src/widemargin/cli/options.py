@@ -8,22 +8,20 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from widemargin.kernels.kinds import BUILT_IN
+
+#: For an option that names a column, and may be repeated.
+COLUMNS: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMN"}
+
 
 def add_file_options(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("the table's form")
-    group.add_argument(
-        "--encoding", type=_encoding, default="utf-8", help="such as cp1252 (default: utf-8)"
-    )
-    group.add_argument(
-        "--decimal",
-        choices=(".", ","),
-        metavar="MARK",
-        help="the decimal mark, '.' or ',' (default: as the numbers show)",
-    )
+    add = parser.add_argument_group("the table's form").add_argument
+    add("--encoding", type=_encoding, default="utf-8", help="such as cp1252 (default: utf-8)")
+    add("--decimal", choices=(".", ","), metavar="MARK", help="'.' or ',' (default: as cells show)")
 
 
 def add_training_options(parser: argparse.ArgumentParser) -> tuple[Any, Any]:
-    """Those of `train` and `tune`. Returns the groups for the model and for the work."""
+    """Add the options of `train` and `tune`. Return the groups for the model and for the work."""
     add = parser.add_argument
     add("file", type=Path, metavar="FILE", help="CSV, TSV or LIBSVM text; may be .gz, .bz2 or .xz")
     add("--target", metavar="COLUMN", help="the column to predict (not for LIBSVM text)")
@@ -34,9 +32,8 @@ def add_training_options(parser: argparse.ArgumentParser) -> tuple[Any, Any]:
 
     add = parser.add_argument_group("the columns").add_argument
     add("--task", choices=("classification", "regression"), help="default: as the target suggests")
-    columns: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMN"}
-    add("--ignore", **columns, help="leave a column out; may be repeated")
-    add("--categorical", **columns, help="read a column as categories; may be repeated")
+    add("--ignore", **COLUMNS, help="leave a column out; may be repeated")
+    add("--categorical", **COLUMNS, help="read a column as categories; may be repeated")
     add(
         "--scale",
         choices=("standard", "unit", "symmetric", "none"),
@@ -45,9 +42,7 @@ def add_training_options(parser: argparse.ArgumentParser) -> tuple[Any, Any]:
 
     model = parser.add_argument_group("the model")
     add = model.add_argument
-    add(
-        "--kernel", choices=("rbf", "linear", "poly", "sigmoid"), default="rbf", help="default: rbf"
-    )
+    add("--kernel", choices=BUILT_IN, default="rbf", help="default: rbf")
     add("--degree", type=whole_number(0), help="of the poly kernel (default: 3)")
     add("--coef0", type=float, help="of the poly and sigmoid kernels (default: 0)")
     add("--balanced", action="store_true", help="give each class the same total weight")

@@ -7,6 +7,6 @@ _OBJECTS_PER_COLLECTION = 500_000
 
 
 def collect_garbage_seldom() -> None:
-    """Searching the objects of NumPy, SciPy and Numba, as they load and at exit, finds nothing."""
+    """Skip the collections that would scan NumPy, SciPy and Numba as they load, and at exit."""
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     atexit.register(gc.freeze)

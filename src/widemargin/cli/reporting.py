@@ -58,7 +58,7 @@ def _names(encoder: Encoder) -> list[str] | None:
 
 
 def check_plot(path: Path) -> None:
-    """Before the search, so that its work is not lost."""
+    """Refuse a plot that cannot be drawn, before the search starts."""
     if _plot_format(path) not in PLOT_FORMATS:
         raise ValueError(f"The name {path} must end in one of .{', .'.join(PLOT_FORMATS)}.")
     if not find_spec("matplotlib"):

@@ -9,7 +9,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from widemargin.cli.validation import Validation
-from widemargin.tables.examples import Examples
+from widemargin.kernels.kinds import kind_of
+from widemargin.tables.reading.examples import Examples
 from widemargin.tables.table import listed
 
 _SCALINGS = {
@@ -18,6 +19,7 @@ _SCALINGS = {
     "symmetric": "scaled to [-1, 1]",
     "none": "not scaled",
 }
+_CERTIFICATE_KEYS = "status", "primal", "dual", "gap", "kkt_violation"
 
 
 class Summary:
@@ -73,26 +75,22 @@ class Summary:
     def model(self, estimator: Any) -> None:
         kernel, certificate = estimator._fitted.kernel, estimator.certificate_
         parameters = {"C": float(estimator.C)}
-        if kernel.name != "linear":
+        if "gamma" in kind_of(kernel.name).parameters:
             parameters["gamma"] = kernel.gamma
         if hasattr(estimator, "epsilon"):
             parameters["epsilon"] = float(estimator.epsilon)
         name, count = type(estimator).__name__, len(estimator.support_)
-        self.add(
-            "Model",
-            [f"{name}, {kernel.name} kernel, {as_flags(parameters)}; {count:,} support vectors"],
-            estimator=name,
-            parameters={"kernel": kernel.name, **parameters},
-            support_vectors=count,
-        )
-        facts = {name: value for name, value in vars(certificate).items() if name != "pairs"}
+        line = f"{name}, {kernel.name} kernel, {as_flags(parameters)}; {count:,} support vectors"
+        settings = {"kernel": kernel.name, **parameters}
+        self.add("Model", [line], estimator=name, parameters=settings, support_vectors=count)
+        facts = {name: getattr(certificate, name) for name in _CERTIFICATE_KEYS}
         self.add("Certificate", [str(certificate)], certificate=facts)
 
     def validation(self, validation: Validation | None, n_rows: int) -> None:
         if validation is None:
             self.add("Score", ["none: there are too few rows to hold any out"], score=None)
             return
-        folds, rows, scores = validation
+        folds, rows, scores, _ = validation
         method = f"{folds}-fold cross-validation" if rows == n_rows else f"{rows:,} held-out rows"
         if "r2" in scores:
             lines = [
@@ -120,14 +118,8 @@ class Summary:
             for parameters, mean, deviation, status in zip(*map(results.get, columns), strict=True)
         ]
         cut_short = sum(cell["status"] != "optimal" for cell in cells)
-        self.add(
-            "Search",
-            [
-                f"{len(cells):,} cell{'s' * (len(cells) > 1)}, {search.cv} folds"
-                + f"; {cut_short} cut short" * (cut_short > 0)
-            ],
-            cells=cells,
-        )
+        line = f"{len(cells):,} cell{'s' * (len(cells) > 1)}, {search.cv} folds"
+        self.add("Search", [line + f"; {cut_short} cut short" * (cut_short > 0)], cells=cells)
         cell, layout = cells[best], ".2%" if scoring.endswith("accuracy") else ".4g"
         lines = [
             as_flags(cell["parameters"]),
@@ -144,10 +136,8 @@ class Summary:
 def show(heading: str, lines: Iterable[str]) -> None:
     width = max(60, shutil.get_terminal_size((10_000, 0)).columns)
     for line in lines:
-        text = textwrap.fill(
-            line, width, initial_indent=f"{heading:13}", subsequent_indent=" " * 15
-        )
-        print(text, flush=True)
+        indents: dict[str, Any] = {"initial_indent": f"{heading:13}", "subsequent_indent": " " * 15}
+        print(textwrap.fill(line, width, **indents), flush=True)
         heading = ""
 
 
@@ -156,7 +146,7 @@ def as_flags(parameters: dict[str, float]) -> str:
 
 
 def _finite(value: Any) -> Any:
-    """JSON has no infinity, so that is written as text."""
+    """Return the value with any infinity or NaN as text, since JSON has none."""
     if isinstance(value, dict):
         return {key: _finite(item) for key, item in value.items()}
     if isinstance(value, list):

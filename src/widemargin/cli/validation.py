@@ -1,11 +1,12 @@
 """Defaults that suit a table's target, and a score from rows that the model has not seen."""
 
-from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone, is_classifier
-from sklearn.metrics import r2_score
+from sklearn import metrics
+from sklearn.base import is_classifier
+from sklearn.model_selection import PredefinedSplit, cross_validate
+from tqdm import tqdm
 
 from widemargin.runtime.arrays import Array, Floats, Indices, Matrix
 
@@ -18,10 +19,11 @@ class Validation(NamedTuple):
     #: The rows that were predicted: all of them, or only the first fold.
     rows: int
     scores: dict[str, float]
+    machines: list[Any]
 
 
 def regression_defaults(y: Floats) -> dict[str, float]:
-    """C, epsilon and tol are in the target's units, so each is a multiple of its spread.
+    """Return C, epsilon and tol as multiples of the target's spread, since they are in its units.
 
     That is the same as fitting a standardised target, but leaves nothing to undo afterwards.
     """
@@ -31,50 +33,34 @@ def regression_defaults(y: Floats) -> dict[str, float]:
 
 
 def deal_folds(y: Array, count: int, classifies: bool) -> list[tuple[Indices, Indices]]:
-    """Training and test rows of each fold. Rows are shuffled, and each class is dealt in turn."""
+    """Return each fold's training and test rows, or no folds if one could not be trained on."""
     order = np.random.default_rng(0).permutation(len(y))
-    if classifies:
+    if classifies:  # Each class is dealt round the folds in turn, however few rows it has.
         order = order[np.argsort(y[order], kind="stable")]
-    fold = np.argsort(order) % count
-    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
+    folds = list(PredefinedSplit(np.argsort(order) % count).split())
+    return folds if all(len(set(y[train].tolist())) > classifies for train, _ in folds) else []
 
 
-def can_fit_each(folds: list[tuple[Indices, Indices]], y: Array, classifies: bool) -> bool:
-    return all(len(set(y[train].tolist())) > classifies for train, _ in folds)
-
-
-def validate(
-    estimator: Any,
-    X: Matrix,
-    y: Array,
-    count: int | None,
-    progress: Callable[[list[Any]], Iterable[Any]] = iter,
-    placed: Callable[[Matrix], Any] = lambda X: X,
-) -> Validation | None:
-    """Cross-validate a copy of `estimator`. None if too few rows would be left to train on."""
-    classifies = is_classifier(estimator)
-    folds = deal_folds(y, count or 5, classifies)
-    if not can_fit_each(folds, y, classifies):
+def validate(model: Any, X: Matrix, y: Array, count: int | None) -> Validation | None:
+    """Cross-validate a Pipeline. Return None if too few rows would be left to train on."""
+    if not (folds := deal_folds(y, count or 5, is_classifier(model))):
         return None
     used = folds[:1] if count is None and len(y) > _MANY_ROWS else folds
-    predicted = np.concatenate(
-        [
-            clone(estimator).fit(placed(X[train]), y[train]).predict(X[test])
-            for train, test in progress(used)
-        ]
-    )
-    truth = y[np.concatenate([test for _, test in used])]
-    return Validation(len(folds), len(truth), _scores(truth, predicted, classifies))
+    with tqdm(used, "Scoring", unit="fold", leave=False, disable=None) as bar:
+        options = {"scoring": lambda *_: bar.update() or 0, "error_score": "raise"}
+        fits = cross_validate(model, X, y, cv=used, return_estimator=True, **options)["estimator"]
+    machines, tests = [fit[-1] for fit in fits], [test for _, test in used]
+    predicted = np.concatenate([m.predict(X[t]) for m, t in zip(machines, tests, strict=True)])
+    scores = _scores(y[np.concatenate(tests)], predicted, is_classifier(model))
+    return Validation(len(folds), len(predicted), scores, machines)
 
 
 def _scores(truth: Array, predicted: Array, classifies: bool) -> dict[str, float]:
     if not classifies:
-        error = float(np.abs(truth - predicted).mean())
-        return {"r2": float(r2_score(truth, predicted)), "mean_absolute_error": error}
-    _, labels, counts = np.unique(truth, return_inverse=True, return_counts=True)
-    right = truth == predicted
+        error = metrics.mean_absolute_error(truth, predicted)
+        return {"r2": metrics.r2_score(truth, predicted), "mean_absolute_error": error}
     return {
-        "accuracy": float(right.mean()),
-        "balanced_accuracy": float((np.bincount(labels, right) / counts).mean()),
-        "largest_class_share": float(counts.max() / len(truth)),
+        "accuracy": metrics.accuracy_score(truth, predicted),
+        "balanced_accuracy": metrics.balanced_accuracy_score(truth, predicted),
+        "largest_class_share": np.unique(truth, return_counts=True)[1].max() / len(truth),
     }

@@ -5,14 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import is_classifier
-from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import check_array
 from sklearn.utils.metaestimators import available_if
 
 from widemargin.estimators.base import STATE_VERSION
-from widemargin.solvers.certificate import Certificate
-from widemargin.tables.encoder import Column, Encoder, encoder_from_plain, encoder_to_plain
+from widemargin.tables.encoder import Encoder, encoder_from_plain, encoder_to_plain
 from widemargin.tables.table import Table, table_of_frame
 
 
@@ -39,13 +36,18 @@ class TableModel:
         self.estimator, self.encoder, self.target = estimator, encoder, target
 
     def transform(self, X: Any) -> Any:
-        """The features that `estimator` sees for these rows."""
+        """Return the features that `estimator` sees for these rows."""
         names = [column.name for column in self.encoder.columns]
         if not names or sparse.issparse(X):
             X = check_array(X, accept_sparse="csr", dtype=np.float64)
         elif not isinstance(X, Table):
             X = table_of_frame(_as_frame(X, names), names)
-        return self.encoder.transform(X)
+        return self._named(self.encoder.transform(X))
+
+    def _named(self, features: Any) -> Any:
+        """Return the features as a data frame if the estimator was fitted on one."""
+        names = getattr(self.estimator, "feature_names_in_", None)
+        return features if names is None else pd.DataFrame(features, columns=names)
 
     def predict(self, X: Any) -> Any:
         """A class, or a number in the target's units, for each row."""
@@ -63,26 +65,28 @@ class TableModel:
 
     def score(self, X: Any, y: Any) -> float:
         """Accuracy, or R² for regression."""
-        if not is_classifier(self.estimator):
-            return float(r2_score(y, self.predict(X)))
-        if isinstance(self.classes_[0], str):  # pandas reads a file's True and False as booleans.
+        if isinstance(getattr(self, "classes_", [0])[0], str):  # pandas reads True as a boolean.
             y = [str(label) for label in y]
-        return float(accuracy_score(y, self.predict(X)))
+        return float(self.estimator.score(self.transform(X), y))
+
+    @property
+    def estimator_(self) -> Any:
+        return self.estimator
 
     @property
     def classes_(self) -> Any:
         return self.estimator.classes_
 
     @property
-    def certificate_(self) -> Certificate:
-        certificate: Certificate = self.estimator.certificate_
-        return certificate
+    def certificate_(self) -> Any:
+        return self.estimator.certificate_
 
     def __repr__(self) -> str:
         return f"TableModel({self.estimator!r}, target={self.target!r})"
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"version": STATE_VERSION, **vars(self), "encoder": encoder_to_plain(self.encoder)}
+        parts = {"estimator": self.estimator, "encoder": encoder_to_plain(self.encoder)}
+        return {"version": STATE_VERSION, **parts, "target": self.target}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["version"] > STATE_VERSION:
@@ -91,16 +95,9 @@ class TableModel:
         self.encoder = encoder_from_plain(state["encoder"])
 
 
-def as_table_model(model: Any) -> TableModel:
-    """Any loaded model. A bare estimator hands its column names over to an idle encoder."""
-    if isinstance(model, TableModel):
-        return model
-    names, width = getattr(model, "feature_names_in_", ()), model.n_features_in_
-    for estimator in model, getattr(model, "best_estimator_", model):
-        vars(estimator).pop("feature_names_in_", None)
-    is_sparse = not len(names) and getattr(model, "kernel", None) != "precomputed"
-    columns = tuple(Column(str(name)) for name in names)
-    return TableModel(model, Encoder(columns, np.zeros(width), np.ones(width), is_sparse))
+def assemble(estimator: Any, encoder: Encoder, target: str | None = None) -> TableModel:
+    """Return the table model of an estimator that is fitted on this encoder's features."""
+    return TableModel(estimator, encoder, target)
 
 
 def _as_frame(X: Any, names: list[str]) -> Any:

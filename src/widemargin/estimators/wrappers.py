@@ -3,8 +3,10 @@
 from typing import Any, NamedTuple
 
 from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 
-from widemargin.estimators.table_model import TableModel
+from widemargin.estimators.table_model import TableModel, assemble
+from widemargin.tables.encoder import Column, Encoder
 
 
 class Unwrapped(NamedTuple):
@@ -31,10 +33,19 @@ def unwrap(model: Any) -> Unwrapped:
             inner = model[-1]
         elif isinstance(model, TableModel):
             steps.append(model)
-            inner = model.estimator
+            inner = model.estimator_
         elif hasattr(model, "best_estimator_"):
             inner = model.best_estimator_
         else:
             return Unwrapped(model, steps, wrappers)
         wrappers.append(model)
         model = inner
+
+
+def as_table_model(model: Any) -> TableModel:
+    """Return a fitted model as a table model. One that was not gets columns of unscaled numbers."""
+    if isinstance(model, TableModel):
+        return model
+    columns = tuple(Column(str(name)) for name in getattr(model, "feature_names_in_", ()))
+    is_sparse = not columns and get_tags(model).input_tags.sparse
+    return assemble(model, Encoder(columns, model.n_features_in_, is_sparse=is_sparse))

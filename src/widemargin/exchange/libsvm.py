@@ -13,7 +13,7 @@ from widemargin.estimators.kernel.base import KernelEstimator
 from widemargin.estimators.kernel.classifiers import SVC, NuSVC
 from widemargin.estimators.kernel.one_class import OneClassSVM
 from widemargin.estimators.kernel.regressors import SVR, NuSVR
-from widemargin.estimators.table_model import TableModel
+from widemargin.estimators.table_model import assemble
 from widemargin.estimators.wrappers import Unwrapped
 from widemargin.formats.libsvm.range import Ranges, Span
 from widemargin.kernels.kernel import Kernel
@@ -21,7 +21,7 @@ from widemargin.models.libsvm import LibsvmModel, are_labels, widened
 from widemargin.models.model import KernelModel, model_to_plain, pair_numbers
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.solvers.dual.formulations import Machine
-from widemargin.tables.encoder import Column, Encoder
+from widemargin.tables.encoder import Column, Encoder, Scaling
 
 _ESTIMATORS: dict[str, Any] = {
     kind._formulation: kind for kind in (SVC, NuSVC, OneClassSVM, SVR, NuSVR)
@@ -34,7 +34,7 @@ def encoder_of(parts: Unwrapped) -> Encoder:
         encoder: Encoder = parts.steps[0].encoder
         return encoder
     names, width = getattr(parts.estimator, "feature_names_in_", ()), parts.estimator.n_features_in_
-    return Encoder(tuple(map(Column, names)), np.zeros(width), np.ones(width))
+    return Encoder(tuple(map(Column, names)), width)
 
 
 def linear_functions(estimator: Any) -> tuple[Matrix, Floats]:
@@ -132,7 +132,7 @@ def from_libsvm(fitted: LibsvmModel, ranges: Ranges | None, n_features: int | No
     )
     estimator = _ESTIMATORS[model.machine.formulation]()
     estimator.__setstate__({"version": STATE_VERSION, "attributes": attributes})
-    return TableModel(estimator, _encoder(ranges, width)) if ranges else estimator
+    return assemble(estimator, _encoder(ranges, width)) if ranges else estimator
 
 
 def _width(model: KernelModel, ranges: Ranges | None, n_features: int | None) -> int:
@@ -196,4 +196,5 @@ def _encoder(ranges: Ranges, width: int) -> Encoder:
     offset, factor, used = np.zeros(width), np.zeros(width), ranges.indices - 1
     factor[used] = (upper - lower) / (high - low)
     offset[used] = low - lower / factor[used]
-    return Encoder((), offset, factor, is_sparse=bool(4 * np.count_nonzero(offset) < width))
+    is_sparse = bool(4 * np.count_nonzero(offset) < width)
+    return Encoder((), width, Scaling.of(offset, factor), is_sparse)

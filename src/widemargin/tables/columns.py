@@ -22,7 +22,7 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _DATE_NAME = re.compile(r"(?i:(^|[\W_])(date|timestamp))|[a-z]Date")
-#: A number, perhaps spoiled by a sign or a unit: "12", "<5", "12-", "80 kg".
+#: A number, perhaps with a sign or a unit: "12", "<5", "12-", "80 kg".
 _NEARLY_A_NUMBER = re.compile(r"\W{0,2}\d[\d.,' ]*(e[+-]?\d+)?\W{0,2}[^\W\d]{0,3}", re.IGNORECASE)
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|key|index|idx|no|nr|number|code)\.?$|^(id|row|unnamed)($|[\W_])|^#$)"
@@ -33,16 +33,16 @@ _IDENTIFIER_NAME = re.compile(
 def choose_columns(
     table: Table, left_out: Collection[int], categorical: Collection[int]
 ) -> tuple[Column, ...]:
-    """The columns to learn from. A warning names every other one that the user did not exclude."""
+    """Return the columns to learn from. Warn of the others, unless they are `left_out`."""
     columns: list[Column] = []
     unused: dict[str, list[str]] = {}
     for position, name in enumerate(table.names):
         if position not in left_out:
-            verdict = _judge(table, position, position in categorical)
-            if isinstance(verdict, Column):
-                columns.append(verdict)
+            chosen = _choose(table, position, position in categorical)
+            if isinstance(chosen, Column):
+                columns.append(chosen)
             else:
-                unused.setdefault(verdict, []).append(name or f"column {position + 1}")
+                unused.setdefault(chosen, []).append(name or f"column {position + 1}")
     for reason, names in unused.items():
         warnings.warn(f"Left out {listed(names)}: {reason}.", stacklevel=2)
     if not columns:
@@ -50,19 +50,19 @@ def choose_columns(
     return tuple(columns)
 
 
-def _judge(table: Table, position: int, categorical: bool) -> Column | str:
-    """A column, or the reason to leave it out."""
+def _choose(table: Table, position: int, categorical: bool) -> Column | str:
+    """Return the column, or the reason to leave it out."""
     name = table.names[position]
     if not name:
         return "no name in the header"
     if not categorical:
-        numbers, strays = table.scan(position)
-        if not strays.any():
-            return _judge_numbers(name, numbers)
+        numbers, not_numbers = table.scan(position)
+        if not not_numbers.any():
+            return _choose_numbers(name, numbers)
     texts, codes = table.texts(position)
     if len(texts) == 1:
         return "the same value in every row"
-    if not categorical and (reason := _judge_texts(table, position, texts, codes, strays)):
+    if not categorical and (reason := _choose_texts(table, position, texts, codes, not_numbers)):
         return reason
     if len(texts) > MAX_CATEGORIES:
         raise ValueError(
@@ -75,7 +75,7 @@ def _judge(table: Table, position: int, categorical: bool) -> Column | str:
     return Column(name, tuple(sorted(texts, key=lambda text: (loosely(text), text))))
 
 
-def _judge_numbers(name: str, numbers: Floats) -> Column | str:
+def _choose_numbers(name: str, numbers: Floats) -> Column | str:
     known = numbers[~np.isnan(numbers)]
     if not len(known):
         return "no values"
@@ -94,15 +94,15 @@ def _judge_numbers(name: str, numbers: Floats) -> Column | str:
     return Column(name, fill=float(np.median(known)), n_filled=len(numbers) - len(known))
 
 
-def _judge_texts(
-    table: Table, position: int, texts: list[str], codes: Array, strays: Array
+def _choose_texts(
+    table: Table, position: int, texts: list[str], codes: Array, not_numbers: Array
 ) -> str | None:
-    """The reason to leave out a column that is not all numbers, or None if it is categories."""
+    """Return the reason to leave out a column of texts, or None if they are categories."""
     counts = np.bincount(codes) * [text.casefold() not in NO_NUMBER for text in texts]
     n_rows, n_values = counts.sum(), np.count_nonzero(counts)
     if counts[[bool(_DATE.fullmatch(text)) for text in texts]].sum() > n_rows / 2:
         return "dates or times (to use them, make columns of numbers such as the year)"
-    if spoiled_numbers(texts, codes, strays):
+    if has_typos(texts, codes, not_numbers):
         name = table.names[position]
         table.numbers(position, f", or pass --ignore {name!r} or --categorical {name!r}")
     if n_values > n_rows / 2 and (n_values > _FEW or n_values == len(table)):
@@ -110,22 +110,22 @@ def _judge_texts(
     return None
 
 
-def spoiled_numbers(texts: list[str], codes: Array, strays: Array) -> bool:
-    """Whether a column with stray cells was meant as numbers.
+def has_typos(texts: list[str], codes: Array, not_numbers: Array) -> bool:
+    """Whether a column in which some cells are not numbers was meant as numbers.
 
     It was not if it holds a few recurring grades, such as 2, 4 and "more", or a multitude of codes.
     """
     counts = np.bincount(codes) * [text.casefold() not in NO_NUMBER for text in texts]
-    stray = np.bincount(codes, strays) > 0
-    words = stray & [not _NEARLY_A_NUMBER.fullmatch(text) for text in texts]
+    is_text = np.bincount(codes, not_numbers) > 0
+    words = is_text & [not _NEARLY_A_NUMBER.fullmatch(text) for text in texts]
     n_rows = counts.sum()
-    grades = len(texts) <= _FEW and counts[stray].sum() >= max(2 * stray.sum(), n_rows / 20)
+    grades = len(texts) <= _FEW and counts[is_text].sum() >= max(2 * is_text.sum(), n_rows / 20)
     codes_abound = words.sum() > max(_FEW, n_rows / 10)
     return bool(counts[words].sum() < n_rows / 2 and not grades and not codes_abound)
 
 
 def warn_of_lookalikes(name: str, texts: list[str]) -> None:
-    """They stay apart, because case can carry meaning, as in the genotypes Aa and aa."""
+    """Warn of values that differ only in spelling. They stay apart, as genotypes Aa and aa must."""
     groups: dict[str, list[str]] = {}
     for text in texts:
         groups.setdefault(category_key(text), []).append(text)

@@ -1,10 +1,12 @@
 """From a table's cells, or from numbered features, to the scaled rows that an estimator sees."""
 
 import warnings
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from widemargin.formats.limits import MAX_FEATURES
@@ -35,24 +37,43 @@ class Column:
         return [f"{self.name}={category}" for category in self.categories]
 
 
+class Scaling(NamedTuple):
+    """Each listed feature becomes (raw − offset) · factor. The others, often millions, stay raw."""
+
+    features: Indices = np.empty(0, np.intp)
+    offset: Floats = np.empty(0)
+    factor: Floats = np.empty(0)
+
+    @classmethod
+    def of(cls, offset: Floats, factor: Floats, features: Indices | None = None) -> "Scaling":
+        """Return the scaling of these features, by default all, without those that it leaves."""
+        kept = np.flatnonzero((offset != 0) | (factor != 1))
+        return cls(kept if features is None else features[kept], offset[kept], factor[kept])
+
+
 @dataclass(frozen=True, eq=False)
 class Encoder:
-    """feature = (raw − offset) · factor, where the raw features are those of `columns`, in order.
-
-    `columns` is empty if features are known by number, as in LIBSVM text.
-    """
-
+    #: In the order of their features. Empty if features are known by number, as in LIBSVM text.
     columns: tuple[Column, ...]
-    offset: Floats
-    factor: Floats
+    n_features: int
+    scaling: Scaling = field(default_factory=Scaling)
     #: Whether `transform` gives a CSR array.
     is_sparse: bool = False
     #: Whether the training table had decimal commas.
     decimal_comma: bool = False
 
-    @property
-    def n_features(self) -> int:
-        return len(self.offset)
+    @cached_property
+    def offset(self) -> Floats:
+        return self._for_every_feature(self.scaling.offset, 0.0)
+
+    @cached_property
+    def factor(self) -> Floats:
+        return self._for_every_feature(self.scaling.factor, 1.0)
+
+    def _for_every_feature(self, values: Floats, default: float) -> Floats:
+        spread = np.full(self.n_features, default)
+        spread[self.scaling.features] = values
+        return spread
 
     @property
     def feature_names(self) -> list[str] | None:
@@ -60,14 +81,10 @@ class Encoder:
 
     @property
     def scales(self) -> bool:
-        return bool(self.offset.any() or (self.factor != 1).any())
-
-    @property
-    def has_categories(self) -> bool:
-        return any(column.categories is not None for column in self.columns)
+        return len(self.scaling.features) > 0
 
     def transform(self, rows: Table | Matrix) -> Matrix:
-        """A table's columns are found by name. A matrix holds the raw features."""
+        """Return the scaled features of a table, or of a matrix that holds the raw features."""
         raw: Any = rows
         if isinstance(rows, Table):
             raw = raw_features(self.columns, replace(rows, expects_comma=self.decimal_comma))
@@ -75,36 +92,41 @@ class Encoder:
             raise ValueError(f"The rows have {raw.shape[1]} features, not {self.n_features}.")
         if not self.is_sparse:
             return ((raw.toarray() if sparse.issparse(raw) else raw) - self.offset) * self.factor
-        ones = sparse.csr_array(np.ones((raw.shape[0], 1)))
-        X = sparse.csr_array(raw) - ones @ sparse.csr_array(self.offset[None])
-        X.data *= self.factor[X.indices]
+        features, offset, factor = self.scaling
+        moved = features[offset != 0]
+        row = sparse.csr_array((offset[offset != 0], moved, [0, len(moved)]), (1, self.n_features))
+        X = sparse.csr_array(raw) - row[np.zeros(raw.shape[0], np.intp)]
+        X.data *= np.append(factor, 1.0)[pd.Index(features).get_indexer(X.indices)]
         X.sort_indices()
         return X
 
 
 def default_scaling(columns: tuple[Column, ...], raw: Matrix) -> str:
-    """Standardising words or pixels would blow up a rare one until it decided every distance."""
+    """Return "unit" for data like word counts, where standardising would inflate rare features."""
     numbers_only = all(column.categories is None for column in columns)
     return "unit" if numbers_only and _is_wide_and_thin(raw) else "standard"
 
 
 def fit_encoder(columns: tuple[Column, ...], raw: Matrix, scaling: str) -> Encoder:
     """`scaling` is "standard", "unit" for [0, 1], "symmetric" for [−1, 1], or "none"."""
-    is_sparse = sparse.issparse(raw) and _is_wide_and_thin(raw)
-    height, width = raw.shape
-    offset, factor = np.zeros(width), np.ones(width)
-    if scaling == "none":
-        return Encoder(columns, offset, factor, is_sparse)
+    encoder = Encoder(
+        columns, raw.shape[1], is_sparse=sparse.issparse(raw) and _is_wide_and_thin(raw)
+    )
     entries = sparse.csr_array(raw)
-    values, features = entries.data, entries.indices
-    zeros = height - np.bincount(features, minlength=width)
+    if scaling == "none" or not entries.nnz:
+        return encoder
+    # Features that are always zero are left out, so that memory follows the non-zeros.
+    features, used = pd.factorize(entries.indices, sort=True)
+    values, height, width = entries.data, raw.shape[0], len(used)
+    entries = sparse.csr_array((values, features, entries.indptr), (height, width))
+    zeros, factor = height - np.bincount(features), np.ones(width)
     low, high = (extreme(axis=0).toarray().ravel() for extreme in (entries.min, entries.max))
     with np.errstate(over="ignore", invalid="ignore"):
         if scaling == "standard":
-            offset = np.bincount(features, values, width) / height
-            squares = np.bincount(features, (values - offset[features]) ** 2, width)
+            offset = np.bincount(features, values) / height
+            squares = np.bincount(features, (values - offset[features]) ** 2)
             span = np.sqrt((squares + zeros * offset**2) / height)
-            indicator = np.bincount(features, (values != 0) & (values != 1), width) == 0
+            indicator = np.bincount(features, (values != 0) & (values != 1)) == 0
             offset[indicator], span[indicator] = 0.0, 1.0
         elif scaling == "unit":
             offset, span = low, high - low
@@ -112,12 +134,12 @@ def fit_encoder(columns: tuple[Column, ...], raw: Matrix, scaling: str) -> Encod
             offset, span = (low + high) / 2, (high - low) / 2
         np.divide(1, span, out=factor, where=high > low)
     if not (usable := np.isfinite(span) & np.isfinite(factor)).all():
-        names, worst = Encoder(columns, offset, factor).feature_names, int(usable.argmin())
+        names, worst = encoder.feature_names, int(used[usable.argmin()])
         name = f"column {names[worst]!r}" if names else f"feature {worst + 1}"
         raise ValueError(f"The values of {name} are too large or too small to scale.")
-    if is_sparse:  # Centring a column of zeros would fill it.
+    if encoder.is_sparse:  # Centring a column of zeros would fill it.
         offset[2 * zeros > height] = 0.0
-    return Encoder(columns, offset, factor, is_sparse)
+    return replace(encoder, scaling=Scaling.of(offset, factor, used))
 
 
 def _is_wide_and_thin(raw: Matrix) -> bool:
@@ -127,7 +149,7 @@ def _is_wide_and_thin(raw: Matrix) -> bool:
 
 
 def raw_features(columns: tuple[Column, ...], table: Table) -> Matrix:
-    """Unscaled features: dense if every column holds numbers, and CSR otherwise."""
+    """Return the unscaled features: dense if every column holds numbers, and CSR otherwise."""
     positions = table.find([column.name for column in columns])
     values = np.empty((len(table), len(columns)))
     codes = {}
@@ -168,7 +190,7 @@ def _filled_numbers(column: Column, table: Table, position: int) -> Floats:
 
 
 def _category_codes(categories: tuple[str, ...], table: Table, position: int) -> Indices:
-    """Each row's position among the categories, or −1."""
+    """Return each row's position among the categories, or −1."""
     exact = {category: code for code, category in enumerate(categories)}
     texts, rows = table.texts(position)
     codes = [exact.get(text, -1) for text in texts]
@@ -188,7 +210,7 @@ def _category_codes(categories: tuple[str, ...], table: Table, position: int) ->
 
 
 def category_key(text: str) -> str:
-    """The same for texts that a spreadsheet or pandas may have respelled, such as 1 and 1.0."""
+    """Return a key that is equal for respellings of one value, such as 1 and 1.0."""
     key = loosely(text)
     if key in NO_NUMBER:
         return ""
@@ -197,31 +219,31 @@ def category_key(text: str) -> str:
 
 
 def encoder_to_plain(encoder: Encoder) -> dict[str, Any]:
-    """The stored form. Its keys are part of the model file's format.
-
-    It lists only the features that are scaled, since hashed ones are millions and mostly unused.
-    """
-    scaled = np.flatnonzero((encoder.offset != 0) | (encoder.factor != 1)).astype(np.int64)
+    """Return the stored form. Its keys are part of the model file's format."""
     return {
-        "columns": [dict(vars(column)) for column in encoder.columns],
+        "columns": [
+            {"name": c.name, "categories": c.categories, "fill": c.fill, "n_filled": c.n_filled}
+            for c in encoder.columns
+        ],
         "n_features": encoder.n_features,
-        "scaled": scaled,
-        "offset": encoder.offset[scaled],
-        "factor": encoder.factor[scaled],
+        "scaled": encoder.scaling.features.astype(np.int64),
+        "offset": encoder.scaling.offset,
+        "factor": encoder.scaling.factor,
         "is_sparse": encoder.is_sparse,
         "decimal_comma": encoder.decimal_comma,
     }
 
 
 def encoder_from_plain(plain: dict[str, Any]) -> Encoder:
-    width, scaled = plain["n_features"], plain["scaled"]
+    width, scaling = plain["n_features"], Scaling(plain["scaled"], plain["offset"], plain["factor"])
     if not (
         0 < width <= MAX_FEATURES
-        and scaled.shape == plain["offset"].shape == plain["factor"].shape
-        and ((scaled >= 0) & (scaled < width)).all()
+        and scaling.features.shape == scaling.offset.shape == scaling.factor.shape
+        and scaling.features.dtype.kind == "i"
+        and (np.diff([-1, *scaling.features, width]) > 0).all()
     ):
         raise ValueError("its scaling does not fit its number of features")
-    offset, factor = np.zeros(width), np.ones(width)
-    offset[scaled], factor[scaled] = plain["offset"], plain["factor"]
-    columns = tuple(Column(**part) for part in plain["columns"])
-    return Encoder(columns, offset, factor, plain["is_sparse"], plain["decimal_comma"])
+    columns = [
+        Column(c["name"], c["categories"], c["fill"], c["n_filled"]) for c in plain["columns"]
+    ]
+    return Encoder(tuple(columns), width, scaling, plain["is_sparse"], plain["decimal_comma"])

@@ -24,7 +24,7 @@ _TO_PYTHON = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".",
 
 
 def read_number(text: str, mark: str) -> float | None:
-    """The finite number that a cell holds, NaN for none, or None if it holds something else."""
+    """Return a cell's finite number, NaN if it is empty, or None if it holds something else."""
     text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
     if text.casefold() in NO_NUMBER:
         return math.nan
@@ -39,5 +39,5 @@ def read_number(text: str, mark: str) -> float | None:
 
 
 def number_text(number: float) -> str:
-    """The shortest text that reads back as this number; a whole one has no point."""
+    """Return the shortest text that reads back as this number; a whole one has no point."""
     return repr(float(number)).removesuffix(".0")

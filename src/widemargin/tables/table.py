@@ -51,7 +51,7 @@ class Table:
         return f"{self.source}, {unit} {self.lines[row]}, column {self.names[position]!r}"
 
     def find(self, wanted: Sequence[str]) -> list[int]:
-        """The position of each name. Letter case counts only where it tells columns apart."""
+        """Return each name's position. Letter case counts only where it tells columns apart."""
         exact, loose = _positions(self.names), _positions(map(loosely, self.names))
         found = [exact.get(name) or loose.get(loosely(name), []) for name in wanted]
         if missing := [name for name, places in zip(wanted, found, strict=True) if not places]:
@@ -65,7 +65,7 @@ class Table:
         return [places[0] for places in found]
 
     def texts(self, position: int) -> tuple[list[str], Indices]:
-        """A column's different texts, and which of them each row holds."""
+        """Return a column's different texts, and which of them each row holds."""
         column = self.columns[position]
         codes, values = pd.factorize(column.astype(object), use_na_sentinel=False)
         if column.dtype.kind == "f":
@@ -74,32 +74,28 @@ class Table:
         return list(texts), merged[codes]
 
     def numbers(self, position: int, remedy: str = "") -> Floats:
-        """A column as numbers, with NaN in its empty cells. Any other cell is an error."""
-        numbers, strays = self.scan(position)
-        if strays.any():
-            row, others = int(strays.argmax()), int(strays.sum()) - 1
+        """Return a column as numbers, with NaN in its empty cells. Any other cell is an error."""
+        numbers, not_numbers = self.scan(position)
+        if not_numbers.any():
+            row, others = int(not_numbers.argmax()), int(not_numbers.sum()) - 1
+            more = f", nor are {others} more cells" if others else ""
             raise ValueError(
                 f"{self.place(position, row)}: {listed([str(self.columns[position][row])])} is not "
-                + (
-                    f"a finite number, nor are {others} more cells. "
-                    if others
-                    else "a finite number. "
-                )
-                + f"Correct it or leave it empty{remedy}."
+                f"a finite number{more}. Correct it or leave it empty{remedy}."
             )
         return numbers
 
     def scan(self, position: int) -> tuple[Floats, Array]:
-        """A column's numbers, and a mask of the cells that are neither numbers nor empty."""
+        """Return a column's numbers, and a mask of the cells that are neither numbers nor empty."""
         if (numbers := self._plain_numbers(position)) is not None:
             return numbers, np.isinf(numbers)
         texts, codes = self.texts(position)
         readings = {mark: [read_number(text, mark) for text in texts] for mark in self._marks}
         reading = readings[self._choose_mark(position, readings, codes)]
-        strays = np.array([number is None for number in reading], bool)
-        if not strays.all():
-            strays |= _in_another_currency(texts)
-        return np.array(reading, np.float64)[codes], strays[codes]
+        not_numbers = np.array([number is None for number in reading], bool)
+        if not not_numbers.all():
+            not_numbers |= _in_another_currency(texts)
+        return np.array(reading, np.float64)[codes], not_numbers[codes]
 
     @property
     def has_decimal_commas(self) -> bool:
@@ -110,7 +106,7 @@ class Table:
         return self.decimal or DECIMAL_MARKS
 
     def _plain_numbers(self, position: int) -> Floats | None:
-        """The fast way, for a column of numbers as Python writes them that has one reading."""
+        """Return the numbers quickly if they are unambiguous and in Python's form, or else None."""
         column = self.columns[position]
         if column.dtype.kind == "f":
             return column
@@ -125,7 +121,7 @@ class Table:
         return None if (np.strings.find(column, "_") >= 0).any() else numbers
 
     def _choose_mark(self, position: int, readings: dict[str, list[Any]], codes: Indices) -> str:
-        """The mark that reads most of the column; in a tie, the one that other columns use."""
+        """Return the decimal mark that reads the most cells, or in a tie the table's own."""
         failures = {mark: reading.count(None) for mark, reading in readings.items()}
         if len(set(failures.values())) == len(failures):
             return min(failures, key=failures.__getitem__)
@@ -159,7 +155,7 @@ class Table:
 
 
 def table_of_frame(frame: Any, wanted: Iterable[str]) -> Table:
-    """A data frame as a table. Only the columns that may match a wanted name are converted."""
+    """Return a data frame as a table. Only the columns that may be wanted are converted."""
     names, keys = [tidy(str(name)) for name in frame.columns], set(map(loosely, wanted))
     columns = [
         _cells(frame.iloc[:, position]) if loosely(name) in keys else np.empty(0)
@@ -189,16 +185,16 @@ def _positions(keys: Iterable[str]) -> dict[str, list[int]]:
 
 
 def tidy(text: str) -> str:
-    """The same for texts that look the same, however their accents and spaces are stored."""
+    """Return the text with its accents and spaces in one standard form."""
     return unicodedata.normalize("NFC", text.translate(_INVISIBLE).strip())
 
 
 def loosely(text: str) -> str:
-    """The same for texts that differ only in case, width, spacing or a final full stop."""
+    """Return a key that ignores case, character width, spacing and a final full stop."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
 
 
 def listed(texts: Sequence[str], most: int = 8) -> str:
-    """For a message. Quoting also disarms any control characters."""
+    """Return the first texts, for a message. Quoting them escapes any control characters."""
     shown = ", ".join(repr(text if len(text) <= 60 else text[:59] + "…") for text in texts[:most])
     return shown if len(texts) <= most else f"{shown} and {len(texts) - most:,} more"

@@ -7,7 +7,7 @@ import numpy as np
 
 from widemargin.formats.limits import check_class_count
 from widemargin.runtime.arrays import Array, Floats
-from widemargin.tables.columns import spoiled_numbers, warn_of_lookalikes
+from widemargin.tables.columns import has_typos, warn_of_lookalikes
 from widemargin.tables.numbers import UNKNOWN, number_text
 from widemargin.tables.table import Table
 
@@ -17,18 +17,18 @@ _REGION = re.compile(r"[A-Z]{2}|EMEA|APAC|LATAM")
 
 
 def read_targets(table: Table, position: int, classifies: bool | None) -> tuple[Table, Array, bool]:
-    """The rows that have a target, their targets, and whether those are classes."""
+    """Return the rows that have a target, their targets, and whether those are classes."""
     name = table.names[position]
-    numbers, strays = table.scan(position)
+    numbers, not_numbers = table.scan(position)
     texts, codes = table.texts(position)
     if classifies is False:
         table.numbers(position)
-    elif classifies is None and strays.any() and spoiled_numbers(texts, codes, strays):
+    elif classifies is None and not_numbers.any() and has_typos(texts, codes, not_numbers):
         table.numbers(position, ", or pass --task classification")
     are_codes = classifies is not False and any(map(_CODE.fullmatch, texts))
     # Among numbers, "none" is an empty cell. Beside a lone number, it is the other class.
     are_words = classifies is not False and len(np.unique(numbers[~np.isnan(numbers)])) < 2
-    if strays.any() or are_codes or are_words:
+    if not_numbers.any() or are_codes or are_words:
         warn_of_lookalikes(name, texts)
         unknown = UNKNOWN if _is_na_a_label(texts) else UNKNOWN | {"na"}
         known = np.array([text.casefold() not in unknown for text in texts])[codes]
@@ -49,14 +49,14 @@ def read_targets(table: Table, position: int, classifies: bool | None) -> tuple[
 
 
 def _is_na_a_label(texts: list[str]) -> bool:
-    """It is how R writes an unknown value, but beside EU it is a region, and beside Cl, sodium."""
+    """Whether "NA" is a class, as it is among region codes, and not R's unknown value."""
     others = [text for text in texts if text.casefold() not in UNKNOWN | {"na"}]
     spelled_otherwise = "NA" not in texts
     return spelled_otherwise or len(others) < 2 or all(map(_REGION.fullmatch, others))
 
 
 def numeric_targets(numbers: Floats, classifies: bool | None) -> tuple[Array, bool]:
-    """Quantities stay floats. Classes become integers, or text if any is not whole."""
+    """Return the targets, and whether they are classes: integers, or text if any is not whole."""
     values, codes, counts = np.unique(numbers, return_inverse=True, return_counts=True)
     whole = bool((values == np.floor(values)).all() and (np.abs(values) <= 2**53).all())
     if classifies is None:
@@ -68,7 +68,7 @@ def numeric_targets(numbers: Floats, classifies: bool | None) -> tuple[Array, bo
 
 
 def _look_like_classes(counts: Array, whole: bool) -> bool:
-    """A few recurring values, or many that are about equally common; a count has rare extremes."""
+    """Whether there are a few recurring values, or many that are about equally common."""
     if len(counts) <= 2:
         return True
     if len(counts) <= (20 if whole else 5):

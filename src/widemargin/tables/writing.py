@@ -10,14 +10,14 @@ from widemargin.tables.numbers import read_number
 
 
 def csv_bytes(rows: Iterable[Sequence[Any]]) -> bytes:
-    """UTF-8 lines. Floats are written in full."""
+    """Return the rows as UTF-8 lines. Floats are written in full."""
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(rows)
     return text.getvalue().encode()
 
 
-def harmless(cells: Iterable[Any]) -> list[Any]:
-    """The cells, with an apostrophe before any text that a spreadsheet would run as a formula."""
+def escape_formulas(cells: Iterable[Any]) -> list[Any]:
+    """Return the cells, with an apostrophe before text that a spreadsheet would evaluate."""
     return [f"'{cell}" if isinstance(cell, str) and _is_formula(cell) else cell for cell in cells]
 
 

@@ -24,9 +24,9 @@ def run(arguments: argparse.Namespace) -> None:
     from widemargin import load
     from widemargin.cli.reporting import advice_on, write_report
     from widemargin.cli.summary import Summary, show
-    from widemargin.estimators.table_model import as_table_model
-    from widemargin.tables.examples import reread_examples, reread_rows
-    from widemargin.tables.reading import Dialect
+    from widemargin.estimators.wrappers import as_table_model
+    from widemargin.tables.reading.examples import reread_examples, reread_rows
+    from widemargin.tables.reading.files import Dialect
 
     check_outputs([arguments.model, arguments.file], [arguments.output])
     model = as_table_model(load(arguments.model))
@@ -37,6 +37,7 @@ def run(arguments: argparse.Namespace) -> None:
         X, y = reread_examples(arguments.file, dialect, encoder, target or model.target, classes)
     else:
         X, y = reread_rows(arguments.file, dialect, encoder), None
+    X = model._named(X)
     try:
         findings = advice_on(estimator, X, y, encoder)
     except ValueError as error:

@@ -8,54 +8,46 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from widemargin.cli.options import add_file_options, check_outputs
+from widemargin.cli.options import COLUMNS, add_file_options, check_outputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = (
-        "example: widemargin predict model.wm new.csv --keep id --output predictions.csv"
-    )
+    parser.epilog = "example: widemargin predict model.wm new.csv --keep id -o predictions.csv"
     add = parser.add_argument
     add("model", type=Path, metavar="MODEL", help="a model file")
     add("file", type=Path, metavar="FILE", help="CSV, TSV or LIBSVM text; may be .gz, .bz2 or .xz")
     add("--output", "-o", type=Path, metavar="FILE", help="default: standard output")
     add("--probability", action="store_true", help="add each class's probability")
     add("--decision", action="store_true", help="add the decision values")
-    add(
-        "--keep",
-        action="append",
-        default=[],
-        metavar="COLUMN",
-        help="copy a column, such as an identifier, to the output; may be repeated",
-    )
+    add("--keep", **COLUMNS, help="copy a column, such as an identifier; may be repeated")
     add_file_options(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
     from widemargin import load
-    from widemargin.estimators.table_model import as_table_model
+    from widemargin.estimators.wrappers import as_table_model
     from widemargin.formats.files import atomic_output
-    from widemargin.tables.examples import iter_queries
-    from widemargin.tables.reading import Dialect
-    from widemargin.tables.writing import csv_bytes, harmless
+    from widemargin.tables.reading.examples import iter_queries
+    from widemargin.tables.reading.files import Dialect
+    from widemargin.tables.writing import csv_bytes, escape_formulas
 
     check_outputs([arguments.model, arguments.file], [arguments.output])
     model = as_table_model(load(arguments.model))
-    methods, names = zip(*_outputs(model.estimator, arguments), strict=True)
-    header = [harmless([*arguments.keep, *(name for group in names for name in group)])]
+    methods, names = zip(*_outputs(model.estimator_, arguments), strict=True)
+    header = [escape_formulas([*arguments.keep, *(name for group in names for name in group)])]
     dialect = Dialect(arguments.encoding, arguments.decimal)
     output = atomic_output(arguments.output) if arguments.output else nullcontext(sys.stdout.buffer)
     with output as file:
         for X, columns in iter_queries(arguments.file, dialect, model.encoder, arguments.keep):
             for method in methods:
-                columns += list(method(X).reshape(X.shape[0], -1).T)
-            rows = zip(*(harmless(column.tolist()) for column in columns), strict=True)
+                columns += list(method(model._named(X)).reshape(X.shape[0], -1).T)
+            rows = zip(*(escape_formulas(column.tolist()) for column in columns), strict=True)
             file.write(csv_bytes([*header, *rows]))
             header = []
 
 
 def _outputs(estimator: Any, arguments: argparse.Namespace) -> Iterator[tuple[Any, list[str]]]:
-    """Each method to call, and the names of its columns."""
+    """Yield each method to call, and the names of its columns."""
     yield estimator.predict, ["prediction"]
     classes = list(getattr(estimator, "classes_", ()))
     if arguments.probability:

@@ -1,6 +1,7 @@
 """Search for the best C and gamma by cross-validation, and train with them."""
 
 import argparse
+import sys
 from pathlib import Path
 
 from widemargin.cli.options import add_training_options, number_list, whole_number
@@ -9,9 +10,7 @@ from widemargin.cli.options import add_training_options, number_list, whole_numb
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "example: widemargin tune wine.csv --target cultivar --output model.wm"
     add_training_options(parser)
-    add = parser.add_argument_group(
-        "the search", "By default the grid suits the data."
-    ).add_argument
+    add = parser.add_argument_group("the search", "The default grid suits the data.").add_argument
     add("--C", "-C", type=number_list, metavar="LIST", help="the values to try, as in 1,10,100")
     add("--gamma", type=number_list, metavar="LIST", help="the values to try")
     add("--epsilon", type=number_list, metavar="LIST", help="the values to try, for regression")
@@ -23,17 +22,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from widemargin import SVCCV, SVRCV
     from widemargin.cli import fitting, reporting
-    from widemargin.cli.validation import can_fit_each, deal_folds, regression_defaults
+    from widemargin.cli.validation import deal_folds, regression_defaults
 
     if arguments.plot:
         reporting.check_plot(arguments.plot)
     examples, summary = fitting.start(arguments, arguments.plot)
     X, y, classifies = examples.X, examples.y, examples.classifies
-    folds = deal_folds(y, arguments.folds, classifies)
-    if not can_fit_each(folds, y, classifies):
-        raise ValueError(
-            f"{arguments.file} has too few rows to hold any out. Use widemargin train."
-        )
+    if not (folds := deal_folds(y, arguments.folds, classifies)):
+        raise ValueError(f"{arguments.file} has too few rows to hold any out. Use 'train'.")
     parameters = {
         **({} if classifies else {"tol": regression_defaults(y)["tol"]}),
         **fitting.shared_parameters(arguments, examples),
@@ -46,7 +42,7 @@ def run(arguments: argparse.Namespace) -> None:
         **parameters,
         cv=folds,
         scoring=arguments.scoring,
-        verbose=fitting.shows_progress(),
+        verbose=sys.stderr.isatty(),
         distributed=bool(arguments.scheduler),
     )
     with fitting.cluster(arguments.scheduler):
@@ -55,7 +51,8 @@ def run(arguments: argparse.Namespace) -> None:
     search.best_estimator_.set_params(**fitting.NOT_KEPT)
     if fitting.predicts_likeliest(arguments):
         search.best_estimator_.set_params(predict_by_probability=True)
-    fitting.keep(arguments, examples, search)
+    fitting.save_model(arguments, examples, search)
+    fitting.warn_if_cut_short(search)
     summary.search(search, scoring)
     summary.model(search.best_estimator_)
     if arguments.plot:
@@ -65,7 +62,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _check_scoring(scoring: str, labels: set[object]) -> None:
-    """scikit-learn's own messages name arguments that the command line does not have."""
+    """Refuse a scorer that does not fit the labels, since scikit-learn's message is for Python."""
     if scoring in ("f1", "precision", "recall", "jaccard") and (len(labels) > 2 or 1 not in labels):
         raise ValueError(f"{scoring} needs two classes, one of them 1. Try {scoring}_macro.")
     if scoring == "roc_auc" and len(labels) > 2:

@@ -11,7 +11,7 @@ from sklearn.base import is_classifier, is_regressor
 
 from widemargin import __version__
 from widemargin.estimators.kernel.base import KernelEstimator
-from widemargin.estimators.table_model import TableModel
+from widemargin.estimators.table_model import assemble
 from widemargin.estimators.wrappers import unwrap
 from widemargin.exchange.libsvm import encoder_of, linear_functions
 from widemargin.exchange.onnx.inputs import features
@@ -117,7 +117,7 @@ def _compare(content: bytes, estimator: Any, encoder: Encoder) -> None:
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     for output, found in zip(session.get_outputs(), session.run(None, feeds), strict=True):
         with warnings.catch_warnings(action="ignore"):  # They would be about the trial rows.
-            wanted = getattr(TableModel(estimator, encoder), _METHODS[output.name])(rows)
+            wanted = getattr(assemble(estimator, encoder), _METHODS[output.name])(rows)
         if output.name == "prediction" and not is_regressor(estimator):
             agrees = np.array_equal(found, _as_tensor(wanted))
         else:

@@ -1,27 +1,25 @@
-"""CSV and TSV files. The names that the caller wants show where the header and the fields are."""
+"""The rows of CSV and TSV files."""
 
 import csv
 import io
 import re
 import warnings
-from collections import Counter
 from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.dtypes import StringDType
 
 from widemargin.formats.files import FilePath, open_input
-from widemargin.tables.table import Table, listed, loosely, tidy
+from widemargin.tables.reading.header import Header, csv_reader, find_header, is_libsvm
+from widemargin.tables.table import Table, listed
 
-_SEPARATORS = ",", "\t", ";", "|"
 #: The header must be among this many first lines.
 _HEAD_LINES = 100
 _CELLS_AT_ONCE = 2**18
-_LIBSVM_LINE = re.compile(r"\s*([+-]?[\d.][\d.e+-]*\s*(#|$)|(\S+\s+)?(\d+|qid):\S)")
 _TOTALS = re.compile(r"(grand |sub)?totals?:?|sum:?|summe:?|average:?", re.IGNORECASE)
 
 
@@ -30,13 +28,6 @@ class Dialect(NamedTuple):
 
     encoding: str = "utf-8"
     decimal: str | None = None
-
-
-class _Header(NamedTuple):
-    separator: str
-    #: The line on which the header ends.
-    line: int
-    names: list[str]
 
 
 def read_table(path: FilePath, wanted: Sequence[str], dialect: Dialect) -> Table:
@@ -48,18 +39,17 @@ def read_table(path: FilePath, wanted: Sequence[str], dialect: Dialect) -> Table
 def iter_table(
     path: FilePath, wanted: Sequence[str], dialect: Dialect, categories: Collection[str] = ()
 ) -> Generator[Table, None, None]:
-    """The file's rows, some at a time. Blank rows and lines above the header are skipped."""
+    """Yield the file's rows in parts. Blank rows and lines above the header are skipped."""
     if (suffix := Path(path).suffix.lower()) in (".xlsx", ".xls", ".ods", ".json", ".parquet"):
         raise ValueError(f"{path}: {suffix} files are not read. Save the table as 'CSV UTF-8'.")
     encoding = "utf-8-sig" if dialect.encoding == "utf-8" else dialect.encoding
     try:
         with open_input(path) as binary, io.TextIOWrapper(binary, encoding, newline="") as file:
             head = list(islice(file, _HEAD_LINES))
-            header = _find_header(path, head, wanted)
+            header = find_header(path, head, wanted)
             rows = _rows(path, chain(head[header.line :], file), header)
-            yield from _tables(
-                path, _without_totals(path, rows, categories), header, dialect.decimal
-            )
+            rows = _without_totals(path, rows, categories)
+            yield from _tables(path, rows, header, dialect.decimal)
     except UnicodeError:
         raise ValueError(
             f"{path} is not {dialect.encoding} text. Save it as 'CSV UTF-8', or name its encoding, "
@@ -72,58 +62,12 @@ def is_table(path: FilePath) -> bool:
     if not Path(path).is_file():
         return False
     with open_input(path) as file:
-        return not _is_libsvm(file.read(2**16).decode("utf-8-sig", "replace").splitlines())
+        return not is_libsvm(file.read(2**16).decode("utf-8-sig", "replace").splitlines())
 
 
-def _is_libsvm(lines: Iterable[str]) -> bool:
-    first = next((line for line in lines if line.partition("#")[0].strip()), "0")
-    return bool(_LIBSVM_LINE.match(first))
-
-
-def _find_header(path: FilePath, head: list[str], wanted: Sequence[str]) -> _Header:
-    """The first row with the most wanted names that is as wide as the rows around it."""
-    if not "".join(head).strip():
-        raise ValueError(f"{path} is empty.")
-    keys, candidates = set(map(loosely, wanted)), []
-    for separator in _SEPARATORS:
-        reader = _reader(head, separator, strict=False)
-        try:
-            rows = [(reader.line_num, _trimmed(row)) for row in reader if "".join(row).strip()]
-        except csv.Error:
-            continue
-        for width, count in Counter(len(row) for _, row in rows).most_common(1):
-            for line, row in rows:
-                known = len(keys.intersection(map(loosely, row)))
-                rank = known, len(row) >= width, count * (width > 1), width, -line
-                candidates.append((rank, _Header(separator, line, row)))
-    if not candidates:
-        raise ValueError(f"{path} has no header: a line of column names, above the rows.")
-    (known, *_), header = max(candidates, key=lambda candidate: candidate[0])
-    if not known and _is_libsvm(head):
-        raise ValueError(f"{path} is LIBSVM text, which has no column named {listed(wanted, 3)}.")
-    numeric = [name for name in header.names if re.match(r"[+-]?\.?\d", name)]
-    if not known and 2 * len(numeric) > len(header.names):
-        raise ValueError(
-            f"{path}, line {header.line}: expected column names, but found "
-            f"{listed(header.names, 4)}. Add a line of names above the rows."
-        )
-    return header
-
-
-def _reader(lines: Iterable[str], separator: str, strict: bool) -> Any:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-
-
-def _trimmed(row: list[str]) -> list[str]:
-    cells = [tidy(cell) for cell in row]
-    while not cells[-1]:
-        cells.pop()
-    return cells
-
-
-def _rows(path: FilePath, lines: Iterable[str], header: _Header) -> Iterator[tuple[int, list[str]]]:
-    """Each row that is not blank, with the line on which it starts."""
-    reader, width = _reader(lines, header.separator, strict=True), len(header.names)
+def _rows(path: FilePath, lines: Iterable[str], header: Header) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row that is not blank, with the line on which it starts."""
+    reader, width = csv_reader(lines, header.separator, strict=True), len(header.names)
     line = header.line + 1
     try:
         for row in reader:
@@ -137,15 +81,13 @@ def _rows(path: FilePath, lines: Iterable[str], header: _Header) -> Iterator[tup
                 yield line, row[:width]
             line = header.line + reader.line_num + 1
     except csv.Error as error:
-        raise ValueError(
-            f"{path}, line {line}: a quote is not closed properly ({error})."
-        ) from None
+        raise ValueError(f"{path}, line {line}: a quote is not closed ({error}).") from None
 
 
 def _without_totals(
     path: FilePath, rows: Iterator[tuple[int, list[str]]], categories: Collection[str]
 ) -> Iterator[tuple[int, list[str]]]:
-    """A last row that starts with "Total" is a spreadsheet's sum, unless that is a known value."""
+    """Drop a last row that starts with a word such as "Total", unless that word is a category."""
     held, is_value = None, False
     for entry in rows:
         if held:
@@ -164,7 +106,7 @@ def _totals_word(row: list[str]) -> str | None:
 
 
 def _tables(
-    path: FilePath, rows: Iterator[tuple[int, list[str]]], header: _Header, decimal: str | None
+    path: FilePath, rows: Iterator[tuple[int, list[str]]], header: Header, decimal: str | None
 ) -> Iterator[Table]:
     step = 1 + max(_CELLS_AT_ONCE // len(header.names), 255)
     if not (batch := list(islice(rows, step))):

@@ -13,14 +13,8 @@ from widemargin.formats.files import FilePath
 from widemargin.formats.libsvm.data import iter_libsvm, read_libsvm
 from widemargin.runtime.arrays import Array, Matrix
 from widemargin.tables.columns import choose_columns
-from widemargin.tables.encoder import (
-    Column,
-    Encoder,
-    default_scaling,
-    fit_encoder,
-    raw_features,
-)
-from widemargin.tables.reading import Dialect, is_table, iter_table, read_table
+from widemargin.tables.encoder import Column, Encoder, default_scaling, fit_encoder, raw_features
+from widemargin.tables.reading.files import Dialect, is_table, iter_table, read_table
 from widemargin.tables.table import Table, listed
 from widemargin.tables.targets import check_classes, numeric_targets, read_targets
 
@@ -46,7 +40,7 @@ def read_examples(
     ignored: Sequence[str] = (),
     categorical: Sequence[str] = (),
 ) -> Examples:
-    """Encoded, scaled rows. A file with no `target` column named is LIBSVM text."""
+    """Return the encoded rows. A file with no `target` column named is LIBSVM text."""
     columns: tuple[Column, ...] = ()
     decimal_comma, lines = False, None
     if target is not None:
@@ -76,7 +70,7 @@ def read_examples(
 def reread_examples(
     path: FilePath, dialect: Dialect, encoder: Encoder, target: str | None, classes: Array | None
 ) -> tuple[Matrix, Array]:
-    """Rows with their targets, encoded as for a trained model that has these `classes`."""
+    """Return rows and targets, encoded for a trained model that has these `classes`."""
     if target is None:
         if is_table(path):
             raise ValueError(f"{path} is a table. Name the column to predict, with --target.")
@@ -96,7 +90,7 @@ def reread_examples(
 
 
 def reread_rows(path: FilePath, dialect: Dialect, encoder: Encoder) -> Matrix:
-    """All the rows, for a trained model that has no target."""
+    """Return all the encoded rows, for a trained model that has no target."""
     parts = [X for X, _ in iter_queries(path, dialect, encoder, [])]
     return sparse.vstack(parts, "csr") if encoder.is_sparse else np.vstack(parts)
 
@@ -104,7 +98,7 @@ def reread_rows(path: FilePath, dialect: Dialect, encoder: Encoder) -> Matrix:
 def iter_queries(
     path: FilePath, dialect: Dialect, encoder: Encoder, kept: Sequence[str]
 ) -> Iterator[tuple[Matrix, list[Array]]]:
-    """Encoded rows, some at a time, each with the cells of the `kept` columns."""
+    """Yield encoded rows in parts, each with the cells of the `kept` columns."""
     if not (encoder.columns or kept or is_table(path)):
         for raw, _ in iter_libsvm(path, n_features=encoder.n_features):
             yield encoder.transform(_narrowed(raw, encoder)), []
@@ -117,7 +111,7 @@ def iter_queries(
 
 
 def _features(table: Table, encoder: Encoder, others: list[int]) -> Matrix:
-    """A model that has no column names takes every column but the `others`, in order."""
+    """Return encoded rows. With no column names, every column but the `others` is a feature."""
     if encoder.columns:
         return encoder.transform(table)
     names = [name for position, name in enumerate(table.names) if position not in others]
