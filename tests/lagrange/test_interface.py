@@ -14,9 +14,10 @@ from widemargin import lagrange
 from widemargin.cli.commands import lagrange as command
 from widemargin.lagrange import limits
 from widemargin.lagrange.analysis import check
-from widemargin.lagrange.games import play
+from widemargin.lagrange.saddle import solve_minimax
 
 
+@pytest.mark.slow
 def test_solve_returns_the_callers_own_symbols():
     x, y = sp.symbols("x y", real=True)
     solution = lagrange.solve(x**2 + y**2, (c for c in [sp.Eq(x**2 * y, 3), x - y >= 3]))
@@ -31,6 +32,7 @@ def test_solve_returns_the_callers_own_symbols():
     assert all(abs(r.lhs.subs(values)) < 1e-25 for r in solution.kkt_system if r.rel_op == "==")
 
 
+@pytest.mark.slow
 def test_time_limit_kills_an_integer_operation_from_another_thread(monkeypatch):
     children, popen = [], subprocess.Popen
 
@@ -44,6 +46,7 @@ def test_time_limit_kills_an_integer_operation_from_another_thread(monkeypatch):
     assert [child.poll() is not None for child in children] == [True]
 
 
+@pytest.mark.slow
 def test_solve_works_and_times_out_in_another_thread():
     with ThreadPoolExecutor(1) as pool:
         assert pool.submit(lagrange.solve, "x^2", "x >= 3").result().value == 9
@@ -66,6 +69,7 @@ def test_bad_time_limit(max_time):
         lagrange.solve("x^2", max_time=max_time)
 
 
+@pytest.mark.slow
 def test_check_kkt_accepts_a_rounded_point():
     result = lagrange.check_kkt("x^2 + y^2", "x^2*y = 3", {"x": 1.618870407, "y": 1.144714243})
     assert result and float(result.multipliers["beta_1"]) == pytest.approx(-0.873580465)
@@ -104,6 +108,7 @@ def test_check_refuses_a_bad_point(point, message):
         check("log(x)", [], False, point, None, 1e-6)
 
 
+@pytest.mark.slow
 def test_minimax_of_a_matrix_game():
     p, q = sp.symbols("p q")
     payoff = 3 * p * q - p * (1 - q) - 2 * (1 - p) * q + (1 - p) * (1 - q)
@@ -117,7 +122,7 @@ def test_minimax_of_a_matrix_game():
     [("(x - y)^2", "1", (0.25, 0)), ("sin(x + y)", "pi", (0, 0)), ("cos(x - y)", "pi", (1, 0))],
 )
 def test_minimax_over_part_of_a_period_or_without_one(function, top, expected):
-    result = play(function, {"x": ("0", top)}, {"y": ("0", top)})
+    result = solve_minimax(function, {"x": ("0", top)}, {"y": ("0", top)})
     assert (float(result.min_max), float(result.max_min)) == pytest.approx(expected, abs=1e-7)
     assert ("numeric" in str(result)) == (not result.exact)
 
@@ -134,7 +139,7 @@ def test_minimax_over_part_of_a_period_or_without_one(function, top, expected):
 )
 def test_minimax_refusals(function, low, high, message):
     with pytest.raises(ValueError, match=message):
-        play(function, low, high)
+        solve_minimax(function, low, high)
 
 
 def test_plot_shows_the_optimum_and_balanced_gradients(solved):
@@ -147,6 +152,7 @@ def test_plot_shows_the_optimum_and_balanced_gradients(solved):
     assert "feasible set" in [text.get_text() for text in ax.get_legend().get_texts()]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize(
     "line",
@@ -179,6 +185,7 @@ def run(*words):
     command.run(parser.parse_args(words))
 
 
+@pytest.mark.slow
 def test_command_prints_the_working_and_draws(capsys, tmp_path):
     run("-x^2-y^2", "x + y = 2", "-1<=x", "--maximize", "--plot", str(tmp_path / "plot.png"))
     printed = capsys.readouterr().out
@@ -187,6 +194,7 @@ def test_command_prints_the_working_and_draws(capsys, tmp_path):
     assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_command_checks_a_point(capsys):
     run("x^2 + y^2", "x + y >= 1", "--check", "x=1/2, y = 0.5")
     assert "conditions hold" in capsys.readouterr().out
@@ -195,7 +203,7 @@ def test_command_checks_a_point(capsys):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["9**9**9"], "exponent may be at most"),
+        pytest.param(["9**9**9"], "exponent may be at most", marks=pytest.mark.slow),
         (["x", "--check", "1"], "each variable once"),
         (["x", "--check", "x=1", "--plot", "a.png"], "not both"),
     ],
@@ -205,6 +213,7 @@ def test_command_mistakes(words, message):
         run(*words)
 
 
+@pytest.mark.slow
 def test_command_loads_without_sympy_and_names_the_extra():
     script = (
         "import sys; sys.modules['sympy'] = sys.modules['numpy'] = None\n"

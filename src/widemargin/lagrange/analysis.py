@@ -7,40 +7,51 @@ import numpy as np
 import sympy as sp
 
 from widemargin.lagrange.arithmetic import FINE, Point, substitute, value
-from widemargin.lagrange.candidates import Found, balance, is_smooth
-from widemargin.lagrange.convexity import has_interior, is_convex
-from widemargin.lagrange.duality import dual_function, dual_optimum
 from widemargin.lagrange.limits import attempt
-from widemargin.lagrange.problem import Problem, read_number, read_problem
-from widemargin.lagrange.proofs import minimises_quadratic
+from widemargin.lagrange.problem import Problem, interior
+from widemargin.lagrange.proving.convexity import has_point, is_convex, minimises_quadratic
+from widemargin.lagrange.proving.duality import dual_function, dual_optimum
+from widemargin.lagrange.proving.verdict import Verdict, another_optimum, judge
+from widemargin.lagrange.reading.inputs import read_number, read_problem
 from widemargin.lagrange.results import Candidate, KKTCheck, Solution, format_point
-from widemargin.lagrange.verdict import Verdict, another_optimum, decide
+from widemargin.lagrange.solving.candidates import (
+    CriticalPoint,
+    find_candidates,
+    find_multipliers,
+    is_smooth,
+)
 
 _MIRRORED = {"minimum": "maximum", "maximum": "minimum"}
 
 
 def analyse(objective: str, constraints: Sequence[str], maximize: bool) -> Solution:
     problem = read_problem(objective, constraints, maximize)
-    verdict = decide(problem)
+    found, complete = find_candidates(problem)
+    verdict = judge(problem, found, complete)
     optima = verdict.optima
     proved = optima if verdict.status == "optimal" else []
-    candidates = tuple(_publish(problem, found, found in proved) for found in verdict.candidates)
+    candidates = tuple(_as_candidate(problem, each, each in proved) for each in found)
     reason = verdict.reason
     if proved and (other := attempt(0.05, another_optimum, problem, proved)):
         reason += f"; not every optimum is listed: {format_point(other)} is another"
     convex = attempt(0.25, is_convex, problem)
     slater = convex and verdict.status != "infeasible"
     if slater:
-        slater = attempt(0.25, has_interior, problem, [found.point for found in optima])
+        slater = attempt(0.25, has_point, problem.domain + interior(problem.constraints))
     dual = attempt(0.15, dual_function, problem, convex) if problem.constraints else None
-    if _has_no_gap(problem, verdict, convex, slater):
+    if verdict.status in ("optimal", "not_attained", "unbounded") and (
+        slater
+        or verdict.status == "unbounded"
+        or not problem.constraints
+        or any((convex and c.multipliers) or minimises_quadratic(problem, c) for c in optima)
+    ):  # strong duality
         dual_value, gap = verdict.value, sp.S.Zero
     else:
         dual_value = attempt(0.3, dual_optimum, problem, dual) if dual else None
         gap = _gap(verdict, dual_value)
 
     def signed(number: sp.Expr | None) -> sp.Expr | None:
-        return None if number is None else _short(problem.sense * number)
+        return None if number is None else _rounded(problem.sense * number)
 
     return Solution(
         status=verdict.status,
@@ -56,23 +67,8 @@ def analyse(objective: str, constraints: Sequence[str], maximize: bool) -> Solut
         dual_value=signed(dual_value),
         gap=gap,
         _problem=problem,
-        _complete=verdict.complete,
-        _optima=tuple(
-            c for c, f in zip(candidates, verdict.candidates, strict=True) if f in optima
-        ),
-    )
-
-
-def _has_no_gap(
-    problem: Problem, verdict: Verdict, convex: bool | None, slater: bool | None
-) -> bool:
-    if verdict.status not in ("optimal", "not_attained", "unbounded"):
-        return False
-    if slater or verdict.status == "unbounded" or not problem.constraints:
-        return True
-    return any(
-        (convex and best.multipliers is not None) or minimises_quadratic(problem, best)
-        for best in verdict.optima
+        _complete=complete,
+        _optima=candidates[: len(optima)],
     )
 
 
@@ -82,24 +78,24 @@ def _gap(verdict: Verdict, dual_value: sp.Expr | None) -> sp.Expr | None:
     if dual_value == verdict.value:
         return sp.S.Zero
     gap = verdict.value - dual_value
-    return gap if gap.is_infinite else _short(substitute(gap, {}))
+    return gap if gap.is_infinite else _rounded(substitute(gap, {}))
 
 
-def _short(number: sp.Expr) -> sp.Expr:
+def _rounded(number: sp.Expr) -> sp.Expr:
     return sp.Float(value(number), 15) if number.has(sp.Float) else number
 
 
 def _named(point: Point) -> dict[str, sp.Expr]:
-    return {x.name: _short(number) for x, number in point.items()}
+    return {x.name: _rounded(number) for x, number in point.items()}
 
 
-def _publish(problem: Problem, found: Found, is_global: bool) -> Candidate:
+def _as_candidate(problem: Problem, found: CriticalPoint, is_global: bool) -> Candidate:
     kind = "global minimum" if is_global else found.kind
     if problem.maximize:
         kind = " ".join(_MIRRORED.get(word, word) for word in kind.split())
     return Candidate(
         point=_named(found.point),
-        value=_short(problem.sense * found.value),
+        value=_rounded(problem.sense * found.value),
         multipliers=None if found.multipliers is None else _named(found.multipliers),
         active=found.active,
         kind=kind,
@@ -125,9 +121,10 @@ def check(
     smooth = is_smooth(problem, [problem.constraints[i].function for i in active], point)
     if given is not None:
         multipliers = _read_values(given, problem.multipliers, "the multipliers")
+    elif smooth:
+        multipliers = _best_multipliers(problem, active, point)
     else:
-        weights = _best_multipliers(problem, active, point) if smooth else {}
-        multipliers = {m: weights.get(i, sp.S.Zero) for i, m in enumerate(problem.multipliers)}
+        multipliers = dict.fromkeys(problem.multipliers, sp.S.Zero)
     slopes = problem.gradient(problem.lagrangian.xreplace(multipliers))
     rows = list(zip(levels, map(value, multipliers.values()), signed, strict=True))
     misses = [
@@ -137,16 +134,9 @@ def check(
         [abs(weight * level) for level, weight, is_signed in rows if is_signed],
     ]
     worst = [max([0.0, *(math.inf if FINE.isnan(m) else float(m) for m in row)]) for row in misses]
-    stationarity, feasibility, dual_feasibility, complementarity = worst
-    return KKTCheck(
-        satisfied=max(worst) <= tol,
-        stationarity=stationarity,
-        feasibility=feasibility,
-        dual_feasibility=dual_feasibility,
-        complementarity=complementarity,
-        multipliers=_named(multipliers),
-        active=tuple(active),
-    )
+    stationary, primal, dual, slack = worst
+    named = _named(multipliers)
+    return KKTCheck(max(worst) <= tol, stationary, primal, dual, slack, named, tuple(active))
 
 
 def _read_values(texts: dict[str, str], symbols: Sequence[sp.Symbol], what: str) -> Point:
@@ -156,15 +146,18 @@ def _read_values(texts: dict[str, str], symbols: Sequence[sp.Symbol], what: str)
     return {x: read_number(texts[x.name]) for x in symbols}
 
 
-def _best_multipliers(problem: Problem, active: list[int], point: Point) -> dict[int, sp.Expr]:
-    """Exact multipliers if there are any, else those with α ≥ 0 that make ∇L shortest."""
+def _best_multipliers(problem: Problem, active: list[int], point: Point) -> Point:
+    """Return exact multipliers if there are any, else those with α ≥ 0 that make ∇L shortest."""
     from scipy.optimize import lsq_linear
 
-    exact = balance(problem, problem.objective, active, point)
+    zeros = dict.fromkeys(problem.multipliers, sp.S.Zero)
+    exact = find_multipliers(problem, problem.objective, active, point)
     if exact is not None or not active:
-        return {i: substitute(weight, point) for i, weight in (exact or {}).items()}
+        return {m: substitute(weight, point) for m, weight in (exact or zeros).items()}
     functions = [problem.objective, *(problem.constraints[i].function for i in active)]
     slopes = np.array([[float(value(s, point)) for s in problem.gradient(f)] for f in functions])
     lowest = [0 if problem.constraints[i].relation == "<=" else -np.inf for i in active]
     weights = lsq_linear(slopes[1:].T, -slopes[0], (lowest, np.inf), method="bvls").x
-    return {i: sp.Float(weight) for i, weight in zip(active, weights, strict=True)}
+    return zeros | {
+        problem.multipliers[i]: sp.Float(w) for i, w in zip(active, weights, strict=True)
+    }

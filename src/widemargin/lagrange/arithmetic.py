@@ -1,7 +1,7 @@
 """Values, signs and linear algebra at a point whose coordinates may be irrational."""
 
-from collections.abc import Callable, Sequence
-from functools import lru_cache
+from collections.abc import Sequence
+from functools import lru_cache, partial
 from typing import Any
 
 import mpmath
@@ -13,9 +13,13 @@ DIGITS = 200
 FINE, _COARSE = mpmath.mp.clone(), mpmath.mp.clone()
 FINE.dps, _COARSE.dps = DIGITS, DIGITS // 2
 
+# A NumPy function of some variables. With `dummify`, their names never reach the generated code.
+vectorised = partial(sp.lambdify, modules="numpy", dummify=True)
+_root = lru_cache(maxsize=4096)(lambda root: root.eval_approx(DIGITS + 20))
+
 
 def evaluate(expression: sp.Expr, values: dict[Any, Any], context: Any) -> Any:
-    """Evaluate in an mpmath context, of numbers or of intervals. `values` collects the parts."""
+    """Return the value in an mpmath context, of numbers or intervals; `values` caches parts."""
     if expression in values:
         return values[expression]
     if expression.is_Rational:
@@ -43,13 +47,8 @@ def evaluate(expression: sp.Expr, values: dict[Any, Any], context: Any) -> Any:
     return result
 
 
-@lru_cache(maxsize=4096)
-def _root(root: sp.CRootOf) -> sp.Float:
-    return root.eval_approx(DIGITS + 20)
-
-
 def value(expression: sp.Expr, point: Point | None = None) -> Any:
-    """The value at a point, exactly 0 if it is rounding error; nan where it is undefined.
+    """Return the value at a point: exactly 0 if it is rounding error, and nan if undefined.
 
     Rounding error is what changes when the digits are doubled, whatever the scale.
     """
@@ -70,15 +69,24 @@ def value(expression: sp.Expr, point: Point | None = None) -> Any:
     return fine.real if abs(fine.imag) <= 1e-3 * abs(fine.imag - coarse.imag) else FINE.nan
 
 
+def compare(a: sp.Expr, b: sp.Expr) -> int:
+    """Return the sign of a − b, or 0 if they are floats that differ only by rounding."""
+    if a.is_infinite or b.is_infinite:
+        return bool(a > b) - bool(a < b)
+    noise = abs(value(a)) * 1e-150 if sp.Tuple(a, b).has(sp.Float) else 0
+    difference = value(a - b)
+    return int(difference > noise) - int(difference < -noise)
+
+
 def fraction_near(number: Any, denominator: int) -> sp.Rational:
-    """The nearest fraction; 0 for a number such as exp(−10⁹), too long to write as one."""
+    """Return the nearest fraction; 0 for a number such as exp(−10⁹), too long to write as one."""
     if not 1e-300 < abs(number) < 1e300:
         return sp.S.Zero
     return sp.Rational(str(number)).limit_denominator(denominator)
 
 
 def substitute(expression: sp.Expr, point: Point) -> sp.Expr:
-    """The value at a point as a SymPy number: exact and tidy if the point is exact."""
+    """Return the value at a point as a SymPy number: exact and tidy if the point is exact."""
     number = value(expression, point)
     if number == 0:
         return sp.S.Zero
@@ -95,7 +103,7 @@ def substitute(expression: sp.Expr, point: Point) -> sp.Expr:
 
 
 def row_reduce(rows: Sequence[Sequence[sp.Expr]], point: Point) -> dict[int, list[sp.Expr]]:
-    """The reduced row echelon form at a point, as {pivot column: row}; entries stay formulas."""
+    """Return the reduced row echelon form at a point, as {pivot column: row of formulas}."""
     waiting, done = [list(row) for row in rows], dict[int, list[sp.Expr]]()
     for column in range(len(rows[0]) if rows else 0):
         index = next((i for i, row in enumerate(waiting) if value(row[column], point) != 0), None)
@@ -109,17 +117,8 @@ def row_reduce(rows: Sequence[Sequence[sp.Expr]], point: Point) -> dict[int, lis
     return done
 
 
-def null_space(rows: Sequence[Sequence[sp.Expr]], size: int, point: Point) -> sp.Matrix:
-    """Columns that span the vectors orthogonal to `rows` at a point."""
-    reduced = row_reduce(rows, point)
-    free = [j for j in range(size) if j not in reduced]
-    return sp.Matrix(
-        size, len(free), lambda i, k: -reduced[i][free[k]] if i in reduced else int(i == free[k])
-    )
-
-
-def curvatures(matrix: sp.Matrix, point: Point) -> set[int]:
-    """The signs of a symmetric matrix's eigenvalues at a point."""
+def eigenvalue_signs(matrix: sp.Matrix, point: Point) -> set[int]:
+    """Return the signs of a symmetric matrix's eigenvalues at a point."""
     if not matrix.rows:
         return set()
     numbers = FINE.matrix([[value(entry, point) for entry in row] for row in matrix.tolist()])
@@ -128,9 +127,3 @@ def curvatures(matrix: sp.Matrix, point: Point) -> set[int]:
     eigenvalues = FINE.eigsy(numbers, eigvals_only=True)
     noise = max(map(abs, eigenvalues)) * FINE.mpf(10) ** (-DIGITS * 3 // 4)
     return {int(e > noise) - int(e < -noise) for e in eigenvalues}
-
-
-def vectorised(expressions: Any, variables: Sequence[sp.Symbol]) -> Callable[..., Any]:
-    """A NumPy function of the variables, whose names never reach the generated code."""
-    function: Callable[..., Any] = sp.lambdify(variables, expressions, "numpy", dummify=True)
-    return function

@@ -68,11 +68,11 @@ def _latex(formula: sp.Expr) -> str:
 
 def _on_grid(function: sp.Expr, problem: Problem, grid: Any) -> Any:
     with np.errstate(all="ignore"):
-        return np.ma.masked_invalid(vectorised(function, problem.variables)(*grid) + 0 * grid[0])
+        return np.ma.masked_invalid(vectorised(problem.variables, function)(*grid) + 0 * grid[0])
 
 
 def _window(problem: Problem, spots: Any) -> Any:
-    """Around the origin, the candidates, and the feasible corners of straight constraints."""
+    """Return limits around the origin, the candidates and the corners of affine constraints."""
     points = [np.zeros(2), *spots]
     lines = [f for f, _ in problem.conditions if is_affine(f)]
     for index, line in enumerate(lines):
@@ -89,8 +89,8 @@ def _window(problem: Problem, spots: Any) -> Any:
 
 
 def _draw_constraints(ax: "Axes", problem: Problem, grid: Any) -> None:
-    walls = [_on_grid(f, problem, grid).filled(1) for f, r in problem.conditions if "<" in r]
-    if walls and (worst := np.max(walls, axis=0)).min() < 0:
+    levels = [_on_grid(f, problem, grid).filled(1) for f, r in problem.conditions if "<" in r]
+    if levels and (worst := np.max(levels, axis=0)).min() < 0:
         ax.contourf(*grid, worst, [worst.min(), 0], colors=_FEASIBLE)
         on_curve = any(c.relation == "==" for c in problem.constraints)
         ax.fill([], [], color=_FEASIBLE, label="inequalities hold" if on_curve else "feasible set")
@@ -124,7 +124,7 @@ def _draw_objective(ax: "Axes", solution: Solution, grid: Any) -> None:
 def _draw_gradients(
     ax: "Axes", problem: Problem, active: tuple[int, ...], spot: Any, window: Any
 ) -> None:
-    """Directions only. The objective's is drawn as it improves, so it lies among the others."""
+    """Draw the directions of ∇c and of the improvement of f, which lies among them."""
     point = dict(zip(problem.variables, map(sp.Float, spot), strict=True))
     spans = np.diff(window).ravel() / [1, ax.get_box_aspect()]
     name = r"$\nabla f$" if problem.maximize else r"$-\nabla f$"

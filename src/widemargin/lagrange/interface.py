@@ -9,10 +9,10 @@ from typing import Any, TypeAlias
 import sympy as sp
 
 from widemargin.lagrange.analysis import analyse, check
-from widemargin.lagrange.games import Ranges, play
 from widemargin.lagrange.limits import run_limited
-from widemargin.lagrange.problem import as_text, as_texts
+from widemargin.lagrange.reading.inputs import as_named_texts, as_text, as_texts
 from widemargin.lagrange.results import KKTCheck, Minimax, Solution
+from widemargin.lagrange.saddle import Ranges, solve_minimax
 
 Formula: TypeAlias = str | float | sp.Basic
 
@@ -60,7 +60,7 @@ def check_kkt(
     """
     if not isinstance(tol, Real) or not 0 <= tol < math.inf:
         raise ValueError(f"tol must be a finite number, 0 or more, not {tol!r}")
-    values = _texts(point), None if multipliers is None else _texts(multipliers)
+    values = as_named_texts(point), None if multipliers is None else as_named_texts(multipliers)
     return run_limited(
         max_time, check, *as_texts(objective, constraints)[:2], bool(maximize), *values, tol
     )
@@ -80,13 +80,8 @@ def minimax(
     >>> minimax("sin(x + y)", {"x": (0, "2*pi")}, {"y": (0, "2*pi")})
     Minimax(min_max=1, max_min=-1, saddle=None, exact=True)
     """
-    return run_limited(max_time, play, as_text(function), _ranges(minimize), _ranges(maximize))
-
-
-def _texts(values: Mapping[Any, Formula]) -> dict[str, str]:
-    if not isinstance(values, Mapping):
-        raise ValueError(f"expected a dictionary from names to numbers, not {values!r}")
-    return {str(name): as_text(number) for name, number in values.items()}
+    boxes = _ranges(minimize), _ranges(maximize)
+    return run_limited(max_time, solve_minimax, as_text(function), *boxes)
 
 
 def _ranges(box: Mapping[Any, tuple[Formula, Formula]]) -> Ranges:

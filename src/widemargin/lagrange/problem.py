@@ -1,20 +1,16 @@
 """A problem in standard form: minimise f with cᵢ ≤ 0 and hⱼ = 0, where L = f + Σαc + Σβh."""
 
 import operator
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Real
 from typing import Any, NamedTuple
 
 import sympy as sp
 
 from widemargin.lagrange.arithmetic import Point, value
-from widemargin.lagrange.grammar import Reader
 
-MAX_VARIABLES = 12
-MAX_CONSTRAINTS = 30
+Box = dict[sp.Symbol, tuple[sp.Expr, sp.Expr]]
 
 COMPARE: dict[str, Any] = {
     "==": operator.eq,
@@ -22,7 +18,6 @@ COMPARE: dict[str, Any] = {
     "<": operator.lt,
     "!=": lambda a, b: abs(a) > b,
 }
-_ASSUMPTIONS = {"positive": ">", "negative": "<", "nonnegative": ">=", "nonpositive": "<="}
 
 
 class Condition(NamedTuple):
@@ -33,6 +28,12 @@ class Condition(NamedTuple):
 
     def holds(self, point: Point) -> bool:
         return bool(COMPARE[self.relation](value(self.function, point), 0))
+
+    def is_obvious(self) -> bool:
+        """Return whether it holds for all real values by its form alone, as −x² ≤ 0 does."""
+        real = {x: sp.Dummy(real=True) for x in self.function.free_symbols}
+        fact = {"==": "is_zero", "<=": "is_nonpositive", "<": "is_negative", "!=": "is_nonzero"}
+        return bool(getattr(self.function.xreplace(real), fact[self.relation]))
 
 
 @dataclass(frozen=True)
@@ -73,8 +74,8 @@ class Problem:
         return sp.hessian(self.lagrangian, self.variables)
 
     @cached_property
-    def core(self) -> sp.Expr:
-        """The objective without what keeps its order: constants, and an outer exp, log or root."""
+    def ranking(self) -> sp.Expr:
+        """A function that orders points as f does: f without an outer exp, log or root."""
         function, sign = self.objective, 1
         while function.free_symbols:
             varying = function.as_independent(*self.variables, as_Add=True)[1]
@@ -98,7 +99,7 @@ class Problem:
         return all(condition.holds(point) for condition in self.conditions)
 
     def kkt_system(self) -> list[tuple[sp.Expr, str]]:
-        """Stationarity, feasibility, α ≥ 0 and αc = 0."""
+        """Return stationarity, feasibility, α ≥ 0 and αc = 0, as (function, relation)."""
         pairs = zip(self.multipliers, self.constraints, strict=True)
         inequalities = [(m, c.function) for m, c in pairs if c.relation == "<="]
         return [
@@ -114,7 +115,7 @@ def is_affine(function: sp.Expr) -> bool:
 
 
 def domain_of(parts: Iterable[sp.Expr]) -> list[Condition]:
-    """Where the logarithms, roots and quotients in some formulas are real and finite."""
+    """Return the conditions for logarithms, roots and quotients to be real and finite."""
     found = []
     for part in parts:
         for atom in sp.ordered(part.atoms(sp.log, sp.Pow)):
@@ -130,82 +131,29 @@ def domain_of(parts: Iterable[sp.Expr]) -> list[Condition]:
     return list(dict.fromkeys(found))
 
 
-def is_obvious(condition: Condition) -> bool:
-    """Whether a condition holds for all real values by its form alone, as −x² ≤ 0 does."""
-    function, relation = condition
-    real = function.xreplace({x: sp.Dummy(real=True) for x in function.free_symbols})
-    fact = {"==": "is_zero", "<=": "is_nonpositive", "<": "is_negative", "!=": "is_nonzero"}
-    return bool(getattr(real, fact[relation]))
+def symbols_in(*formulas: sp.Expr) -> list[sp.Symbol]:
+    return list(sp.ordered(sp.Tuple(*formulas).free_symbols))
 
 
-def as_text(formula: Any) -> str:
-    """SymPy input takes the road of typed input, so one grammar and its limits hold for both."""
-    if isinstance(formula, bool | sp.logic.boolalg.BooleanAtom):
-        raise ValueError(
-            f"got {formula} in place of a formula: write an equality as sympy.Eq(a, b) or as "
-            "text, and leave out what a symbol's assumptions already decide"
-        )
-    if isinstance(formula, sp.Rel):
-        return f"{as_text(formula.lhs)} {formula.rel_op} {as_text(formula.rhs)}"
-    if isinstance(formula, sp.Expr):
-        if formula.has(sp.I, sp.zoo):  # as text, each would read as a variable
-            raise ValueError(f"{formula} is not real")
-        for x in formula.free_symbols:
-            if not x.is_Symbol or x.is_integer or Reader(str(x)).expression() != sp.Symbol(str(x)):
-                raise ValueError(f"{x} cannot be a variable: use a real symbol with a plain name")
-        return str(sp.sstr(formula.xreplace({sp.E: sp.Symbol("exp(1)")}), full_prec=False))
-    if isinstance(formula, str | Real):
-        return str(formula)
-    raise ValueError(f"expected text, a number or a SymPy expression, not {formula!r}")
+def interior(conditions: Iterable[Condition]) -> tuple[Condition, ...]:
+    """Return the conditions with each inequality made strict."""
+    return tuple(Condition(f, "<" if r == "<=" else r) for f, r in conditions)
 
 
-def as_texts(objective: Any, constraints: Any) -> tuple[str, list[str], set[sp.Symbol]]:
-    """The problem as text, and its symbols. A positive one, say, brings that constraint along."""
-    if isinstance(constraints, str) or not isinstance(constraints, Iterable):
-        constraints = [] if constraints is None else [constraints]
-    given = [p for c in constraints for p in (c.args if isinstance(c, sp.And) else [c])]
-    texts = [as_text(constraint) for constraint in given]
-    formulas = sp.Tuple(*(f for f in (objective, *given) if isinstance(f, sp.Basic)))
-    for x in sp.ordered(formulas.free_symbols):
-        signs = [sign for fact, sign in _ASSUMPTIONS.items() if getattr(x, f"is_{fact}")]
-        texts += [f"{x} {sign} 0" for sign in signs[:1]]
-    return as_text(objective), texts, formulas.free_symbols
+def affine_solution(conditions: Iterable[Condition]) -> Point:
+    """Return the affine equalities, solved for some of their variables."""
+    flat = [sp.expand(h) for h, relation in conditions if relation == "==" and is_affine(h)]
+    return next(iter(sp.solve(flat, symbols_in(*flat), dict=True)), {})
 
 
-def read_number(text: str) -> sp.Expr:
-    number = Reader(text).expression()
-    if not number.is_number:
-        raise ValueError(f"expected a number, not {text!r}")
-    return number
-
-
-def read_problem(objective: str, constraints: Sequence[str], maximize: bool = False) -> Problem:
-    readers = [Reader(text) for text in (objective, *constraints)]
-    function = readers[0].expression()
-    conditions = []
-    for reader in readers[1:]:
-        for left, relation, right in reader.relations():
-            difference = right - left if ">" in relation else left - right
-            conditions.append(Condition(difference, relation.replace(">", "<")))
-        if len(conditions) > MAX_CONSTRAINTS:
-            raise ValueError(f"a problem may have at most {MAX_CONSTRAINTS} constraints")
-    parts = [function, *(c.function for c in conditions), *(p for r in readers for p in r.parts)]
-    variables = sorted(sp.Tuple(*parts).free_symbols, key=_natural_order)
-    if not 0 < len(variables) <= MAX_VARIABLES:
-        raise ValueError(f"a problem needs 1 to {MAX_VARIABLES} variables, not {len(variables)}")
-    names = {x.name for x in variables}
-    for name in sorted(names):
-        if len(name) > 1 and set(name) <= names:
-            raise ValueError(f"{name} is ambiguous: write {'*'.join(name)}, or rename the variable")
-    domain = dict.fromkeys([*(c for c in conditions if c.relation == "<"), *domain_of(parts)])
-    return Problem(
-        objective=-function if maximize else function,
-        constraints=tuple(c for c in conditions if c.relation != "<"),
-        domain=tuple(c for c in domain if not is_obvious(c)),
-        variables=tuple(variables),
-        maximize=maximize,
-    )
-
-
-def _natural_order(x: sp.Symbol) -> list[str]:
-    return [part.zfill(9) if part.isdigit() else part for part in re.split(r"(\d+)", x.name)]
+def bounds(conditions: Sequence[Condition]) -> Box:
+    """Return (low, high) for each variable that has an affine inequality to itself."""
+    box: Box = {}
+    for function, relation in conditions:
+        if relation in ("<", "<=") and len(function.free_symbols) == 1 and is_affine(function):
+            (x,) = function.free_symbols
+            if slope := sp.expand(function.diff(x)):
+                low, high = box.get(x, (-sp.oo, sp.oo))
+                limit = -function.subs(x, 0) / slope
+                box[x] = (low, min(high, limit)) if slope > 0 else (max(low, limit), high)
+    return box

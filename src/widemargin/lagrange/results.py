@@ -23,7 +23,7 @@ _ANSWERS = {True: "yes", False: "no", None: "unknown"}
 
 
 def format_number(number: sp.Expr) -> str:
-    """An exact form with its decimals; decimals alone, after ~, if it has no short one."""
+    """Return an exact form with its decimals, or the decimals alone after ~ if it is long."""
     if number.is_Rational or number.is_infinite:
         return str(number)
     decimals = f"{float(value(number)):.10g}"
@@ -131,18 +131,14 @@ class Solution:
         pairs = enumerate(zip(problem.constraints, problem.multipliers, strict=True))
         given = [f"[{i}] {format_formula(f)} {r} 0   ({m})" for i, ((f, r), m) in pairs]
         given += [f"where {format_formula(c)}" for c in self._relations(problem.domain)]
+        doubt = "" if self._complete else " (a search found these; there may be more)"
         sections = {
             f"{goal} {format_formula(problem.sense * problem.objective)}": given,
             "Lagrangian" + problem.maximize * " (of minus the objective)": [
                 format_formula(problem.lagrangian)
             ],
             "KKT system": [format_formula(row) for row in self.kkt_system],
-            "Candidates"
-            if self._complete
-            else "Candidates (a search found these; there may be more)": [
-                str(candidate) for candidate in self.candidates
-            ]
-            or ["none found"],
+            f"Candidates{doubt}": [*map(str, self.candidates)] or ["none found"],
             "Duality": self._duality(),
             self._headline(): [
                 *(f"at {format_point(candidate.point)}" for candidate in self._optima),

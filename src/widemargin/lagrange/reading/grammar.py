@@ -20,26 +20,11 @@ MAX_DIGITS = 40
 MAX_KINKS = 3
 
 _TOKEN = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|\w+|\*\*|[<>=!]=|\S")
-_SPELLINGS = {
-    "≤": "<=",
-    "≥": ">=",
-    "−": "-",
-    "–": "-",
-    "·": "*",
-    "×": "*",
-    "÷": "/",
-    "π": " pi ",
-    "\ufeff": "",
-}
+_SPELLINGS: dict[int, Any] = str.maketrans("−–·×÷", "--**/", "\ufeff")
+_SPELLINGS |= str.maketrans({"≤": "<=", "≥": ">=", "π": " pi "})
 _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
 _PLAIN = str.maketrans(_SUPERSCRIPTS + "₀₁₂₃₄₅₆₇₈₉", "0123456789" * 2)
 _RELATIONS = {"=": "==", "==": "==", "<=": "<=", ">=": ">=", "<": "<", ">": ">"}
-
-
-def _absolute(x: sp.Expr) -> sp.Expr:
-    # As a root, a kink needs no rules of its own: it is where the radicand vanishes.
-    return sp.sqrt(x**2)
-
 
 _UNARY: dict[str, Callable[[sp.Expr], sp.Expr]] = {
     "sqrt": sp.sqrt,
@@ -55,7 +40,7 @@ _UNARY: dict[str, Callable[[sp.Expr], sp.Expr]] = {
     "sinh": lambda x: (sp.exp(x) - sp.exp(-x)) / 2,
     "cosh": lambda x: (sp.exp(x) + sp.exp(-x)) / 2,
     "tanh": lambda x: 1 - 2 / (sp.exp(2 * x) + 1),
-    "abs": _absolute,
+    "abs": lambda x: sp.sqrt(x**2),  # so a kink is where a radicand vanishes, with no other rule
 }
 _EXTREMES = {"max": 1, "min": -1}
 _FUNCTIONS = (*_UNARY, *_EXTREMES)
@@ -69,7 +54,7 @@ class Reader:
             raise ValueError(f"a formula may have {MAX_CHARACTERS} characters, not {len(text)}")
         self.text = text
         text = re.sub(f"[{_SUPERSCRIPTS}]+", r"^\g<0> ", text).translate(_PLAIN)
-        self.tokens = ["", *reversed(_TOKEN.findall(text.translate(str.maketrans(_SPELLINGS))))]
+        self.tokens = ["", *reversed(_TOKEN.findall(text.translate(_SPELLINGS)))]
         self.parts: list[sp.Expr] = []
         self.kinks: set[sp.Expr] = set()
         self.depth = 0
@@ -186,7 +171,7 @@ class Reader:
             # Each argument doubles the formula, and SymPy's time grows faster still.
             if len((result + other).atoms(sp.Pow) & self.kinks) >= MAX_KINKS:
                 self._refuse(f"{name} has too many arguments: use a new variable that bounds them")
-            kink = _absolute(result - other)
+            kink = _UNARY["abs"](result - other)
             self.kinks.add(kink)
             result = (result + other + _EXTREMES[name] * kink) / 2
         if name == "exp":

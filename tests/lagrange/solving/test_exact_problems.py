@@ -4,7 +4,7 @@ import pytest
 import sympy as sp
 from sympy import Rational, cbrt, oo, sqrt
 
-from widemargin.lagrange.games import play
+from widemargin.lagrange.saddle import solve_minimax
 
 
 def floats(values):
@@ -67,7 +67,7 @@ def test_optimum_without_multipliers(solved, line, point):
     ("function", "min_max", "max_min"), [("sin(x + y)", 1, -1), ("sin(x) + sin(y)", 0, 0)]
 )
 def test_both_orders_over_a_period(function, min_max, max_min):
-    result = play(function, {"x": ("0", "2*pi")}, {"y": ("0", "2*pi")})
+    result = solve_minimax(function, {"x": ("0", "2*pi")}, {"y": ("0", "2*pi")})
     assert (result.min_max, result.max_min, result.exact) == (min_max, max_min, True)
     assert (result.saddle is None) == (min_max != max_min)
 
@@ -132,6 +132,7 @@ def test_classroom_problems(solved, line, value, point):
         assert all(same(a, b) for a, b in zip(solution.point.values(), point, strict=True))
 
 
+@pytest.mark.slow
 def test_numeric_answer_is_marked(solved):
     solution = solved("x^2 + cos(x)/2 + sin(x)")
     x = solution.point["x"]

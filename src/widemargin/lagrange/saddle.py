@@ -8,20 +8,20 @@ import numpy as np
 import sympy as sp
 
 from widemargin.lagrange.arithmetic import Point, value, vectorised
-from widemargin.lagrange.lifting import find_point
 from widemargin.lagrange.limits import attempt
-from widemargin.lagrange.problem import Condition, Problem, read_number, read_problem
+from widemargin.lagrange.problem import Box, Condition, Problem
+from widemargin.lagrange.proving.verdict import decide
+from widemargin.lagrange.reading.inputs import read_number, read_problem
 from widemargin.lagrange.results import Minimax, format_point
-from widemargin.lagrange.search import recognise
-from widemargin.lagrange.verdict import decide
+from widemargin.lagrange.solving.algebra import find_point
+from widemargin.lagrange.solving.search import recognise
 
-MAX_PLAYER_VARIABLES = 2
+MAX_SIDE_VARIABLES = 2
 
-Box = dict[sp.Symbol, tuple[sp.Expr, sp.Expr]]
 Ranges = dict[str, tuple[str, str]]
 
 
-def play(text: str, minimize: Ranges, maximize: Ranges) -> Minimax:
+def solve_minimax(text: str, minimize: Ranges, maximize: Ranges) -> Minimax:
     problem = read_problem(text, [])
     f, low_box, high_box = problem.objective, _read_box(minimize), _read_box(maximize)
     if both := low_box.keys() & high_box.keys():
@@ -30,7 +30,7 @@ def play(text: str, minimize: Ranges, maximize: Ranges) -> Minimax:
         raise ValueError(f"give a range for {', '.join(map(str, missing))}")
     for function, relation in problem.domain:
         breach = {"<": (-function, "<="), "<=": (-function, "<"), "!=": (function, "==")}[relation]
-        if point := attempt(0.2, find_point, [*_walls(low_box | high_box), Condition(*breach)]):
+        if point := attempt(0.2, find_point, [*_sides(low_box | high_box), Condition(*breach)]):
             raise ValueError(f"{text} is undefined in the box, at {format_point(point)}")
 
     upper, x = _search(f, low_box, high_box)
@@ -38,8 +38,8 @@ def play(text: str, minimize: Ranges, maximize: Ranges) -> Minimax:
     lower = -lower
     if np.isclose(upper, lower, rtol=1e-6, atol=1e-6):
         # min over x of f(x, y*) ≤ max-min ≤ min-max ≤ max over y of f(x*, y)
-        floor = attempt(0.3, _least, f.xreplace(y), low_box)
-        ceiling = attempt(0.4, _least, -f.xreplace(x), high_box)
+        floor = attempt(0.3, _proved_minimum, f.xreplace(y), low_box)
+        ceiling = attempt(0.4, _proved_minimum, -f.xreplace(x), high_box)
         if floor is not None and ceiling is not None and value(floor + ceiling) == 0:
             return Minimax(floor, floor, {s.name: v for s, v in (x | y).items()}, exact=True)
     top = attempt(0.3, _by_shift, -f, low_box, high_box)
@@ -50,8 +50,8 @@ def play(text: str, minimize: Ranges, maximize: Ranges) -> Minimax:
 
 
 def _read_box(ranges: Ranges) -> Box:
-    if not 0 < len(ranges) <= MAX_PLAYER_VARIABLES:
-        raise ValueError(f"each side needs 1 to {MAX_PLAYER_VARIABLES} variables, with ranges")
+    if not 0 < len(ranges) <= MAX_SIDE_VARIABLES:
+        raise ValueError(f"each side needs 1 to {MAX_SIDE_VARIABLES} variables, with ranges")
     box = {sp.Symbol(x): (read_number(low), read_number(high)) for x, (low, high) in ranges.items()}
     for x, (low, high) in box.items():
         if low > high:
@@ -59,21 +59,21 @@ def _read_box(ranges: Ranges) -> Box:
     return box
 
 
-def _walls(box: Box) -> tuple[Condition, ...]:
+def _sides(box: Box) -> tuple[Condition, ...]:
     return tuple(Condition(c, "<=") for x, (low, high) in box.items() for c in (low - x, x - high))
 
 
-def _least(function: sp.Expr, box: Box) -> sp.Expr | None:
-    """The minimum over a box, if it is proved and exact."""
+def _proved_minimum(function: sp.Expr, box: Box) -> sp.Expr | None:
+    """Return the minimum over a box, if it is proved and exact."""
     if function.is_number:
         return function
-    verdict = decide(Problem(function, _walls(box), (), tuple(box)))
+    verdict = decide(Problem(function, _sides(box), (), tuple(box)))
     exact = verdict.status == "optimal" and not sp.sympify(verdict.value).has(sp.Float)
     return verdict.value if exact else None
 
 
 def _by_shift(function: sp.Expr, first: Box, second: Box) -> sp.Expr | None:
-    """The minimum over `second`, where `first` only shifts a wave that fits in the range."""
+    """Return the minimum over `second`, if `first` only shifts a period that fits the range."""
     if len(second) != 1:
         return None
     ((y, (low, high)),) = second.items()
@@ -84,19 +84,19 @@ def _by_shift(function: sp.Expr, first: Box, second: Box) -> sp.Expr | None:
         return None
     if not all(sp.simplify(function.diff(x) / function.diff(y)).is_number for x in first):
         return None
-    return _least(function.xreplace({x: ends[0] for x, ends in first.items()}), second)
+    return _proved_minimum(function.xreplace({x: ends[0] for x, ends in first.items()}), second)
 
 
 def _search(function: sp.Expr, outer: Box, inner: Box) -> tuple[float, Point]:
-    """min over `outer` of max over `inner` on ever finer grids, and a tidy point near the best."""
-    f = vectorised(function, [*outer, *inner])
+    """Return min over `outer` of max over `inner` on grids, and a simple point near the best."""
+    f = vectorised([*outer, *inner], function)
 
     def worst_case(x: Any) -> Any:
         fixed = np.moveaxis(x[..., None, None, :], -1, 0)
-        return -_zoom(lambda y: -f(*fixed, *np.moveaxis(y, -1, 0)), inner, x.shape[:-1])[0]
+        return -_grid_minimum(lambda y: -f(*fixed, *np.moveaxis(y, -1, 0)), inner, x.shape[:-1])[0]
 
     with np.errstate(all="ignore"):
-        height, best = _zoom(worst_case, outer, ())
+        height, best = _grid_minimum(worst_case, outer, ())
     if not np.isfinite(height):
         raise ValueError(f"{function} is not finite throughout the box")
     point = {}
@@ -106,8 +106,10 @@ def _search(function: sp.Expr, outer: Box, inner: Box) -> tuple[float, Point]:
     return float(height), point
 
 
-def _zoom(function: Callable[[Any], Any], box: Box, batch: tuple[int, ...]) -> tuple[Any, Any]:
-    """The least value and where, for a batch of functions; each cell of the box is refined."""
+def _grid_minimum(
+    function: Callable[[Any], Any], box: Box, batch: tuple[int, ...]
+) -> tuple[Any, Any]:
+    """Return the least value and its place for a batch of functions, on ever finer grids."""
     low, high = np.array(list(box.values()), dtype=float).T
     cells = 16 if len(box) == 1 else 2
     radius = (high - low) / cells / 2

@@ -11,30 +11,29 @@ import sympy as sp
 from mpmath import iv
 
 from widemargin.lagrange.arithmetic import evaluate, value
-from widemargin.lagrange.candidates import Found
-from widemargin.lagrange.convexity import bounds
-from widemargin.lagrange.lifting import is_empty
 from widemargin.lagrange.limits import attempt
-from widemargin.lagrange.problem import Condition, Problem, domain_of
+from widemargin.lagrange.problem import Condition, Problem, bounds, domain_of
+from widemargin.lagrange.solving.algebra import is_empty
+from widemargin.lagrange.solving.candidates import CriticalPoint
 
 _MOST_PIECES = 5000
 
 Box = dict[sp.Symbol, Any]
 
 
-def by_intervals(problem: Problem, optima: Sequence[Found]) -> str | None:
-    limits = _limits(problem, optima[0])
+def by_intervals(problem: Problem, optima: Sequence[CriticalPoint]) -> str | None:
+    limits = _bounding_box(problem, optima[0])
     if limits is None or any(best.multipliers is None for best in optima):
         return None
-    target = _around(optima[0].value).b
-    basins = [_Basin(problem, best, limits) for best in optima]
-    pieces = [{x: _hull(_around(low), _around(high)) for x, (low, high) in limits.items()}]
+    target = _enclosure(optima[0].value).b
+    lagrangians = [_Lagrangian(problem, best, limits) for best in optima]
+    pieces = [{x: _hull(*map(_enclosure, ends)) for x, ends in limits.items()}]
     for _ in range(_MOST_PIECES):
         box = pieces.pop()
         if not (
             _is_infeasible(problem, box)
             or _range(problem.objective, box).a >= target
-            or any(basin.lower_bound(box) >= target or basin.contains(box) for basin in basins)
+            or any(L.lower_bound(box) >= target or L.is_least_at_centre(box) for L in lagrangians)
         ):
             x = max(box, key=lambda x: box[x].delta.b)
             middle = box[x].mid.a
@@ -46,13 +45,13 @@ def by_intervals(problem: Problem, optima: Sequence[Found]) -> str | None:
     return None
 
 
-class _Basin:
+class _Lagrangian:
     """L at a candidate's multipliers, without the terms of simple bounds. L ≤ f where feasible."""
 
-    def __init__(self, problem: Problem, best: Found, limits: dict[sp.Symbol, Any]) -> None:
-        self.centre = {x: _around(v) for x, v in best.point.items()}
+    def __init__(self, problem: Problem, best: CriticalPoint, limits: dict[sp.Symbol, Any]) -> None:
+        self.centre = {x: _enclosure(v) for x, v in best.point.items()}
         self.weights: Box = {}
-        self.inward: dict[sp.Symbol, int] = {}  # for variables that press on a bound
+        self.inward: dict[sp.Symbol, int] = {}  # for variables at a binding bound
         self.function = problem.objective
         for (m, w), c in zip((best.multipliers or {}).items(), problem.constraints, strict=True):
             if w != 0 and (bound := bounds([c])):
@@ -60,7 +59,7 @@ class _Basin:
                 self.inward[x] = 1 if low.is_finite else -1
             elif w != 0:
                 self.function += m * c.function
-                self.weights[m] = _around(w)
+                self.weights[m] = _enclosure(w)
         self.slopes = {x: self.function.diff(x) for x in limits}
         free = [x for x in limits if x not in self.inward]
         self.hessian = [[self.slopes[x].diff(y) for y in free] for x in free]
@@ -70,7 +69,7 @@ class _Basin:
         return all(0 not in _range(edge, box) for edge in self.edges)
 
     def lower_bound(self, box: Box) -> Any:
-        """The mean value form of L, whose error falls with the square of the box's width."""
+        """Return the mean value form of L, whose error falls with the square of the width."""
         if not self._is_smooth(box):
             return -iv.inf
         middle = {x: side.mid for x, side in box.items()}
@@ -80,8 +79,8 @@ class _Basin:
         )
         return (_range(self.function, middle | self.weights) + change).a
 
-    def contains(self, box: Box) -> bool:
-        """Whether, from box to candidate, L falls toward the bounds and is convex along them."""
+    def is_least_at_centre(self, box: Box) -> bool:
+        """Return whether, from box to candidate, L falls to the bounds and is convex on them."""
         hull = {x: _hull(side, self.centre[x]) for x, side in box.items()} | self.weights
         if not self._is_smooth(hull) or not all(
             (side * _range(self.slopes[x], hull)).a >= 0 for x, side in self.inward.items()
@@ -99,8 +98,8 @@ class _Basin:
         return True
 
 
-def _limits(problem: Problem, best: Found) -> dict[sp.Symbol, Any] | None:
-    """A finite box around the feasible points that are at least as good as the candidate."""
+def _bounding_box(problem: Problem, best: CriticalPoint) -> dict[sp.Symbol, Any] | None:
+    """Return a finite box around the feasible points that are at least as good as the candidate."""
     good = [*problem.conditions, Condition(problem.objective - int(value(best.value) + 2), "<=")]
     given, limits = bounds(problem.conditions), {}
     for x in problem.variables:
@@ -119,12 +118,8 @@ def _limits(problem: Problem, best: Found) -> dict[sp.Symbol, Any] | None:
 
 
 def _is_infeasible(problem: Problem, box: Box) -> bool:
-    return any(
-        span.a > 0 or (relation == "==" and span.b < 0)
-        for function, relation in problem.conditions
-        if relation != "!="
-        for span in [_range(function, box)]
-    )
+    spans = ((_range(f, box), relation) for f, relation in problem.conditions if relation != "!=")
+    return any(span.a > 0 or (relation == "==" and span.b < 0) for span, relation in spans)
 
 
 def _range(function: sp.Expr, box: Box) -> Any:
@@ -135,7 +130,7 @@ def _range(function: sp.Expr, box: Box) -> Any:
     return span if isinstance(span, iv.mpf) else iv.mpf([-iv.inf, iv.inf])
 
 
-def _around(number: sp.Expr) -> Any:
+def _enclosure(number: sp.Expr) -> Any:
     if number.is_Rational:
         return _range(number, {})
     return iv.mpf(str(value(number))) * iv.mpf([1 - 1e-15, 1 + 1e-15])

@@ -5,8 +5,8 @@ import sympy as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from widemargin.lagrange.grammar import Reader
-from widemargin.lagrange.problem import as_text, as_texts, read_problem
+from widemargin.lagrange.reading.grammar import Reader
+from widemargin.lagrange.reading.inputs import as_text, as_texts, read_problem
 
 x, y = sp.symbols("x y")
 

@@ -4,17 +4,17 @@ from typing import NamedTuple
 
 import sympy as sp
 
-from widemargin.lagrange.arithmetic import curvatures
-from widemargin.lagrange.lifting import is_empty
+from widemargin.lagrange.arithmetic import eigenvalue_signs
 from widemargin.lagrange.limits import attempt
-from widemargin.lagrange.problem import Condition, Problem, domain_of, is_obvious
-from widemargin.lagrange.verdict import decide
+from widemargin.lagrange.problem import Condition, Problem, domain_of
+from widemargin.lagrange.proving.verdict import decide
+from widemargin.lagrange.solving.algebra import is_empty
 
 
 class Dual(NamedTuple):
     function: sp.Expr
     conditions: tuple[Condition, ...] = ()  # on the multipliers: where the formula holds
-    whole: bool = True  # whether d* is the formula's supremum there
+    is_total: bool = True  # whether g is no higher elsewhere, so that this gives d*
 
 
 def dual_function(problem: Problem, convex: bool | None) -> Dual | None:
@@ -25,16 +25,16 @@ def dual_function(problem: Problem, convex: bool | None) -> Dual | None:
     dual = dual or (_of_convex(problem) if convex else None)
     if dual is None or dual.function == -sp.oo:
         return dual
-    conditions = [c for c in dict.fromkeys([*dual.conditions, *signs]) if not is_obvious(c)]
+    conditions = [c for c in dict.fromkeys([*dual.conditions, *signs]) if not c.is_obvious()]
     if any(c.function.is_number and not c.holds({}) for c in conditions):
         return Dual(-sp.oo) if all(c.relation != "<" for c in conditions) else None
-    if not dual.whole and attempt(0.2, is_empty, conditions):
+    if not dual.is_total and attempt(0.2, is_empty, conditions):
         return None
     return dual._replace(conditions=tuple(conditions))
 
 
 def dual_optimum(problem: Problem, dual: Dual) -> sp.Expr | None:
-    if not dual.whole:
+    if not dual.is_total:
         return None
     formulas = sp.Tuple(dual.function, *(c.function for c in dual.conditions))
     variables = tuple(m for m in problem.multipliers if formulas.has(m))
@@ -50,12 +50,12 @@ def dual_optimum(problem: Problem, dual: Dual) -> sp.Expr | None:
 
 
 def _of_polynomial(problem: Problem) -> Dual | None:
-    """Leading terms of odd degree must vanish, or g = −∞. What remains must be quadratic."""
+    """Return g if L is quadratic once its odd leading terms vanish, as they must for g > −∞."""
     lagrangian, equations = sp.expand(problem.lagrangian), list[sp.Expr]()
     while True:
         polynomial = sp.Poly(lagrangian, *problem.variables)
         hessian = sp.hessian(lagrangian, problem.variables)
-        if not hessian.free_symbols or not (odd := _odd_leaders(polynomial)):
+        if not hessian.free_symbols or not (odd := _odd_leading_coefficients(polynomial)):
             break
         equations += odd
         solutions = sp.solve(equations, problem.multipliers, dict=True)
@@ -78,7 +78,7 @@ def _of_polynomial(problem: Problem) -> Dual | None:
             return None
         conditions += [Condition(-minor, "<") for minor in minors]
         function = constant - sp.factor(b.dot(hessian.adjugate() * b) / minors[-1] / 2)
-    elif -1 in curvatures(hessian, {}):
+    elif -1 in eigenvalue_signs(hessian, {}):
         return Dual(-sp.oo)
     else:
         conditions += [Condition(sp.expand(b.dot(flat)), "==") for flat in hessian.nullspace()]
@@ -86,8 +86,8 @@ def _of_polynomial(problem: Problem) -> Dual | None:
     return Dual(function, tuple(conditions))
 
 
-def _odd_leaders(polynomial: sp.Poly) -> list[sp.Expr]:
-    """Coefficients of the highest power, in all variables or in one, if that power is odd."""
+def _odd_leading_coefficients(polynomial: sp.Poly) -> list[sp.Expr]:
+    """Return the coefficients of the highest power, in all variables or one, if it is odd."""
     terms = polynomial.terms()
     degrees = [[sum(powers), *powers] for powers, _ in terms]
     highest = [max(column) for column in zip(*degrees, strict=True)]
@@ -99,13 +99,11 @@ def _odd_leaders(polynomial: sp.Poly) -> list[sp.Expr]:
 
 
 def _of_convex(problem: Problem) -> Dual | None:
-    """A convex L is least wherever its gradient vanishes."""
-    slopes = problem.gradient(problem.lagrangian)
-    conditions = [Condition(s, "==") for s in slopes if not s.has(*problem.variables)]
-    curved = [
-        x for x, s in zip(problem.variables, slopes, strict=True) if s.has(*problem.variables)
-    ]
-    solutions = sp.solve([problem.lagrangian.diff(x) for x in curved], curved, dict=True)
+    """Return g for a convex L, which is least wherever its gradient vanishes."""
+    slopes = {x: problem.lagrangian.diff(x) for x in problem.variables}
+    curved = [x for x in slopes if slopes[x].has(*problem.variables)]
+    conditions = [Condition(slopes[x], "==") for x in slopes if x not in curved]
+    solutions = sp.solve([slopes[x] for x in curved], curved, dict=True)
     if len(solutions) != 1 or set(solutions[0]) != set(curved):
         return None
     least = dict.fromkeys(problem.variables, sp.S.Zero) | solutions[0]
@@ -117,8 +115,8 @@ def _of_convex(problem: Problem) -> Dual | None:
     conditions += domain_of(least.values())
     # SymPy may square an equation to solve it: the root must satisfy the original.
     for x in curved:
-        if slope := sp.simplify(problem.lagrangian.diff(x).xreplace(least).xreplace(real)):
+        if slope := sp.simplify(slopes[x].xreplace(least).xreplace(real)):
             conditions.append(Condition(slope.xreplace(back), "=="))
     if function.has(sp.I, sp.nan, sp.zoo, sp.LambertW, *problem.variables):
         return None
-    return Dual(function.xreplace(back), tuple(conditions), whole=False)
+    return Dual(function.xreplace(back), tuple(conditions), is_total=False)

@@ -11,30 +11,21 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from widemargin.lagrange.arithmetic import (
-    DIGITS,
-    FINE,
-    Point,
-    evaluate,
-    fraction_near,
-    row_reduce,
-    value,
-    vectorised,
-)
+from widemargin.lagrange import arithmetic
+from widemargin.lagrange.arithmetic import DIGITS, FINE, Point, evaluate, fraction_near, value
 from widemargin.lagrange.limits import attempt
-from widemargin.lagrange.problem import Problem
-
-_STARTS = 24
+from widemargin.lagrange.problem import Condition, Problem, affine_solution
 
 
-def descents(problem: Problem, objective: sp.Expr, starts: int = _STARTS) -> Iterator[Any]:
-    """Where SLSQP ends from seeded random starts of several scales."""
+def local_minima(
+    objective: sp.Expr, conditions: Sequence[Condition], variables: Sequence[sp.Symbol], starts: int
+) -> Iterator[Any]:
+    """Yield the points at which SLSQP ends, from seeded random starts of several scales."""
     from scipy.optimize import minimize  # slow to load, and most problems never need it
 
     def numeric(function: sp.Expr) -> dict[str, Any]:
-        f, slope = (
-            vectorised(e, problem.variables) for e in (function, problem.gradient(function))
-        )
+        f = arithmetic.vectorised(variables, function)
+        slope = arithmetic.vectorised(variables, [function.diff(x) for x in variables])
         return {
             "fun": lambda x: np.nan_to_num(float(f(*x)), nan=1e30),
             "jac": lambda x: np.nan_to_num(np.array(slope(*x), dtype=float)),
@@ -42,35 +33,42 @@ def descents(problem: Problem, objective: sp.Expr, starts: int = _STARTS) -> Ite
 
     goal = numeric(objective)
     constraints = [
-        {"type": "eq" if relation == "==" else "ineq"} | numeric(-function - margin)
-        for function, relation in problem.conditions
-        for margin in [1e-9 if relation == "<" else 0]
+        {"type": "eq" if relation == "==" else "ineq"} | numeric(-f - 1e-9 * (relation == "<"))
+        for f, relation in conditions
         if relation != "!="
     ]
-    random = np.random.default_rng(0)
+    random, options = np.random.default_rng(0), {"ftol": 1e-14, "maxiter": 200}
     for index in range(starts):
-        start = random.normal(size=len(problem.variables)) * (0.3, 1, 3, 20)[index // 2 % 4]
+        start = random.normal(size=len(variables)) * (0.3, 1, 3, 20)[index // 2 % 4]
+        x0 = start if index % 2 else abs(start)
         with warnings.catch_warnings(action="ignore"):
-            end = minimize(
-                x0=start if index % 2 else abs(start),
-                method="SLSQP",
-                constraints=constraints,
-                options={"ftol": 1e-14, "maxiter": 200},
-                **goal,
-            ).x
-        if np.all(abs(end) < 1e12):
-            yield end
+            end = minimize(x0=x0, method="SLSQP", constraints=constraints, options=options, **goal)
+        if np.all(abs(end.x) < 1e12):
+            yield end.x
 
 
 def stationary_points(problem: Problem) -> Iterator[Point]:
-    """Local minima first, then maxima; other stationary points may be missed."""
+    """Yield local minima first, then maxima. Other stationary points may be missed."""
     seen: list[Any] = []
     for objective in (problem.objective, -problem.objective):
-        for end in descents(problem, objective):
+        for end in local_minima(objective, problem.conditions, problem.variables, starts=24):
             if not any(np.allclose(end, other, rtol=1e-4, atol=1e-6) for other in seen):
                 seen.append(end)
                 if point := attempt(0.5, _refine, problem, end):
                     yield point
+
+
+def guess_point(conditions: Sequence[Condition], variables: Sequence[sp.Symbol]) -> Point | None:
+    """Return a simple point that meets the conditions, if one is found far from their edges."""
+    slack, solved = sp.Dummy(), affine_solution(conditions)
+    loose = [Condition(f + slack, "<=") if "<" in r else Condition(f, r) for f, r in conditions]
+    for end in local_minima(-slack, [*loose, Condition(slack - 1, "<=")], [*variables, slack], 4):
+        for denominator in (1, 10**4, 10**6):
+            point = rounded(variables, end[:-1], denominator)
+            point |= {x: formula.xreplace(point) for x, formula in solved.items()}
+            if all(condition.holds(point) for condition in conditions):
+                return point
+    return None
 
 
 def rounded(variables: Sequence[sp.Symbol], numbers: Any, denominator: int) -> Point:
@@ -79,6 +77,7 @@ def rounded(variables: Sequence[sp.Symbol], numbers: Any, denominator: int) -> P
 
 
 def _refine(problem: Problem, end: Any) -> Point | None:
+    """Return the point near `end` that solves the KKT equations of its active constraints."""
     start = {x: sp.Rational(float(n)) for x, n in zip(problem.variables, end, strict=True)}
     if any(FINE.isnan(value(c.function, start)) for c in problem.constraints):
         return None
@@ -88,7 +87,9 @@ def _refine(problem: Problem, end: Any) -> Point | None:
         if relation == "=="
         or value(function, start) >= -1e-6 * max(1, *map(abs, _slopes(problem, function, start)))
     ]
-    independent = row_reduce(list(zip(*map(problem.gradient, active), strict=True)), start)
+    independent = arithmetic.row_reduce(
+        list(zip(*map(problem.gradient, active), strict=True)), start
+    )
     active = [active[j] for j in independent]
     weights = [sp.Dummy() for _ in active]
     lagrangian = problem.objective + sum(w * c for w, c in zip(weights, active, strict=True))
@@ -136,7 +137,7 @@ def _newton(equations: list[sp.Expr], unknowns: list[sp.Symbol], guess: list[flo
 
 
 def recognise(number: Any, digits: int = DIGITS * 3 // 4, denominator: int = 10**12) -> sp.Expr:
-    """A closed form such as 3/7, √2, π/4, log 2 or 1/e that matches to `digits`, or a Float."""
+    """Return a form such as 3/7, √2, π/4, log 2 or 1/e that matches to `digits`, or a Float."""
     x, size = FINE.mpf(number), abs(FINE.mpf(number))
     side = 1 if x > 0 else -1
     forms: list[tuple[Any, Any]] = [(x, lambda r: r), (x / FINE.pi, lambda r: r * sp.pi)]

@@ -9,11 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import linprog
 
-from widemargin.lagrange import candidates, limits
-from widemargin.lagrange.convexity import is_convex_on
-from widemargin.lagrange.intervals import by_intervals
-from widemargin.lagrange.problem import read_problem
-from widemargin.lagrange.proofs import by_convexity, by_logarithms
+from widemargin.lagrange import limits
+from widemargin.lagrange.arithmetic import compare
+from widemargin.lagrange.proving.convexity import by_convexity, by_logarithms, is_convex_on
+from widemargin.lagrange.proving.intervals import by_intervals
+from widemargin.lagrange.reading.inputs import read_problem
+from widemargin.lagrange.solving import candidates
 
 small = st.integers(-4, 4)
 
@@ -49,8 +50,8 @@ def test_unbounded(solved, line):
         "x; x^2 + y^2 <= 1; x + y >= 3",
         "x; x^2 + y^2 = -1",
         "x; x < 1; x >= 1",
-        "x; exp(x) <= 0",
-        "x; sin(x) = 2",
+        pytest.param("x; exp(x) <= 0", marks=pytest.mark.slow),
+        pytest.param("x; sin(x) = 2", marks=pytest.mark.slow),
         "x; sqrt(x) <= -1",
         "x; 1 <= 0",
         "log(x); x <= 0",
@@ -83,6 +84,7 @@ def test_a_feasible_set_that_search_misses_is_not_called_empty(solved):
     assert (solution.status, solution.value) == ("optimal", 10**9 - sp.Rational(1, 10**9))
 
 
+@pytest.mark.slow
 def test_a_narrow_well_that_search_misses_prevents_a_claim(solved, monkeypatch):
     monkeypatch.setattr(limits, "_end", time.monotonic() + 3)  # no proof can succeed: stop early
     solution = solved("x^2/100 - 2*exp(-1e8*(x - 8.317)^2); -10 <= x <= 10")
@@ -101,6 +103,7 @@ def test_cancelled_parts_keep_their_domain(solved):
     assert solved("x^3/x").status == "not_attained"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("objective", "constraints"),
     [
@@ -114,7 +117,7 @@ def test_cancelled_parts_keep_their_domain(solved):
 def test_no_proof_accepts_a_candidate_that_is_beaten(objective, constraints):
     problem = read_problem(objective, constraints)
     found, _ = candidates.find_candidates(problem)
-    beaten = [c for c in found if c.kind == "local minimum" and not candidates.tie(c, found[0])]
+    beaten = [c for c in found if c.kind == "local minimum" and compare(c.value, found[0].value)]
     assert beaten
     for candidate in beaten[:2]:
         assert by_convexity(problem, candidate) is None
@@ -148,12 +151,13 @@ def test_search_takes_over_when_algebra_gives_up(solved, monkeypatch):
         raise NotImplementedError
         yield
 
-    monkeypatch.setattr(candidates.Lifting, "points", give_up)
+    monkeypatch.setattr(candidates.PolynomialSystem, "points", give_up)
     solution = solved("max 3x + 5y; x <= 4; 2y <= 12; 3x + 2y <= 18; x, y >= 0")
     assert (solution.status, solution.value, solution.exact) == ("optimal", 36, True)
     assert solved("x^4 - 2x^2 + y^2").status == "unproved"
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(st.tuples(small, small), st.lists(st.tuples(small, small, small), min_size=1, max_size=4))
 def test_linear_programs_agree_with_highs(solved, cost, rows):
@@ -169,6 +173,7 @@ def test_linear_programs_agree_with_highs(solved, cost, rows):
         assert solution.gap == 0
 
 
+@pytest.mark.slow
 @settings(max_examples=8)
 @given(st.tuples(*[small] * 5), st.tuples(small, small, small))
 def test_no_grid_point_beats_a_proved_optimum(solved, weights, line):

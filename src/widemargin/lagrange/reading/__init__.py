@@ -1,0 +1,1 @@
+"""From text and SymPy input to a problem in standard form."""

@@ -1,0 +1,1 @@
+"""Finding the points that can be optimal, by algebra or by numeric search."""
