@@ -2,13 +2,16 @@ PYTHON ?= python3
 DATA ?= ../shared/data
 CASE ?= all
 
-.PHONY: demo test lint bench
+.PHONY: demo test quick lint bench
 
 demo: .venv/.installed
 	.venv/bin/widemargin demo --report demo-report.html
 
 test: .venv/.installed-dev
-	.venv/bin/pytest
+	.venv/bin/pytest --numprocesses auto --dist worksteal
+
+quick: .venv/.installed-dev
+	.venv/bin/pytest --numprocesses auto --dist worksteal -m 'not slow'
 
 lint: .venv/.installed-dev
 	.venv/bin/ruff check .

@@ -64,7 +64,7 @@ def fit_on_cluster(count: int, workers: int) -> list[Any]:
     def watched(residents: Residents, method: str, arguments: Any) -> Any:
         traffic, started = residents.traffic, time.perf_counter()
         replies = call(residents, method, arguments)
-        if method == "move_and_offer":
+        if method == "take_round":
             rounds.append((residents.traffic - traffic, time.perf_counter() - started))
         return replies
 

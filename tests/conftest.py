@@ -1,3 +1,4 @@
+import os
 import signal
 
 import numpy as np
@@ -7,6 +8,8 @@ from hypothesis import HealthCheck, settings
 
 # A shell starts background jobs with Ctrl-C ignored, which the tests' children would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+os.environ["COLUMNS"] = "1000"  # Messages are wrapped to the terminal, whatever pytest runs in.
 
 settings.register_profile(
     "seeded",

@@ -59,5 +59,11 @@ def __getattr__(name: str) -> Any:
     return getattr(import_module(f"widemargin.{_HOMES[name]}"), name)
 
 
+def _blank(name: str) -> Any:
+    """An empty instance of a public class. Pickles name this function, so it must stay here."""
+    kind = __getattr__(name)
+    return kind.__new__(kind)
+
+
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]

@@ -113,7 +113,7 @@ def test_no_message_carries_more_than_a_small_part_of_the_rows(client, monkeypat
 
     def counted(shards, method, arguments):
         replies = call(shards, method, arguments)
-        if method in ("rows", "move_and_offer"):
+        if method in ("rows", "take_round"):
             total.extend(len(r if method == "rows" else r[1]) for r in replies.values())
         return replies
 
@@ -154,7 +154,7 @@ def test_a_killed_worker_costs_only_time(client, estimator):
 
 
 @pytest.mark.parametrize(
-    "victim", ["describe", "prepare", "begin", "move_anchor", "rows", "slackness"]
+    "victim", ["describe", "prepare", "begin", "add_to_check", "rows", "owner.slackness"]
 )
 def test_shards_may_vanish_before_any_call(client, monkeypatch, victim):
     X, y = blobs(1500, 4)

@@ -15,11 +15,12 @@ from widemargin.cluster.shard import Change
 from widemargin.cluster.shards import Shards
 from widemargin.kernels.features import origin_of, plan_points
 from widemargin.kernels.kernel import Kernel
-from widemargin.kernels.points import Points, Room
+from widemargin.kernels.points import Points, TileBuffer
 from widemargin.kernels.rows import ColumnSummary
 from widemargin.runtime.arrays import Array, Floats, Indices, Matrix
 from widemargin.solvers.dual.formulations import Machine
-from widemargin.solvers.dual.owner import Offer, Owner, Request, Tally
+from widemargin.solvers.dual.gradient import Request, Summary, WorkingSet
+from widemargin.solvers.dual.owner import Owner
 from widemargin.solvers.dual.problem import Problem
 
 Result = TypeVar("Result")
@@ -29,9 +30,9 @@ class ClusterSource:
     concurrent = False
 
     def __init__(
-        self, machine: Machine, kernel: Kernel, shards: Shards, columns: ColumnSummary
+        self, machine: Machine, kernel: Kernel, shards: Shards, columns: ColumnSummary, threads: int
     ) -> None:
-        self.kernel, self._shards = kernel, shards
+        self.kernel, self._shards, self.threads = kernel, shards, threads
         blank = np.zeros((1, len(columns.total)))
         self._points = plan_points(kernel, columns, blank, shiftable=machine.is_shiftable)
         self.origin = origin_of(self._points)
@@ -46,7 +47,7 @@ class ClusterSource:
     def vectors(self, rows: Indices) -> Matrix:
         shards = self._shards
         parts = np.array_split(rows, 1 + len(rows) // shards.rows_at_once)
-        return shards.surviving(lambda: stacked([shards.rows(part) for part in parts]))
+        return shards.with_recovery(lambda: stacked([shards.rows(part) for part in parts]))
 
 
 class ClusterOwner(Owner):
@@ -61,7 +62,7 @@ class ClusterOwner(Owner):
     def __init__(self, shards: Shards, points: Points, rows: Indices, threads: int) -> None:
         super().__init__(len(rows))
         self._shards, self._points, self._rows, self._threads = shards, points, rows, threads
-        magnitudes, allowances = zip(*shards.surviving(self._precision), strict=True)
+        magnitudes, allowances = zip(*shards.with_recovery(self._precision), strict=True)
         self.magnitude, self.allows_float32 = max(magnitudes), all(allowances)
 
     def _precision(self) -> list[tuple[float, bool]]:
@@ -71,25 +72,26 @@ class ClusterOwner(Owner):
         shards, rows = self._shards, self._rows
         return {s: (shards.place[rows[part]],) for s, part in shards.split(rows).items()}
 
-    def _move_anchor(
+    def _reconstruct(
         self, problem: Problem, a: Floats, rows: Indices, change: Floats, afresh: bool
-    ) -> None:
+    ) -> Summary:
         self._problem, self._a = problem, a.copy()
-        if afresh and self._shards.tenant is self:
-            self._shards.tenant = None
+        if afresh and self._shards.current_owner is self:
+            self._shards.current_owner = None
 
-        def move() -> None:
-            if self._shards.tenant is self:
-                self._add_to_anchor(rows, change)
+        def reconstruct() -> None:
+            if self._shards.current_owner is self:
+                self._add_to_check(rows, change)
             else:
-                self._move_in()
+                self._load_problem()
 
-        self._shards.surviving(move)
+        self._shards.with_recovery(reconstruct)
+        return self._summary
 
-    def _move_in(self) -> None:
+    def _load_problem(self) -> None:
         """Give the shards this problem, and build its gradient from the multipliers alone."""
         shards, problem = self._shards, self._problem
-        shards.tenant = None
+        shards.current_owner = None
         #: Each shard's variables, in its own order.
         self._variables = {
             shard: problem.variables_of_rows(rows)
@@ -99,99 +101,100 @@ class ClusterOwner(Owner):
         for shard, variables in self._variables.items():
             self._home[variables], self._place[variables] = shard, np.arange(len(variables))
         shards.call("begin", self._own_rows())
-        self.anchor = problem.coefficients(self._a)
-        support = np.flatnonzero(self.anchor)
-        self._add_to_anchor(support, self.anchor[support])
-        shards.tenant = self
+        self.checked = problem.coefficients(self._a)
+        support = np.flatnonzero(self.checked)
+        self._add_to_check(support, self.checked[support])
+        shards.current_owner = self
 
-    def _add_to_anchor(self, rows: Indices, change: Floats) -> None:
+    def _add_to_check(self, rows: Indices, change: Floats) -> None:
         shards, problem = self._shards, self._problem
         for start in range(0, len(rows), shards.rows_at_once):
             part = slice(start, start + shards.rows_at_once)
             batch = Change(shards.rows(self._rows[rows[part]]), change[part], np.float64)
-            shards.call("move_anchor", dict.fromkeys(self._variables, (batch,)))
+            shards.call("add_to_check", dict.fromkeys(self._variables, (batch,)))
 
         def share(v: Indices) -> tuple[Problem, Floats]:
             arrays = {name: getattr(problem, name)[v] for name in ("p", "low", "high", "group")}
             n_rows = len(v) * problem.n_rows // len(problem.p)
             return replace(problem, n_rows=n_rows, **arrays), self._a[v]
 
-        shards.call("return_to_anchor", {s: share(v) for s, v in self._variables.items()})
+        replies = shards.call("owner.restart", {s: share(v) for s, v in self._variables.items()})
         self._unsent: tuple[Indices, Change] | None = None
-        self._tally: Tally = reduce(operator.add, self._ask_all("tally"))
-        self._ends = self._tally.ends
+        self._summary: Summary = reduce(operator.add, replies.values())
+        self._extremes = self._summary.extremes
 
     def _ask_all(self, method: str, *arguments: Any) -> list[Any]:
         return list(self._shards.call(method, dict.fromkeys(self._variables, arguments)).values())
 
-    def _surviving(self, work: Callable[[], Result]) -> Result:
+    def _with_recovery(self, work: Callable[[], Result]) -> Result:
         def attempt() -> Result:
-            if self._shards.tenant is not self:
-                self._move_in()
+            if self._shards.current_owner is not self:
+                self._load_problem()
             return work()
 
-        return self._shards.surviving(attempt)
+        return self._shards.with_recovery(attempt)
 
     def _own(self, shard: int, variables: Indices) -> Indices:
         return np.extract(self._home[variables] == shard, variables)
 
-    def offer(self, request: Request) -> Offer:
+    def select(self, request: Request) -> WorkingSet:
         def arguments(shard: int) -> tuple[Any, ...]:
-            move = None
+            update = None
             if self._unsent:
                 moved = self._own(shard, self._unsent[0])
-                move = self._place[moved], self._a[moved], self._unsent[1]
+                update = self._place[moved], self._a[moved], self._unsent[1]
             kept = self._place[self._own(shard, request.kept)]
             count = request.newcomers * len(self._variables[shard]) // len(self._a)
-            return move, request._replace(kept=kept, newcomers=count), self._ends
+            return update, request._replace(kept=kept, newcomers=count), self._extremes
 
-        replies = self._surviving(
-            lambda: self._shards.call("move_and_offer", {s: arguments(s) for s in self._variables})
+        replies = self._with_recovery(
+            lambda: self._shards.call("take_round", {s: arguments(s) for s in self._variables})
         )
-        offers, blocks = zip(*replies.values(), strict=True)
+        parts, blocks = zip(*replies.values(), strict=True)
         variables = np.concatenate(
             [self._variables[s][o.variables] for s, (o, _) in replies.items()]
         )
-        # The kept variables come first and in their order, as the chooser expects.
+        # The kept variables come first and in their order, as `Selector.adapt` expects.
         order = _places(request.kept, variables)
         order = np.concatenate([order, np.setdiff1d(np.arange(len(variables)), order)])
-        self._unsent, self._ends = None, np.max([offer.ends for offer in offers], axis=0)
-        self._offered, self._block = variables[order], stacked(list(blocks))[order]
-        gradient = np.concatenate([offer.gradient for offer in offers])[order]
-        return Offer(self._offered, gradient, self._ends, sum(offer.active for offer in offers))
+        self._unsent, self._extremes = None, np.max([part.extremes for part in parts], axis=0)
+        self._selected, self._block = variables[order], stacked(list(blocks))[order]
+        gradient = np.concatenate([part.gradient for part in parts])[order]
+        return WorkingSet(
+            self._selected, gradient, self._extremes, sum(part.active for part in parts)
+        )
 
-    def tile(self, variables: Indices, dtype: Any, room: Room) -> Array:
+    def tile(self, variables: Indices, dtype: Any, buffer: TileBuffer) -> Array:
         chosen = np.arange(len(variables))
-        return self._points.alike(self._block).tile(chosen, chosen, dtype, self._threads, room)
+        return self._points.alike(self._block).tile(chosen, chosen, dtype, self._threads, buffer)
 
-    def move(
+    def update(
         self, variables: Indices, a: Floats, rows: Indices, change: Floats, dtype: Any
     ) -> None:
         self._a[variables] = a
-        block = self._block[_places(rows, self._offered % len(self._rows))]
+        block = self._block[_places(rows, self._selected % len(self._rows))]
         self._unsent = variables, Change(block, change, dtype)
-
-    def tally(self) -> Tally:
-        return self._tally
 
     def slackness(self, levels: Floats) -> tuple[float, float]:
         gaps, breaches = zip(
-            *self._surviving(lambda: self._ask_all("slackness", levels)), strict=True
+            *self._with_recovery(lambda: self._ask_all("owner.slackness", levels)), strict=True
         )
         return sum(gaps), max(breaches)
 
     def sums_at(self, rows: Indices) -> Floats:
         def ask() -> Floats:
             sums, own = np.empty(len(self._rows)), {s: self._own(s, rows) for s in self._variables}
-            replies = self._shards.call("sums_at", {s: (self._place[r],) for s, r in own.items()})
+            replies = self._shards.call(
+                "owner.sums_at", {s: (self._place[r],) for s, r in own.items()}
+            )
             for shard, values in replies.items():
                 sums[own[shard]] = values
             return sums[rows]
 
-        return self._surviving(ask)
+        return self._with_recovery(ask)
 
     def fork(self, scale: float = 1.0) -> "ClusterOwner":
-        return copy.copy(self)  # Not being the tenant, it builds its own gradient.
+        return copy.copy(self)  # The shards do not hold its problem, so it builds its own gradient.
 
 
 def _places(wanted: Indices, among: Indices) -> Indices:

@@ -6,11 +6,12 @@ import numpy as np
 
 from widemargin.cluster.collections import checked_block, stacked
 from widemargin.kernels.features import plan_points
+from widemargin.kernels.gram import Gram
 from widemargin.kernels.kernel import Kernel
 from widemargin.kernels.rows import ColumnSummary, Spread, spread, summarise
 from widemargin.runtime.arrays import Floats, Indices, Matrix
-from widemargin.solvers.dual.owner import Ledger, Offer, Request, Tally, unite
-from widemargin.solvers.dual.problem import Problem
+from widemargin.solvers.dual.gradient import Request, WorkingSet
+from widemargin.solvers.dual.owner import LocalOwner
 
 
 class Change(NamedTuple):
@@ -47,38 +48,22 @@ class Shard:
         return self._points.magnitude(rows), self._points.allows_float32(rows)
 
     def begin(self, rows: Indices) -> None:
-        """Anchor a problem on these rows at zero."""
-        self._rows, self._anchor_sums = rows, np.zeros(len(rows))
-        self._marks = np.zeros(2 * len(rows), bool)
+        """Start a problem on these rows, checked at zero. Calls to "owner.…" go to this owner."""
+        self.owner = LocalOwner(Gram(self._points, rows, self._threads))
 
-    def move_anchor(self, change: Change) -> None:
-        self._anchor_sums += self._effect(self._rows, change)
+    def add_to_check(self, change: Change) -> None:
+        self.owner.checked_sums += self._effect(self.owner.gram.rows, change)
 
-    def return_to_anchor(self, problem: Problem, a: Floats) -> None:
-        self._ledger = Ledger(problem, a, self._anchor_sums)
-
-    def move_and_offer(
-        self, move: tuple[Indices, Floats, Change] | None, request: Request, ends: Floats
-    ) -> tuple[Offer, Matrix]:
-        """A whole round in one call. `ends` are the last known extremes among all the shards."""
-        ledger = self._ledger
-        if move:
-            variables, a, change = move
-            ledger.a[variables] = a
-            ledger.sums[ledger.active] += self._effect(self._rows[ledger.active], change)
-        nominees, own_ends = ledger.nominate(request, ends)
-        variables = unite(request.kept, nominees, self._marks)
-        offer = Offer(variables, ledger.gradient(variables), own_ends, len(ledger.active))
-        return offer, self._X[self._rows[variables % len(self._rows)]]
-
-    def tally(self) -> Tally:
-        return self._ledger.tally()
-
-    def slackness(self, levels: Floats) -> tuple[float, float]:
-        return self._ledger.slackness(levels)
-
-    def sums_at(self, rows: Indices) -> Floats:
-        return self._anchor_sums[rows]
+    def take_round(
+        self, update: tuple[Indices, Floats, Change] | None, request: Request, extremes: Floats
+    ) -> tuple[WorkingSet, Matrix]:
+        """Update, then select. `extremes` are the last known among all the shards."""
+        gradient, rows = self.owner.gradient, self.owner.gram.rows
+        if update:
+            variables, a, change = update
+            gradient.update(variables, a, self._effect(rows[gradient.active], change))
+        working_set = gradient.select(request, extremes)
+        return working_set, self._X[rows[working_set.variables % len(rows)]]
 
     def _effect(self, rows: Indices, change: Change) -> Floats:
         points, others = self._points, np.arange(len(change.change))

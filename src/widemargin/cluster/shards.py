@@ -30,7 +30,7 @@ class Shards:
         self._preparation: tuple[Any, ...] | None = None
         self.rows_at_once = max(256, min(8192, _ENTRIES_AT_ONCE // X.shape[1]))
         #: The owner whose problem the shards hold.
-        self.tenant: object = None
+        self.current_owner: object = None
 
     @contextmanager
     def held(self) -> Iterator["Shards"]:
@@ -40,7 +40,7 @@ class Shards:
         finally:
             self._release()
 
-    def surviving(self, work: Callable[[], Result]) -> Result:
+    def with_recovery(self, work: Callable[[], Result]) -> Result:
         """Do work that calls the shards. If a worker is lost, deal again and do it again."""
         for _ in range(_MOST_LOSSES):
             try:
@@ -71,13 +71,13 @@ class Shards:
             )
 
         columns, entries = zip(
-            *(part for part in self.surviving(ask) if part[0].n_rows), strict=True
+            *(part for part in self.with_recovery(ask) if part[0].n_rows), strict=True
         )
         return reduce(ColumnSummary.joined, columns), reduce(Spread.joined, entries)
 
     def prepare(self, kernel: Kernel, columns: ColumnSummary, shiftable: bool) -> None:
         self._preparation = kernel, columns, shiftable
-        self.surviving(self._prepare)
+        self.with_recovery(self._prepare)
 
     def rows(self, rows: Indices) -> Matrix:
         parts = self.split(rows) or {0: np.arange(0)}
@@ -118,4 +118,4 @@ class Shards:
     def _release(self) -> None:
         if self._residents is not None:
             self._residents.release()
-        self._residents = self.tenant = None
+        self._residents = self.current_owner = None

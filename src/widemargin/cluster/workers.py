@@ -6,6 +6,7 @@ import warnings
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from operator import attrgetter
 from typing import Any
 from uuid import uuid4
 
@@ -68,8 +69,8 @@ def worker_threads(client: Any) -> dict[str, int]:
     return dict(sorted(threads.items()))
 
 
-class _Keeper:
-    """An actor, which Dask neither spills nor copies, and frees with its future."""
+class _Actor:
+    """Holds a resident. Dask neither spills nor copies an actor, and frees it with its future."""
 
     def __init__(self, name: str, make: Callable[..., Any], *arguments: Any) -> None:
         self.resident = _residents[name] = make(*arguments)
@@ -80,7 +81,9 @@ async def _call_resident(name: str, message: bytes) -> bytes:
         raise LostWorkerError
     method, arguments = pickle.loads(message)
     # In a thread, so that the worker goes on answering the scheduler.
-    return pickle.dumps(await asyncio.to_thread(getattr(resident, method), *arguments), protocol=5)
+    return pickle.dumps(
+        await asyncio.to_thread(attrgetter(method)(resident), *arguments), protocol=5
+    )
 
 
 class Residents:
@@ -97,7 +100,7 @@ class Residents:
         self.calls = self.traffic = 0
         self._futures = [
             client.submit(
-                _Keeper, name, make, *own, key=name, actor=True, workers=[address],
+                _Actor, name, make, *own, key=name, actor=True, workers=[address],
                 allow_other_workers=True,
             )
             for name, (address, own) in zip(self._names, arguments.items(), strict=True)

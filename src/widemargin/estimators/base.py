@@ -2,22 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pkgutil import resolve_name
 from typing import Any, ClassVar, SupportsIndex
 
 from sklearn.base import BaseEstimator
 
+from widemargin import _blank
 from widemargin.estimators.parameters import Rule, check_parameters
 from widemargin.solvers.certificate import Certificate, certificate_from_plain, certificate_to_plain
 
 #: The version of the stored form, in pickles and in model files.
 STATE_VERSION = 1
-
-
-def blank(name: str) -> Any:
-    """An empty instance of a public class. Pickles name this function, so it must not move."""
-    kind = resolve_name(f"widemargin:{name}")
-    return kind.__new__(kind)
 
 
 class Estimator(BaseEstimator):
@@ -63,7 +57,7 @@ class Estimator(BaseEstimator):
         kind = type(self)
         if not kind.__module__.startswith("widemargin."):  # A user's subclass.
             return super().__reduce_ex__(protocol)
-        return blank, (kind.__name__,), self.__getstate__()
+        return _blank, (kind.__name__,), self.__getstate__()
 
     def __getstate__(self) -> dict[str, Any]:
         return {"version": STATE_VERSION, "attributes": self._to_plain(dict(vars(self)))}

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.estimators.table_model import TableModel
+from widemargin.estimators.wrappers import unwrap
 from widemargin.exchange.certify_linear import certify_linear
+from widemargin.exchange.ending import ending
 from widemargin.exchange.recompute import Recomputed, recompute
 from widemargin.solvers.certificate import Certificate, Status, combine
+from widemargin.solvers.dual.gradient import Gradient
 from widemargin.solvers.dual.optimality import judge, levels_of
-from widemargin.solvers.dual.owner import Ledger
 from widemargin.solvers.dual.problem import Levels
 
 
@@ -37,36 +38,26 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
     >>> certify(SVC(kernel="linear").fit(X, y), X, y).dual
     0.25
     """
-    if isinstance(model, TableModel):
-        model, X = model.estimator, model.transform(X)
-    model = getattr(model, "best_estimator_", model)
+    unwrapped = unwrap(model)
+    model, X = unwrapped.estimator, unwrapped.transform(X)
     if hasattr(model, "intercept_scaling"):
         return certify_linear(model, X, y, sample_weight)
     _, parts = recompute(model, X, y, sample_weight)
-    return combine([_certificate(part, model.tol, _ending(model)) for part in parts])
+    return combine([_certificate(part, model.tol, ending(model)) for part in parts])
 
 
-def _ending(model: Any) -> Status:
-    claimed: Status = (
-        model.certificate_.status if getattr(model, "certificate_", None) else "optimal"
-    )
-    if claimed != "optimal":
-        return claimed
-    return "iteration_limit" if getattr(model, "fit_status_", 0) else "stalled"
-
-
-def _certificate(part: Recomputed, tol: float, ending: Status) -> Certificate:
-    problem, ledger = part.problem, Ledger(part.problem, part.a, part.sums)
-    tally = ledger.tally()
+def _certificate(part: Recomputed, tol: float, otherwise: Status) -> Certificate:
+    problem, gradient = part.problem, Gradient(part.problem, part.a, part.sums)
+    summary = gradient.summary()
     # The levels are the model's own: centred on its intercept, and for ν-classes at f = ±1.
     is_nu_svc = problem.levels is Levels.MARGIN
-    levels = np.array([-1.0, 1.0]) if is_nu_svc else levels_of(problem, tally, 0.0)
+    levels = np.array([-1.0, 1.0]) if is_nu_svc else levels_of(problem, summary, 0.0)
     levels = levels - levels.mean() + part.intercept
-    certificate = judge(problem, ledger, tally, levels, tol, ending).certificate
+    certificate = judge(problem, gradient, summary, levels, tol, otherwise)[1]
     # The violation judges the multipliers alone, but a model is only as right as its intercept.
-    misplaced = float((tally.ends[::2] - levels).max())
+    misplaced = float((summary.extremes[::2] - levels).max())
     if problem.levels is not Levels.OFFSET:  # An offset is raised on purpose, past any rounding.
-        misplaced = max(misplaced, float((tally.ends[1::2] + levels).max()))
+        misplaced = max(misplaced, float((summary.extremes[1::2] + levels).max()))
     if certificate.status == "optimal" and misplaced > tol:
-        return replace(certificate, status=ending, kkt_violation=misplaced)
+        return replace(certificate, status=otherwise, kkt_violation=misplaced)
     return certificate

@@ -1,6 +1,6 @@
 """Rebuild the dual problems of a fitted kernel model, ours or scikit-learn's, from its attributes.
 
-Kernel values come from `Kernel.values`, so nothing here depends on the solver or its tiles.
+Kernel values come from `Kernel.values` in plain NumPy, not from the tuned tiles.
 """
 
 from dataclasses import replace
@@ -12,12 +12,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from widemargin.estimators.base import Estimator
 from widemargin.estimators.inputs import checked_labels, checked_targets, checked_weights
-from widemargin.estimators.kernel.inputs import kernel_of, query_rows
+from widemargin.estimators.kernel.inputs import kernel_parameters, query_rows
 from widemargin.kernels.kernel import Kernel, dense, row_count, take_rows
 from widemargin.models.model import KernelModel, pair_sign
 from widemargin.runtime.arrays import Floats, Indices
-from widemargin.solvers.dual.formulations import Machine
-from widemargin.solvers.dual.problem import Problem
+from widemargin.solvers.dual.formulations import FORMULATIONS, Machine
+from widemargin.solvers.dual.problem import Levels, Problem
 from widemargin.training.tasks import SparseRow, Targets, Task, Tasks, coefficients_by_row
 
 _OTHER_DATA = "The model was not fitted on this X, y and sample_weight with these parameters"
@@ -42,8 +42,7 @@ def recompute(
     check_is_fitted(estimator)
     if not hasattr(estimator, "dual_coef_"):
         raise TypeError(
-            f"Expected a fitted support vector machine, but got {type(estimator).__name__}. "
-            "For a Pipeline, pass its last step and the transformed X."
+            f"Expected a fitted support vector machine, but got {type(estimator).__name__}."
         )
     kind: Any = "callable" if callable(estimator.kernel) else estimator.kernel
     X = query_rows(estimator, Kernel(kind), X)
@@ -51,7 +50,7 @@ def recompute(
     model = _model(estimator, X, targets)
     tasks, parts = Tasks(targets), []
     # Through the model's own w, a large offset in X cancels against the intercept as it predicts.
-    w = model.linear_weights() if kind == "linear" else None
+    w = model.linear_weights() if model.kernel.kind.is_linear else None
     for number, known in enumerate(coefficients_by_row(model)):
         task = tasks[number]
         if not np.isin(known.places, task.rows).all():
@@ -81,13 +80,15 @@ def _targets(estimator: Any, y: Any, weights: Floats) -> Targets:
 
 def _model(estimator: Any, X: Any, targets: Targets) -> KernelModel:
     ours, kept = isinstance(estimator, Estimator), np.flatnonzero(targets.weights)
-    kernel = kernel_of(estimator, X, targets.weights if ours else np.ones(row_count(X)))
+    kernel = kernel_parameters(estimator).resolved(
+        X, targets.weights if ours else np.ones(row_count(X))
+    )
     support = estimator.support_.astype(np.intp)
     if support.max(initial=0) >= (row_count(X) if ours else len(kept)):
         raise ValueError(f"{_OTHER_DATA}: X has too few rows.")
     if not ours:  # scikit-learn numbers the rows after dropping those without weight.
         support = kept[support]
-    vectors: Any = None if kernel.name == "precomputed" else take_rows(X, support)
+    vectors: Any = None if kernel.kind.is_precomputed else take_rows(X, support)
     if kernel.has_features and len(support):
         stored = estimator.support_vectors_
         if not np.allclose(
@@ -108,20 +109,22 @@ def _model(estimator: Any, X: Any, targets: Targets) -> KernelModel:
 
 def _machine(estimator: Any) -> Machine:
     named = {k: float(v) for k, v in estimator.get_params().items() if k in ("C", "nu", "epsilon")}
-    formulation = "one_class"
-    if is_classifier(estimator):
-        formulation = "nu_svc" if "nu" in named else "c_svc"
-    elif is_regressor(estimator):
-        formulation = "nu_svr" if "nu" in named else "epsilon_svr"
-    return Machine(formulation, **named)
+    task = "classification" if is_classifier(estimator) else "novelty"
+    task = "regression" if is_regressor(estimator) else task
+    (name,) = (
+        name
+        for name, entry in FORMULATIONS.items()
+        if entry.task == task and ("nu" in entry.parameters) == ("nu" in named)
+    )
+    return Machine(name, **named)
 
 
 def _pose(machine: Machine, task: Task, coefficients: Floats) -> tuple[Problem, Floats]:
     problem, mass = task.problem(machine), float(np.abs(coefficients).sum())
     wanted = sum(map(abs, problem.totals))
-    if machine.formulation == "nu_svc":  # The model is the solution divided by its margin ρ.
+    if problem.levels is Levels.MARGIN:  # The model is the solution divided by its margin ρ.
         problem = task._replace(weights=task.weights * mass / wanted).problem(machine)
-    elif machine.formulation == "nu_svr" and mass < wanted * (1 - 1e-9):
+    elif problem.levels is Levels.TUBE and mass < wanted * (1 - 1e-9):
         # ν's constraint is slack, so its multiplier ε is 0.
         problem = task.problem(replace(machine, formulation="epsilon_svr", epsilon=0.0))
     a = problem.variables(coefficients)
@@ -137,7 +140,7 @@ def _sums(kernel: Kernel, X: Any, rows: Indices, coefficients: SparseRow) -> Flo
     if len(support) == 0:
         return np.zeros(len(rows))
     blocks = np.array_split(rows, min(1 + len(rows) * len(support) // 2**21, len(rows)))
-    if kernel.name == "precomputed":
+    if kernel.kind.is_precomputed:
         return np.concatenate([X[np.ix_(block, support)] @ weights for block in blocks])
     vectors = take_rows(X, support)
     return np.concatenate([kernel.values(take_rows(X, b), vectors) @ weights for b in blocks])

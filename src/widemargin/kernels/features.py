@@ -3,12 +3,13 @@
 import copy
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, assert_never
 
 import numpy as np
 
 from widemargin.kernels import fused
 from widemargin.kernels.kernel import OVERFLOW, Kernel
+from widemargin.kernels.kinds import Function
 from widemargin.kernels.layout import Layout, plan_layout, split_rows
 from widemargin.kernels.points import PlainPoints, Points, StoredPoints
 from widemargin.kernels.rows import ColumnSummary, add_rows, dot_rows, gather, rows_of, summarise
@@ -41,16 +42,22 @@ class FeaturePoints(Points):
 
     def _use(self, kernel: Kernel) -> None:
         self.kernel = kernel
-        if kernel.name == "rbf":  # exp(−γ‖x − z‖²) = 2^(g·(2x·z − ‖x‖² − ‖z‖²)), g = γ·log₂e.
-            rate = kernel.gamma * fused.LOG2_E
-            self.function, self.scale = fused.POWER_OF_TWO, 2 * rate
-            self.terms = -rate * self.squared_norms
-        else:
-            linear = kernel.name == "linear"
-            self.function = fused.TANH if kernel.name == "sigmoid" else fused.POWER
-            self.scale = 1.0 if linear else kernel.gamma
-            self.terms = np.full(len(self.squared_norms), 0.0 if linear else kernel.coef0 / 2)
-        self.degree = kernel.degree if kernel.name == "poly" else 1
+        self.scale, self.degree, constant = kernel.gamma, 1, kernel.coef0
+        match kernel.kind.function:
+            case Function.IDENTITY:
+                self.function, self.scale, constant = fused.POWER, 1.0, 0.0
+            case Function.POWER:
+                self.function, self.degree = fused.POWER, kernel.degree
+            case Function.TANH:
+                self.function = fused.TANH
+            case Function.DECAY:  # exp(−γ‖x − z‖²) = 2^(g·(2x·z − ‖x‖² − ‖z‖²)), g = γ·log₂e.
+                rate = kernel.gamma * fused.LOG2_E
+                self.function, self.scale = fused.POWER_OF_TWO, 2 * rate
+                self.terms = -rate * self.squared_norms
+                return
+            case unknown:
+                assert_never(unknown)
+        self.terms = np.full(len(self.squared_norms), constant / 2)
 
     def alike(self, X: Matrix) -> "FeaturePoints":
         return type(self)(self.kernel, self.layout, X)
@@ -71,7 +78,7 @@ class FeaturePoints(Points):
         return single_threaded_blas() if self.layout.uses_blas else nullcontext()
 
     def magnitude(self, chosen: Indices) -> float:
-        if self.kernel.name == "rbf":
+        if self.kernel.kind.decays:
             return 1.0 - float(self.terms[chosen].mean())
         largest = self.scale * self.squared_norms[chosen].max() + 2 * abs(self.terms[0])
         with np.errstate(over="ignore"):
@@ -180,9 +187,9 @@ def origin_of(points: Points) -> Floats | None:
 
 def points_of(kernel: Kernel, X: Any, chosen: Indices, *, shiftable: bool = False) -> Points:
     """Prepare X for work on its chosen rows. For `shiftable`, see `plan_points`."""
-    if kernel.name == "precomputed":
+    if kernel.kind.is_precomputed:
         return StoredPoints(X)
-    if kernel.name == "callable":
+    if kernel.kind.is_callable:
         return PlainPoints(kernel, X)
     return plan_points(kernel, summarise(X, chosen), X, shiftable=shiftable)
 
@@ -195,13 +202,13 @@ def plan_points(kernel: Kernel, columns: ColumnSummary, X: Matrix, *, shiftable:
     """
     if not np.isfinite(columns.total).all():
         raise ValueError(OVERFLOW)
-    centred = kernel.name == "rbf" or (kernel.name == "linear" and shiftable)
+    centred = kernel.kind.shift_invariant or (kernel.kind.is_linear and shiftable)
     layout = plan_layout(columns, centred=centred)
     with np.errstate(over="ignore", invalid="ignore"):
         reach = np.maximum(columns.high - layout.centre, layout.centre - columns.low)
         extent = float((reach * reach).max(initial=0.0))
     if not np.isfinite(extent):
         raise ValueError(OVERFLOW)
-    if kernel.name == "rbf" and kernel.gamma * extent > _LARGEST_EXPONENT:
+    if kernel.kind.decays and kernel.gamma * extent > _LARGEST_EXPONENT:
         return PlainPoints(kernel, X)
-    return (LinearPoints if kernel.name == "linear" else FeaturePoints)(kernel, layout, X)
+    return (LinearPoints if kernel.kind.is_linear else FeaturePoints)(kernel, layout, X)

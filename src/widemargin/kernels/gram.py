@@ -4,7 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.kernels.points import COLUMNS_AT_ONCE, Points, Room, add_stored_rows, copy_entries
+from widemargin.kernels.points import (
+    COLUMNS_AT_ONCE,
+    Points,
+    TileBuffer,
+    add_stored_rows,
+    copy_entries,
+)
 from widemargin.kernels.rows import read_only
 from widemargin.runtime import simd
 from widemargin.runtime.arrays import Array, Floats, Indices
@@ -21,10 +27,10 @@ class Gram:
         self.magnitude = points.magnitude(rows)
         self.allows_float32 = points.allows_float32(rows)
 
-    def tile(self, chosen: Indices, dtype: Any, room: Room) -> Array:
+    def tile(self, chosen: Indices, dtype: Any, buffer: TileBuffer) -> Array:
         """K(chosen, chosen), padded on the right to whole vectors."""
         rows = self.rows[chosen]
-        return self.points.tile(rows, rows, dtype, self.threads, room)
+        return self.points.tile(rows, rows, dtype, self.threads, buffer)
 
     def sums(self, chosen: Indices, others: Indices, weights: Floats, dtype: Any) -> Floats:
         """K(chosen, others) @ weights, for increasing `chosen`."""
@@ -48,13 +54,13 @@ class CachedGram(Gram):
         self._slots = np.full(len(rows), -1)
         self._used = 0
 
-    def tile(self, chosen: Indices, dtype: Any, room: Room) -> Array:
+    def tile(self, chosen: Indices, dtype: Any, buffer: TileBuffer) -> Array:
         if not self.allows_float32:  # Without a cheaper precision, the rows are the cheaper way.
             self._admit(np.unique(chosen))
         slots = self._slots[chosen]
         if (slots < 0).any():
-            return super().tile(chosen, dtype, room)
-        tile = room.tile(len(chosen), len(chosen), dtype)
+            return super().tile(chosen, dtype, buffer)
+        tile = buffer.tile(len(chosen), len(chosen), dtype)
         copy_entries(self._stored, slots, chosen, tile)
         return tile
 

@@ -20,7 +20,7 @@ COLUMNS_AT_ONCE = 1024
 _SMALLEST_TASK, _LARGEST_TASK = 4e6, 4e8
 
 
-class Room:
+class TileBuffer:
     """Memory for one tile at a time. Fresh pages would cost as much as the values put in them."""
 
     def __init__(self) -> None:
@@ -78,11 +78,16 @@ class Points(ABC):
             sums[part] += tile @ weights
 
     def tile(
-        self, chosen: Indices, others: Indices, dtype: Any, threads: int, room: Room | None = None
+        self,
+        chosen: Indices,
+        others: Indices,
+        dtype: Any,
+        threads: int,
+        buffer: TileBuffer | None = None,
     ) -> Array:
         """K(chosen, others), padded on the right to whole vectors."""
         columns = self.columns(others, dtype)
-        tile = (room or Room()).tile(len(chosen), len(others), dtype)
+        tile = (buffer or TileBuffer()).tile(len(chosen), len(others), dtype)
         self.by_parts(
             lambda part: self.fill(chosen[part], columns, tile[part]),
             len(chosen),

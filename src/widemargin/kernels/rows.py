@@ -157,6 +157,13 @@ def add_rows(
             w[features[starts[row] + k] if len(features) else k] += weight * entries[k]
 
 
+def random_projection(X: Matrix, seed: int = 0) -> Floats:
+    """A number for each row, which is the same for copies of a row, and otherwise differs."""
+    keys, direction = np.zeros(X.shape[0]), np.random.default_rng(seed).normal(size=X.shape[1])
+    dot_rows(*rows_of(X), np.arange(len(keys)), direction, keys)
+    return keys
+
+
 @compiled_sums
 def dot_rows(
     starts: Array, features: Array, values: Floats, chosen: Indices, w: Floats, out: Floats

@@ -67,11 +67,30 @@ def pair_numbers(n_classes: int) -> Indices:
     return numbers
 
 
+# The keys of the stored forms, in the order of the fields. They are part of the file format.
+_MODEL_KEYS = "support", "vectors", "n_support", "coefficients", "intercepts", "sigmoids"
+_MACHINE_KEYS = "formulation", "C", "nu", "epsilon"
+_KERNEL_KEYS = "name", "gamma", "degree", "coef0", "function"
+
+
+def machine_to_plain(machine: Machine) -> dict[str, Any]:
+    values = machine.formulation, machine.C, machine.nu, machine.epsilon
+    return dict(zip(_MACHINE_KEYS, values, strict=True))
+
+
 def model_to_plain(model: KernelModel) -> dict[str, Any]:
-    """The stored form. Its keys are part of the model file's format."""
-    return {**vars(model), "machine": dict(vars(model.machine)), "kernel": dict(vars(model.kernel))}
+    kernel = model.kernel
+    of_kernel = kernel.name, kernel.gamma, kernel.degree, kernel.coef0, kernel.function
+    vectors = model.support, model.vectors, model.n_support
+    functions = model.coefficients, model.intercepts, model.sigmoids
+    return {
+        "machine": machine_to_plain(model.machine),
+        "kernel": dict(zip(_KERNEL_KEYS, of_kernel, strict=True)),
+        **dict(zip(_MODEL_KEYS, vectors + functions, strict=True)),
+    }
 
 
 def model_from_plain(plain: dict[str, Any]) -> KernelModel:
-    parts = {"machine": Machine(**plain["machine"]), "kernel": Kernel(**plain["kernel"])}
-    return KernelModel(**{**plain, **parts})
+    machine = Machine(*(plain["machine"][key] for key in _MACHINE_KEYS))
+    kernel = Kernel(*(plain["kernel"][key] for key in _KERNEL_KEYS))
+    return KernelModel(machine, kernel, *(plain[key] for key in _MODEL_KEYS))

@@ -40,7 +40,7 @@ class Predictor:
     def __init__(self, model: KernelModel) -> None:
         check_shapes(model)
         self.model = model
-        if model.kernel.name == "linear":
+        if model.kernel.kind.is_linear:
             weights = model.linear_weights().T
             wide = sparse.issparse(weights) and np.prod(weights.shape) * 8 > _KEPT_BYTES
             self._weights = weights.tocsr() if wide else np.ascontiguousarray(dense(weights))
@@ -69,7 +69,7 @@ class Predictor:
 
     def _values(self, X: Any, threads: int) -> Floats:
         intercepts, count = self.model.intercepts, row_count(X)
-        if self.model.kernel.name == "linear":
+        if self.model.kernel.kind.is_linear:
             return dense(X @ self._weights) + intercepts
         values = np.zeros((count, len(intercepts)))
 

@@ -58,8 +58,17 @@ def combine(parts: Sequence[Certificate]) -> Certificate:
 
 def certificate_to_plain(certificate: Certificate) -> dict[str, Any]:
     """The stored form. Its keys are part of the model file's format."""
-    return {**vars(certificate), "pairs": [certificate_to_plain(p) for p in certificate.pairs]}
+    return {
+        "status": certificate.status,
+        "primal": certificate.primal,
+        "dual": certificate.dual,
+        "gap": certificate.gap,
+        "kkt_violation": certificate.kkt_violation,
+        "pairs": [certificate_to_plain(pair) for pair in certificate.pairs],
+    }
 
 
 def certificate_from_plain(plain: dict[str, Any]) -> Certificate:
-    return Certificate(**{**plain, "pairs": tuple(map(certificate_from_plain, plain["pairs"]))})
+    numbers = plain["primal"], plain["dual"], plain["gap"], plain["kkt_violation"]
+    pairs = tuple(map(certificate_from_plain, plain["pairs"]))
+    return Certificate(plain["status"], *numbers, pairs)

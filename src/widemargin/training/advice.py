@@ -33,15 +33,15 @@ def cause_of_stall(model: KernelModel, tol: float, column_names: list[str] | Non
     kernel, machine, vectors = model.kernel, model.machine, model.vectors
     largest_multiplier = float(np.abs(model.coefficients).max(initial=0.0))
     if kernel.has_features and len(model.support):
-        if kernel.name != "rbf" and (found := _column_at_fault(vectors, kernel.name == "linear")):
+        if not kernel.kind.decays and (found := _column_at_fault(vectors, kernel.kind.is_linear)):
             column, advice = found
             return f"Column {repr(column_names[column]) if column_names else column} {advice}"
         sample = vectors[:: 1 + len(model.support) // 200]
         largest = float(np.abs(dense(kernel.values(sample, sample))).max())
         if largest > 1e6:
-            remedy = ", or lower gamma or degree" if kernel.name == "poly" else ""
+            remedy = ", or lower gamma or degree" if "degree" in kernel.kind.parameters else ""
             return f"Kernel values reach {largest:.2g}. Scale the features{remedy}."
-    if machine.formulation == "nu_svc" and largest_multiplier > 1e6:
+    if machine.classifies and machine.uses("nu") and largest_multiplier > 1e6:
         return f"nu={machine.nu:g} is too small for classes that overlap this much. Raise nu."
     if largest_multiplier > 1e6:
         return f"Multipliers reach {largest_multiplier:.2g}. Lower C, or scale the targets."

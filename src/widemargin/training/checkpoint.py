@@ -11,12 +11,17 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from widemargin.cluster.collections import each_block
 from widemargin.formats.files import FilePath
 from widemargin.formats.model_file import read_model_file, write_model_file
+from widemargin.kernels.parameters import KernelParameters
+from widemargin.models.model import machine_to_plain
 from widemargin.runtime.arrays import Floats, Matrix
-from widemargin.solvers.dual.block import Round, Solution
+from widemargin.solvers.dual.block import Round
+from widemargin.solvers.dual.formulations import Machine
+from widemargin.solvers.dual.optimality import Solution
 from widemargin.solvers.dual.problem import Problem
-from widemargin.training.tasks import SparseRow, Task
+from widemargin.training.tasks import SparseRow, Targets, Task
 
 VERSION = 1
 #: Writing waits a second at least, and takes at most this share of the time.
@@ -36,10 +41,24 @@ def digest(matrix: Matrix) -> str:
 class Checkpoint:
     """An `Observer` and a `Start`. A resumed fit checks every row again, so it trusts nothing."""
 
-    def __init__(self, path: FilePath, data: list[str], parameters: dict[str, Any]) -> None:
+    def __init__(
+        self, path: FilePath, machine: Machine, kernel: KernelParameters, X: Any, targets: Targets
+    ) -> None:
+        if kernel.kind.is_callable:
+            raise ValueError("A checkpoint cannot recognise a callable kernel. Use 'precomputed'.")
         self._path, self._lock = Path(path), threading.Lock()
-        self._identity: dict[str, Any]
-        self._identity = {"checkpoint": VERSION, "data": data, "parameters": parameters}
+        self._identity: dict[str, Any] = {
+            "checkpoint": VERSION,
+            "data": [*each_block(X, digest), digest(targets.y), digest(targets.weights)],
+            "parameters": {
+                **machine_to_plain(machine),
+                "kernel": kernel.kernel,
+                "gamma": kernel.gamma if isinstance(kernel.gamma, str) else float(kernel.gamma),
+                "degree": int(kernel.degree),
+                "coef0": float(kernel.coef0),
+                "class_weight": targets.class_weights.tolist(),
+            },
+        }
         self._saved = self._read() if self._path.exists() else {}
         self.resumes = bool(self._saved)
         self._running: dict[int, Floats] = {}

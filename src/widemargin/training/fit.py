@@ -1,122 +1,86 @@
-"""Solve every binary problem of a training set, and gather the solutions into one model."""
+"""The one way through a fit: from rows and targets to a model and its certificate."""
 
-import math
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Sequence
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
-import numpy as np
-
-from widemargin.models.model import KernelModel, pair_sign
-from widemargin.models.probability import fit_sigmoid
-from widemargin.runtime.arrays import Floats, Indices
+from widemargin.formats.files import FilePath
+from widemargin.kernels.parameters import KernelParameters
+from widemargin.models.model import KernelModel
 from widemargin.runtime.threads import parallel_map, single_threaded_blas
-from widemargin.solvers.certificate import Certificate, combine
-from widemargin.solvers.dual.block import Limits, Round, Solution, solve
 from widemargin.solvers.dual.formulations import Machine
-from widemargin.solvers.dual.owner import norm, rounding
-from widemargin.solvers.dual.problem import Problem
-from widemargin.solvers.textbook.solve import solve_textbook
-from widemargin.training.folds import held_out_values
-from widemargin.training.source import Source
-from widemargin.training.tasks import SparseRow, Targets, Task, Tasks, coefficients_by_row
+from widemargin.solvers.dual.stopping import Limits
+from widemargin.training.assembly import Fit, assemble
+from widemargin.training.checkpoint import Checkpoint
+from widemargin.training.folds import fold_keys
+from widemargin.training.progress import progress_bar
+from widemargin.training.solving import Observer, SolvedTask, TaskSolver
+from widemargin.training.source import Source, open_source
+from widemargin.training.starts import Start, warm_start
+from widemargin.training.tasks import Targets, Tasks
 
-
-class Observer(Protocol):
-    """Follows a fit. Calls for different tasks may come from different threads."""
-
-    def round_taken(self, number: int, task: Task, state: Round) -> None: ...
-
-    def task_solved(self, number: int, task: Task, solution: Solution) -> None: ...
-
-
-#: Where a task starts, given its number; None is a cold start.
-Start = Callable[[int, Task, Problem], Floats | None]
+#: Setting BLAS's threads takes as long as a Newton finish, so this many tasks share one setting.
+_MANY_TASKS = 10
 
 
 @dataclass(frozen=True)
 class Settings:
     limits: Limits = field(default_factory=Limits)
-    threads: int = 1
+    n_jobs: int | None = 1
     solver: str = "auto"
+    #: Asks for probabilities, whose folds are dealt by this seed.
+    probability_seed: int | None = None
+    #: A model whose multipliers to start from.
+    previous: KernelModel | None = None
+    checkpoint: FilePath | None = None
+    #: Asks for a progress bar with this title.
+    progress_title: str | None = None
     observers: Sequence[Observer] = ()
-    start: Start | None = None
-    #: Asks for probabilities: a number for each row, in whose order rows are dealt into folds.
-    fold_keys: Floats | None = None
 
 
-class Fit(NamedTuple):
-    model: KernelModel
-    certificate: Certificate
-    #: Two-variable steps and Newton pivots, for each task.
-    steps: Indices
+def train(
+    machine: Machine, kernel: KernelParameters, X: Any, targets: Targets, settings: Settings
+) -> Fit:
+    """Fit checked rows, which are in this process or a Dask array."""
+    tasks, observers = Tasks(targets), list(settings.observers)
+    start = warm_start(machine, settings.previous, tasks)
+    with ExitStack() as stack:
+        source = stack.enter_context(
+            open_source(machine, kernel, X, targets.weights, settings.n_jobs)
+        )
+        if settings.checkpoint is not None:
+            checkpoint = Checkpoint(settings.checkpoint, machine, kernel, X, targets)
+            observers.append(stack.enter_context(checkpoint.kept()))
+            start = checkpoint.start if checkpoint.resumes else start
+        if settings.progress_title is not None:
+            bar = progress_bar(settings.progress_title, len(tasks), settings.limits.tol)
+            observers.append(stack.enter_context(bar))
+        keys = fold_keys(X, settings.probability_seed, kernel.kind)
+        solver = TaskSolver(machine, tasks, source.origin, settings.solver, observers, keys)
+        return assemble(machine, source, tasks, _solve_all(solver, source, settings.limits, start))
 
 
-class _Solved(NamedTuple):
-    coefficients: SparseRow
-    intercept: float
-    certificate: Certificate
-    steps: int
-    sigmoid: tuple[float, float] | None
+def _solve_all(
+    solver: TaskSolver, source: Source, limits: Limits, start: Start
+) -> list[SolvedTask]:
+    tasks, threads = solver.tasks, source.threads
 
+    def solve(number: int, own_threads: int) -> SolvedTask:
+        share = replace(limits, cache_bytes=limits.cache_bytes * own_threads / threads)
+        task = tasks[number]
+        problem = task.problem(solver.machine)
+        owner = source.owner(task.rows, own_threads, share.cache_bytes)
+        return solver.solve(number, task, problem, owner, share, start(number, task, problem))
 
-def train(machine: Machine, source: Source, targets: Targets, settings: Settings) -> Fit:
-    tasks, is_fast = Tasks(targets), settings.solver == "auto"
-    # Students follow a textbook solver's steps, so those have the signs that they see.
-    textbook = partial(solve_textbook, settings.solver, pair_sign(len(tasks.members)))
-    solver = solve if is_fast else textbook
-
-    def solve_task(number: int, threads: int, cache_bytes: float) -> _Solved:
-        task, limits = tasks[number], replace(settings.limits, cache_bytes=cache_bytes)
-        problem = task.problem(machine)
-        owner = source.owner(task.rows, threads, cache_bytes)
-        start = settings.start(number, task, problem) if settings.start else None
-
-        def watch(state: Round) -> None:
-            for observer in settings.observers:
-                observer.round_taken(number, task, state)
-
-        solution = solver(problem, owner, limits, start, watch if settings.observers else None)
-        certificate, sigmoid = solution.certificate, None
-        if settings.fold_keys is not None:
-            keys = settings.fold_keys[task.rows]
-            values, limit = held_out_values(machine, task, owner, solution, keys, limits)
-            sigmoid = fit_sigmoid(values, task.y > 0, targets.weights[task.rows])
-            certificate = replace(certificate, status=limit or certificate.status)
-        if source.origin is not None:
-            size = solution.scale * norm(solution.a)
-            certificate = _blurred(certificate, source.origin, owner.magnitude, size, limits.tol)
-        solution = solution._replace(certificate=certificate)
-        for observer in settings.observers:
-            observer.task_solved(number, task, solution)
-        coefficients = SparseRow.of(solution.scale * problem.coefficients(solution.a), task.rows)
-        return _Solved(coefficients, solution.intercept, certificate, solution.steps, sigmoid)
-
-    # Each Newton finish would otherwise set BLAS's threads anew, which takes as long as it does.
-    shares_limit = source.concurrent and len(tasks) > 10
-    with source.working(), single_threaded_blas() if shares_limit else nullcontext():
-        threads, cache_bytes = settings.threads, settings.limits.cache_bytes
-        alone, together = _schedule(tasks.sizes, threads if source.concurrent and is_fast else 1)
-        solved = {number: solve_task(number, threads, cache_bytes) for number in alone}
-        results = parallel_map(lambda n: solve_task(n, 1, cache_bytes / threads), together, threads)
-        solved.update(zip(together, results, strict=True))
-        return _assemble(machine, source, tasks, solved)
-
-
-def _blurred(
-    certificate: Certificate, origin: Floats, magnitude: float, size: float, tol: float
-) -> Certificate:
-    """A linear kernel centres its rows, but w is a sum of uncentred ones, and so is rounded.
-
-    Where the origin is far from the rows' spread, no violation below that can be proved.
-    """
-    distance, spread = norm(origin), math.sqrt(magnitude)
-    blur = rounding(np.float64, 2 * distance * spread, size)
-    if distance < 100 * spread or blur <= tol or certificate.status != "optimal":
-        return certificate
-    return replace(certificate, status="stalled", kkt_violation=blur)
+    side_by_side = source.concurrent and solver.method == "auto"
+    alone, together = _schedule(tasks.sizes, threads if side_by_side else 1)
+    shares_blas_limit = source.concurrent and len(tasks) > _MANY_TASKS
+    with source.working(), single_threaded_blas() if shares_blas_limit else nullcontext():
+        solved = {number: solve(number, threads) for number in alone}
+        results = parallel_map(lambda number: solve(number, 1), together, threads)
+    solved.update(zip(together, results, strict=True))
+    return [solved[number] for number in range(len(tasks))]
 
 
 def _schedule(sizes: list[int], threads: int) -> tuple[list[int], list[int]]:
@@ -131,52 +95,3 @@ def _schedule(sizes: list[int], threads: int) -> tuple[list[int], list[int]]:
             return order[:position], order[position:]
         remaining -= sizes[number] ** 2
     return order, []
-
-
-def _assemble(machine: Machine, source: Source, tasks: Tasks, solved: Mapping[int, _Solved]) -> Fit:
-    parts, y = [solved[number] for number in range(len(tasks))], tasks.targets.y
-    is_support = np.zeros(len(y), bool)
-    for part in parts:
-        is_support[part.coefficients.places] = True
-    by_class = [rows[is_support[rows]] for rows in tasks.members]
-    support = np.concatenate(by_class)
-    column_of = np.empty(len(y), np.intp)
-    column_of[support] = np.arange(len(support))
-
-    coefficients = np.zeros((max(1, len(by_class) - 1), len(support)))
-    for part, (first, second) in zip(parts, tasks.pairs or [(0, 1)], strict=True):
-        rows, values = part.coefficients
-        coefficients[np.where(y[rows] == first, second - 1, first), column_of[rows]] = values
-    sigmoids: Any = [part.sigmoid for part in parts]
-    model = KernelModel(
-        machine,
-        source.kernel,
-        support,
-        source.vectors(support),
-        np.array([len(rows) for rows in by_class]),
-        coefficients,
-        np.array([part.intercept for part in parts]),
-        None if sigmoids[0] is None else np.array(sigmoids).T.copy(),
-    )
-    if source.origin is not None and source.origin.any():  # w·(x − c) + b = w·x + (b − w·c).
-        model = replace(model, intercepts=model.intercepts - model.linear_weights() @ source.origin)
-    certificate = combine([part.certificate for part in parts])
-    return Fit(model, certificate, np.array([part.steps for part in parts]))
-
-
-def warm_start(machine: Machine, previous: KernelModel) -> Start:
-    """Start from a model's multipliers, matched by row number and scaled to the new bounds."""
-    known = coefficients_by_row(previous)
-
-    def start(number: int, task: Task, problem: Problem) -> Floats | None:
-        coefficients = known[number].at(task.rows)
-        mass = float(np.abs(coefficients).sum())
-        if mass == 0:
-            return None
-        if any(problem.totals):
-            scale = sum(map(abs, problem.totals)) / mass
-        else:
-            scale = machine.C / previous.machine.C
-        return problem.variables(coefficients * (scale if 0 < scale < math.inf else 1.0))
-
-    return start

@@ -1,30 +1,35 @@
 """Held-out decision values, from fits that start where a neighbouring fit ended."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from widemargin.cluster.collections import is_dask, map_rows
 from widemargin.kernels.kernel import row_count
-from widemargin.kernels.rows import dot_rows, rows_of
+from widemargin.kernels.kinds import Kind
+from widemargin.kernels.rows import random_projection
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.solvers.certificate import Status
-from widemargin.solvers.dual.block import Limits, Solution, solve
+from widemargin.solvers.dual.block import solve
 from widemargin.solvers.dual.formulations import Machine
+from widemargin.solvers.dual.optimality import Solution
 from widemargin.solvers.dual.owner import Owner
+from widemargin.solvers.dual.stopping import Limits
 from widemargin.training.tasks import Task
 
 N_FOLDS = 5
 
 
-def fold_keys(X: Any, seed: int, *, has_features: bool) -> Floats:
-    """A random projection of each row, so that copies of a row share a fold in any row order."""
-    random = np.random.default_rng(seed)
-    if not has_features:
-        return random.random(row_count(X))
-    keys = np.zeros(X.shape[0])
-    dot_rows(*rows_of(X), np.arange(len(keys)), random.normal(size=X.shape[1]), keys)
-    return keys
+def fold_keys(X: Any, seed: int | None, kind: Kind) -> Floats | None:
+    """A number for each row, by which it is dealt into a fold. None if there is no seed."""
+    if seed is None:
+        return None
+    if not kind.has_features:
+        return np.random.default_rng(seed).random(row_count(X))
+    project = partial(random_projection, seed=seed)  # Copies of a row then share a fold.
+    return np.asarray(map_rows(X, project) if is_dask(X) else project(X))
 
 
 def _deal(keys: Floats, task: Task) -> Indices:
@@ -43,7 +48,7 @@ def held_out_values(
 ) -> tuple[Floats, Status | None]:
     """Each row's decision value from a fit without its fold, and any limit that cut one short.
 
-    `owner` is anchored at `whole`.
+    The last check of `owner` was at `whole`.
     """
     folds, values, limit = _deal(keys, task), np.zeros(len(task.y)), None
     for fold in range(folds.max() + 1):

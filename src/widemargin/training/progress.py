@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.solvers.dual.block import Round, Solution
+from widemargin.solvers.dual.block import Round
+from widemargin.solvers.dual.optimality import Solution
 from widemargin.training.tasks import Task
 
 

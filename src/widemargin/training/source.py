@@ -1,15 +1,19 @@
 """Where training rows come from."""
 
 import copy
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, Protocol
 
 import numpy as np
 
+from widemargin.cluster.collections import is_dask
 from widemargin.kernels.features import FeaturePoints, origin_of, points_of
 from widemargin.kernels.gram import gram_of
 from widemargin.kernels.kernel import Kernel, take_rows
+from widemargin.kernels.parameters import KernelParameters
 from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.threads import thread_count
 from widemargin.solvers.dual.formulations import Machine
 from widemargin.solvers.dual.owner import LocalOwner, Owner
 
@@ -20,6 +24,7 @@ class Source(Protocol):
     origin: Floats | None
     #: Whether several problems may be solved at once, each in a thread.
     concurrent: bool
+    threads: int
 
     def working(self) -> AbstractContextManager[None]:
         """Owners may be used while this is held."""
@@ -30,14 +35,33 @@ class Source(Protocol):
         """The rows themselves, for `KernelModel.vectors`."""
 
 
+@contextmanager
+def open_source(
+    machine: Machine, kernel: KernelParameters, X: Any, weights: Floats, n_jobs: int | None
+) -> Iterator[Source]:
+    """X, ready for the solver. A Dask array's rows stay on the workers until the block ends."""
+    if not is_dask(X):
+        yield LocalSource(machine, kernel.resolved(X, weights), X, weights, thread_count(n_jobs))
+        return
+    from widemargin.cluster.owner import ClusterSource
+    from widemargin.cluster.shards import Shards
+
+    with Shards(X, n_jobs).held() as shards:
+        columns, entries = shards.describe(weights)
+        resolved = kernel.resolved(X, weights, entries)
+        yield ClusterSource(machine, resolved, shards, columns, thread_count(n_jobs))
+
+
 class LocalSource:
     """Rows in this process. Those of zero weight have no influence, not even on rounding."""
 
-    def __init__(self, machine: Machine, kernel: Kernel, X: Any, weights: Floats) -> None:
+    def __init__(
+        self, machine: Machine, kernel: Kernel, X: Any, weights: Floats, threads: int = 1
+    ) -> None:
         self.kernel, self.X, self._machine, self._weights = kernel, X, machine, weights
         self.points = points_of(kernel, X, np.flatnonzero(weights), shiftable=machine.is_shiftable)
         self.origin = origin_of(self.points)
-        self.concurrent = self.points.thread_safe
+        self.concurrent, self.threads = self.points.thread_safe, threads
 
     def with_kernel(self, kernel: Kernel) -> "LocalSource":
         """The same rows under a kernel of the same kind, with no larger gamma."""
@@ -54,4 +78,4 @@ class LocalSource:
         return LocalOwner(gram_of(self.points, rows, threads, cache_bytes))
 
     def vectors(self, rows: Indices) -> Any:
-        return None if self.kernel.name == "precomputed" else take_rows(self.X, rows)
+        return None if self.kernel.kind.is_precomputed else take_rows(self.X, rows)

@@ -24,7 +24,7 @@ def sources_in_turn(
     weights: Floats,
     budget: float,
     threads: int,
-) -> Iterator[list[LocalSource]]:
+) -> Iterator[dict[Kernel, LocalSource]]:
     """A source for each kernel, in order, in groups. Each group overwrites the one before.
 
     With room for one n × n matrix in `budget` bytes, each K is stored in turn. With room for two,
@@ -33,18 +33,23 @@ def sources_in_turn(
     widest = max(kernels, key=lambda kernel: kernel.gamma)
     source = LocalSource(machine, widest, X, weights)
     room, points = budget // (8 * len(weights) ** 2), source.points
-    if not room or widest.name in ("linear", "precomputed") or points.cost < _WORTH_STORING:
-        yield [source.with_kernel(kernel) for kernel in kernels]
+    if (
+        not room
+        or widest.kind.is_linear
+        or widest.kind.is_precomputed
+        or points.cost < _WORTH_STORING
+    ):
+        yield {kernel: source.with_kernel(kernel) for kernel in kernels}
         return
     K, exponents = np.empty((len(weights), len(weights))), None
-    if room > 1 and len(kernels) > 1 and widest.name == "rbf" and isinstance(points, FeaturePoints):
+    if room > 1 and len(kernels) > 1 and widest.kind.decays and isinstance(points, FeaturePoints):
         exponents = _fill(np.empty_like(K), points.exponents(), threads)
     for kernel in kernels:
         if exponents is None:
             _fill(K, source.with_kernel(kernel).points, threads)
         else:
             _exponentiate(exponents, kernel.gamma / widest.gamma, K, threads)
-        yield [LocalSource(machine, Kernel("precomputed"), K, weights)]
+        yield {kernel: LocalSource(machine, Kernel("precomputed"), K, weights)}
 
 
 def _fill(matrix: Floats, points: Points, threads: int) -> Floats:

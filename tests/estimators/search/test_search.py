@@ -1,5 +1,4 @@
 import copy
-import os
 import pickle
 import warnings
 
@@ -23,7 +22,6 @@ from support.oracle import gram, svc_violation
 from support.samples import blobs
 
 import widemargin as wm
-from widemargin.estimators.search import cells as search_cells
 from widemargin.models.probability import fit_sigmoid
 
 pytestmark = pytest.mark.filterwarnings("ignore:The best cell lies on the edge")
@@ -279,14 +277,3 @@ def test_a_stored_matrix_is_the_kernel_it_stands_for():
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
-
-
-def test_many_small_fits_go_to_processes_with_the_same_result(monkeypatch):
-    X, y = blobs(200, 4, 5, sep=0.7)
-    search = wm.SVCCV(Cs=CS, gammas=GAMMAS, tol=1e-7, probability=True, n_jobs=2)
-    in_threads = copy.copy(search).fit(X, y)
-    monkeypatch.setattr(search_cells, "_MANY_FITS", 100)
-    assert_same_search(search.fit(X, y), in_threads, 1e-9)
-    assert_allclose(search.predict_proba(X), in_threads.predict_proba(X), atol=1e-5)
-    search.set_params(scoring=lambda model, X, y: os.getpid()).fit(X, y)
-    assert os.getpid() not in search.cv_results_["mean_test_score"]

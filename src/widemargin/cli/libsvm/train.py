@@ -86,8 +86,8 @@ def _trainer(arguments: Arguments) -> "Trainer":
     from widemargin.kernels.kernel import Kernel
     from widemargin.models.libsvm import warn
     from widemargin.runtime.threads import thread_count
-    from widemargin.solvers.dual.block import Limits
     from widemargin.solvers.dual.formulations import FORMULATIONS, Machine
+    from widemargin.solvers.dual.stopping import Limits
     from widemargin.training.libsvm.trainer import Trainer
 
     given = arguments.last

@@ -6,7 +6,6 @@ import os
 import time
 import warnings
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
 from functools import partial
 from typing import Any, ClassVar
 
@@ -14,29 +13,29 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
-from widemargin.cluster.collections import each_block, gathered, is_dask, map_rows
+from widemargin.cluster.collections import gathered, is_dask, map_rows
 from widemargin.estimators import parameters as rules
 from widemargin.estimators.base import Estimator
 from widemargin.estimators.inputs import checked_weights
 from widemargin.estimators.kernel.inputs import (
     check_dask_rows,
-    kernel_of,
+    kernel_parameters,
     query_rows,
     training_rows,
 )
+from widemargin.kernels import kinds
 from widemargin.kernels.kernel import row_count
 from widemargin.kernels.rows import read_only
 from widemargin.models.model import KernelModel, model_from_plain, model_to_plain, pair_sign
 from widemargin.models.prediction import Predictor
 from widemargin.runtime.arrays import Array, Floats
 from widemargin.runtime.threads import thread_count
-from widemargin.solvers.dual.block import Limits
-from widemargin.solvers.dual.formulations import Machine
+from widemargin.solvers.dual.formulations import FORMULATIONS, Machine
+from widemargin.solvers.dual.stopping import Limits
 from widemargin.training.advice import cause_of_stall
-from widemargin.training.checkpoint import Checkpoint, digest
-from widemargin.training.fit import Fit, Observer, Settings, train, warm_start
-from widemargin.training.progress import progress_bar
-from widemargin.training.source import LocalSource, Source
+from widemargin.training.assembly import Fit
+from widemargin.training.fit import Settings, train
+from widemargin.training.solving import Observer
 from widemargin.training.tasks import Targets
 
 C_RULE = rules.number("a number above 0", lambda value: value > 0)
@@ -46,8 +45,7 @@ NU_RULE = rules.number("a number above 0 and at most 1", lambda value: 0 < value
 class KernelEstimator(Estimator):
     _formulation: ClassVar[str]
     _rules: ClassVar[dict[str, rules.Rule]] = {
-        "kernel": rules.one_of("linear", "poly", "rbf", "sigmoid", "precomputed")
-        | rules.Rule("a callable", callable),
+        "kernel": rules.one_of(*kinds.NAMES) | rules.Rule("a callable", callable),
         "degree": rules.integer_from(0),
         "gamma": rules.one_of("scale", "auto") | rules.NON_NEGATIVE,
         "coef0": rules.FINITE,
@@ -68,8 +66,9 @@ class KernelEstimator(Estimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = self.kernel == "precomputed"
-        tags.input_tags.sparse = self.kernel != "precomputed"
+        kind = kinds.KINDS.get(str(self.kernel))  # Parameters may not have been checked yet.
+        tags.input_tags.pairwise = kind is not None and kind.is_precomputed
+        tags.input_tags.sparse = not tags.input_tags.pairwise
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
@@ -91,58 +90,29 @@ class KernelEstimator(Estimator):
         return self._fit(X, y, sample_weight)
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, observers: Sequence[Observer] = ()) -> Any:
-        with self._fitting(), ExitStack() as stack:
-            limits = self._limits()
+        with self._fitting():
+            limits = self._limits()  # `max_time` counts from here.
             X = training_rows(self, X)
             weights = checked_weights(gathered(sample_weight), row_count(X), depth=2)
-            targets, machine = self._targets(gathered(y), weights), self._machine()
-            source = self._source(X, targets.weights, stack)
-            start, previous = None, getattr(self, "_model", None)
-            if self.warm_start and previous and len(previous.intercepts) == targets.n_tasks:
-                start = warm_start(machine, previous)
-            if self.checkpoint is not None:
-                checkpoint = stack.enter_context(self._checkpoint(X, targets).kept())
-                observers = [*observers, checkpoint]
-                start = checkpoint.start if checkpoint.resumes else start
-            if self.verbose:
-                bar = progress_bar(type(self).__name__, targets.n_tasks, self.tol)
-                observers = [*observers, stack.enter_context(bar)]
-            threads = thread_count(self.n_jobs)
-            settings = Settings(limits, threads, self.solver, observers, start, self._fold_keys(X))
+            targets = self._targets(gathered(y), weights)
+            settings = Settings(
+                limits,
+                self.n_jobs,
+                self.solver,
+                self._probability_seed(),
+                previous=getattr(self, "_model", None) if self.warm_start else None,
+                checkpoint=self.checkpoint,
+                progress_title=type(self).__name__ if self.verbose else None,
+                observers=observers,
+            )
             self.shape_fit_ = getattr(X, "shape", (row_count(X),))
-            self._adopt(train(machine, source, targets, settings))
+            self._adopt(train(self._machine(), kernel_parameters(self), X, targets, settings))
         self._warn_unless_optimal()
         return self
 
-    def _source(self, X: Any, weights: Floats, stack: ExitStack) -> Source:
-        if not is_dask(X):
-            return LocalSource(self._machine(), kernel_of(self, X, weights), X, weights)
-        from widemargin.cluster.owner import ClusterSource
-        from widemargin.cluster.shards import Shards
-
-        shards = stack.enter_context(Shards(X, self.n_jobs).held())
-        columns, entries = shards.describe(weights)
-        return ClusterSource(self._machine(), kernel_of(self, X, weights, entries), shards, columns)
-
-    def _checkpoint(self, X: Any, targets: Targets) -> Checkpoint:
-        if callable(self.kernel):
-            raise ValueError("A checkpoint cannot recognise a callable kernel. Use 'precomputed'.")
-        gamma = self.gamma if isinstance(self.gamma, str) else float(self.gamma)
-        parameters = {
-            **vars(self._machine()),
-            "kernel": self.kernel,
-            "gamma": gamma,
-            "degree": int(self.degree),
-            "coef0": float(self.coef0),
-            "class_weight": targets.class_weights.tolist(),
-        }
-        data = [*each_block(X, digest), digest(targets.y), digest(targets.weights)]
-        return Checkpoint(self.checkpoint, data, parameters)
-
     def _machine(self) -> Machine:
-        values = vars(self)
-        named = {name: float(values[name]) for name in ("C", "nu", "epsilon") if name in values}
-        return Machine(self._formulation, **named)
+        names = FORMULATIONS[self._formulation].parameters
+        return Machine(self._formulation, **{name: float(getattr(self, name)) for name in names})
 
     def _limits(self) -> Limits:
         return Limits(
@@ -156,7 +126,7 @@ class KernelEstimator(Estimator):
     def _targets(self, y: Any, weights: Floats) -> Targets:
         raise NotImplementedError
 
-    def _fold_keys(self, X: Any) -> Floats | None:
+    def _probability_seed(self) -> int | None:
         return None
 
     def _adopt(self, fit: Fit) -> None:
@@ -250,7 +220,7 @@ class KernelEstimator(Estimator):
     @property
     def coef_(self) -> Any:
         """w of each decision function, for a linear kernel."""
-        if self._fitted.kernel.name != "linear":
+        if not self._fitted.kernel.kind.is_linear:
             raise AttributeError("coef_ is only available when using a linear kernel")
         return _read_only(self._like_vectors(self._sign * self._fitted.linear_weights()))
 
@@ -279,7 +249,7 @@ class KernelEstimator(Estimator):
 
 
 def _read_only(matrix: Any) -> Any:
-    """A view that refuses a write, which would be lost or would belie the certificate."""
+    """A read-only view. A write would be lost, or would make the certificate untrue."""
     if not sparse.issparse(matrix):
         return read_only(matrix, matrix.dtype)
     view = copy.copy(matrix)

@@ -9,7 +9,6 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
-from widemargin.cluster.collections import is_dask, map_rows
 from widemargin.estimators import parameters as rules
 from widemargin.estimators.docstrings import with_shared_parts
 from widemargin.estimators.inputs import checked_labels, class_weights, weighted_classes
@@ -18,7 +17,6 @@ from widemargin.models.prediction import count_votes, most_voted
 from widemargin.models.probability import class_probabilities
 from widemargin.runtime.arrays import Array, Floats
 from widemargin.solvers.textbook.pairs import METHODS
-from widemargin.training.folds import fold_keys
 from widemargin.training.tasks import Targets
 
 
@@ -62,15 +60,10 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         self.class_weight_ = factors[present]
         return Targets(labels, weights, self.class_weight_)
 
-    def _fold_keys(self, X: Any) -> Floats | None:
+    def _probability_seed(self) -> int | None:
         if not _asks_for_probabilities(self):
             return None
-        seed = check_random_state(self.random_state or 0).randint(2**31 - 1)
-        if is_dask(X):
-            return np.asarray(map_rows(X, partial(fold_keys, seed=seed, has_features=True)))
-        return fold_keys(
-            X, seed, has_features=self.kernel != "precomputed" and not callable(self.kernel)
-        )
+        return int(check_random_state(self.random_state or 0).randint(2**31 - 1))
 
     def decision_function(self, X: Any) -> Any:
         """f(x), positive for `classes_[1]`; with more classes, see `decision_function_shape`."""

@@ -7,20 +7,21 @@ from scipy import sparse
 
 from widemargin.cluster.collections import is_dask, row_blocks, sample_row
 from widemargin.estimators.inputs import checked_rows
-from widemargin.kernels.kernel import OVERFLOW, Kernel, row_count
-from widemargin.kernels.rows import Spread, spread
-from widemargin.runtime.arrays import Floats
+from widemargin.kernels.kernel import Kernel, row_count
+from widemargin.kernels.kinds import kind_of
+from widemargin.kernels.parameters import KernelParameters
 
 
 def training_rows(estimator: Any, X: Any) -> Any:
     if is_dask(X):
         check_dask_rows(estimator, X, fitting=True)
         return row_blocks(X, counted=True)
-    if callable(estimator.kernel):
+    kind = kind_of(estimator.kernel)
+    if kind.is_callable:
         for name in "n_features_in_", "feature_names_in_":
             vars(estimator).pop(name, None)
         return _any_rows(X)
-    if estimator.kernel != "precomputed":
+    if kind.has_features:
         return checked_rows(estimator, X, fitting=True)
     K = checked_rows(estimator, _dense_only(X), fitting=True)
     if K.shape[0] != K.shape[1]:
@@ -36,7 +37,7 @@ def training_rows(estimator: Any, X: Any) -> Any:
 
 def check_dask_rows(estimator: Any, X: Any, *, fitting: bool) -> None:
     """Check all but the values, which the workers check."""
-    if estimator.kernel == "precomputed" or callable(estimator.kernel):
+    if not kind_of(estimator.kernel).has_features:
         raise ValueError("A Dask collection needs a built-in kernel. Or pass X.compute().")
     if fitting and estimator.solver != "auto":
         raise ValueError("The textbook solvers are for small data. Pass X.compute().")
@@ -44,7 +45,7 @@ def check_dask_rows(estimator: Any, X: Any, *, fitting: bool) -> None:
 
 
 def query_rows(estimator: Any, kernel: Kernel, X: Any) -> Any:
-    if kernel.name == "callable":
+    if kernel.kind.is_callable:
         return _any_rows(X)
     return checked_rows(estimator, X if kernel.has_features else _dense_only(X), fitting=False)
 
@@ -62,23 +63,5 @@ def _any_rows(X: Any) -> Any:
     return X.tocsr() if sparse.issparse(X) else X
 
 
-def kernel_of(estimator: Any, X: Any, weights: Floats, entries: Spread | None = None) -> Kernel:
-    """`entries` describes an X that is not in this process."""
-    if callable(estimator.kernel):
-        return Kernel("callable", function=estimator.kernel)
-    if estimator.kernel in ("precomputed", "linear"):
-        return Kernel(estimator.kernel)
-    gamma = estimator.gamma
-    if gamma == "scale":
-        gamma = scaled_gamma(X, weights, entries)
-    elif gamma == "auto":
-        gamma = 1 / X.shape[1]
-    return Kernel(estimator.kernel, float(gamma), int(estimator.degree), float(estimator.coef0))
-
-
-def scaled_gamma(X: Any, weights: Floats, entries: Spread | None = None) -> float:
-    """1 / (n_features · the variance of all entries), where a row of weight k counts k times."""
-    variance = (entries or spread(X, weights)).variance
-    if not np.isfinite(variance):
-        raise ValueError(OVERFLOW)
-    return 1 / (int(X.shape[1]) * variance) if variance else 1.0
+def kernel_parameters(estimator: Any) -> KernelParameters:
+    return KernelParameters(estimator.kernel, estimator.gamma, estimator.degree, estimator.coef0)

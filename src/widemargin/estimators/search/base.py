@@ -23,13 +23,19 @@ from widemargin.estimators import parameters as rules
 from widemargin.estimators.base import Estimator
 from widemargin.estimators.inputs import checked_weights
 from widemargin.estimators.kernel.base import KernelEstimator
-from widemargin.estimators.kernel.inputs import scaled_gamma, training_rows
-from widemargin.estimators.search.cells import Cell, Fold, Grid, Outcome
+from widemargin.estimators.kernel.inputs import training_rows
+from widemargin.estimators.search.cells import Grid, Outcome
 from widemargin.kernels.kernel import row_count
+from widemargin.kernels.kinds import kind_of
+from widemargin.kernels.parameters import KernelParameters
 from widemargin.runtime.arrays import Floats
 from widemargin.runtime.threads import thread_count
+from widemargin.training.folds import fold_keys
+from widemargin.training.search import CrossValidation, Fold
 from widemargin.training.tasks import Targets
 
+#: The values to try of each parameter.
+Axes = dict[str, list[float]]
 #: What a search passes on to the models that it fits.
 _PASSED_ON = (
     "kernel", "degree", "coef0", "tol", "class_weight", "probability", "random_state", "max_time",
@@ -100,16 +106,14 @@ class Search(Estimator):
         with self._fitting():
             on_cluster = self.distributed or is_dask(X)
             X, y, sample_weight, groups = map(gathered, (X, y, sample_weight, groups))
-            grid, targets = self._grid(X, y, sample_weight, groups)
-            axes = self._axes(grid.X, targets)
-            cells = [Cell(*numbered) for numbered in enumerate(ParameterGrid(axes))]
-            outcomes = self._score(grid, cells, on_cluster)
+            grid, axes = self._grid(X, y, sample_weight, groups)
+            outcomes = self._score(grid, on_cluster)
             best = max(outcomes, key=_merit)
             if math.isnan(_mean_score(best)):
                 raise ValueError("Every cell's score is NaN. Does each fold hold enough rows?")
-            self.cv_results_, self.n_splits_ = _results(cells, outcomes), len(grid.folds)
+            self.cv_results_, self.n_splits_ = _results(grid, outcomes), len(best.scores)
             self.best_index_, self.best_score_ = best.number, _mean_score(best)
-            self.best_params_ = cells[best.number].parameters
+            self.best_params_ = grid.parameters[best.number]
             estimator = self._estimator().set_params(**self.best_params_)
             self.best_estimator_ = self._refit(estimator, X, grid, best)
         self._warn_of_unsolved_cells(outcomes, best)
@@ -127,14 +131,14 @@ class Search(Estimator):
     def _estimator(self) -> Any:
         return self._searched(**{n: v for n, v in vars(self).items() if n in _PASSED_ON})
 
-    def _grid(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Grid, Targets]:
+    def _grid(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Grid, Axes]:
         template = self._estimator().set_params(n_jobs=1)
         X = training_rows(template, X)
         vars(template).pop("feature_names_in_", None)  # Scorers get the checked rows.
         weights = checked_weights(sample_weight, row_count(X))
         targets = template._targets(y, weights)
         y = column_or_1d(y) if is_classifier(self) else targets.y
-        folds = []
+        folds, estimators = [], []
         for train, test in check_cv(self.cv, y, classifier=is_classifier(self)).split(X, y, groups):
             rows, estimator = np.arange(len(y)), copy.copy(template)
             # A row that a splitter repeats counts that many times.
@@ -143,21 +147,27 @@ class Search(Estimator):
                 raise ValueError("A fold has no training row of positive weight.")
             fold_targets = replace(estimator._targets(y, fold_weights), carried=weights > 0)
             if len(test := rows[test][weights[test] > 0]):
-                folds.append(Fold(estimator, fold_targets, test))
+                folds.append(Fold(fold_targets, test))
+                estimators.append(estimator)
         if not folds:
             raise ValueError("cv gave no fold with a held-out row of positive weight.")
-        scorer = check_scoring(template, self.scoring)
-        return Grid(X, y, weights, sample_weight is not None, folds, scorer), targets
+        scorer = None if self.scoring is None else check_scoring(template, self.scoring)
+        # Probabilities cost inner folds, so they are left out if the scorer says it needs none.
+        wanted = scorer and getattr(scorer, "_response_method", "predict_proba") == "predict_proba"
+        keys = fold_keys(X, template._probability_seed() if wanted else None, kind_of(self.kernel))
+        validation = CrossValidation(X, weights, folds, template._limits, keys)
+        axes, is_weighted = self._axes(X, targets), sample_weight is not None
+        return Grid(validation, y, is_weighted, estimators, list(ParameterGrid(axes)), scorer), axes
 
-    def _axes(self, X: Any, targets: Targets) -> dict[str, list[float]]:
+    def _axes(self, X: Any, targets: Targets) -> Axes:
         axes = {"C": axis(self.Cs, 2**-3, 2**9)}
-        if self.kernel in ("rbf", "poly", "sigmoid"):
-            low, high = (2**-6, 2**4) if self.kernel == "rbf" else (2**-4, 2)
-            scale = scaled_gamma(X, targets.weights)
-            axes["gamma"] = axis(self.gammas, low * scale, high * scale)
+        if multiples := kind_of(self.kernel).gammas:
+            scale = KernelParameters(self.kernel).resolved(X, targets.weights).gamma
+            axes["gamma"] = axis(self.gammas, multiples[0] * scale, multiples[1] * scale)
         return axes
 
-    def _score(self, grid: Grid, cells: list[Cell], on_cluster: bool) -> list[Outcome]:
+    def _score(self, grid: Grid, on_cluster: bool) -> list[Outcome]:
+        cells = grid.cells()
         outcomes: list[Outcome] = []
         lock, name = threading.Lock(), type(self).__name__
         with tqdm(total=len(cells), desc=name, unit="cell", disable=not self.verbose) as bar:
@@ -174,13 +184,14 @@ class Search(Estimator):
             if on_cluster:
                 from widemargin.cluster.workers import map_on_cluster
 
-                map_on_cluster(Grid.score_one, grid, cells, report)
+                map_on_cluster(Grid.score_alone, grid, cells, report)
             else:
-                grid.score_all(cells, thread_count(self.n_jobs), self.cache_size * 2**20, report)
+                threads, budget = thread_count(self.n_jobs), self.cache_size * 2**20
+                grid.validation.run(cells, threads, budget, lambda *fits: report(grid.score(*fits)))
         return sorted(outcomes, key=lambda outcome: outcome.number)
 
     def _refit(self, estimator: Any, X: Any, grid: Grid, best: Outcome) -> Any:
-        return estimator.fit(X, grid.y, grid.weights)
+        return estimator.fit(X, grid.y, grid.validation.weights)
 
     def _warn_of_unsolved_cells(self, outcomes: list[Outcome], best: Outcome) -> None:
         unsolved = [outcome for outcome in outcomes if outcome.certificate.status != "optimal"]
@@ -199,7 +210,7 @@ class Search(Estimator):
             stacklevel=3,
         )
 
-    def _warn_of_edges(self, axes: dict[str, list[float]]) -> None:
+    def _warn_of_edges(self, axes: Axes) -> None:
         edges = [
             f"{name}={value:.4g} is the {'largest' if value > min(axes[name]) else 'smallest'}"
             for name, value in self.best_params_.items()
@@ -236,15 +247,15 @@ def _merit(outcome: Outcome) -> tuple[bool, bool, float, int]:
     return is_scored, is_solved, score if is_scored else 0.0, -outcome.number
 
 
-def _results(cells: Sequence[Cell], outcomes: Sequence[Outcome]) -> dict[str, Any]:
+def _results(grid: Grid, outcomes: Sequence[Outcome]) -> dict[str, Any]:
     scores: Floats = np.array([outcome.scores for outcome in outcomes])
     merits = [_merit(outcome)[:-1] for outcome in outcomes]
     ranks = [1 + sum(other > merit for other in merits) for merit in merits]
     return {
-        "params": [dict(cell.parameters) for cell in cells],
+        "params": [dict(parameters) for parameters in grid.parameters],
         **{
-            f"param_{name}": np.array([cell.parameters[name] for cell in cells])
-            for name in cells[0].parameters
+            f"param_{name}": np.array([parameters[name] for parameters in grid.parameters])
+            for name in grid.parameters[0]
         },
         **{f"split{fold}_test_score": column.copy() for fold, column in enumerate(scores.T)},
         "mean_test_score": scores.mean(axis=1),

@@ -12,7 +12,7 @@ from widemargin.estimators import parameters as rules
 from widemargin.estimators.docstrings import with_shared_parts
 from widemargin.estimators.kernel.classifiers import SVC, offers_probabilities
 from widemargin.estimators.kernel.regressors import SVR
-from widemargin.estimators.search.base import Search, axis, axis_rule
+from widemargin.estimators.search.base import Axes, Search, axis, axis_rule
 from widemargin.estimators.search.cells import Grid, Outcome
 from widemargin.models.probability import fit_sigmoid
 from widemargin.training.tasks import Targets
@@ -74,22 +74,23 @@ class SVCCV(ClassifierMixin, Search):
         self._store_parameters(locals())
 
     def _refit(self, estimator: Any, X: Any, grid: Grid, best: Outcome) -> Any:
-        estimator._targets(grid.y, grid.weights)
+        weights = grid.validation.weights
+        estimator._targets(grid.y, weights)
         complete = [
             pairs
-            for fold, pairs in zip(grid.folds, best.held_out, strict=False)
-            if len(fold.estimator.classes_) == len(estimator.classes_)
+            for fold, pairs in zip(grid.estimators, best.held_out, strict=True)
+            if self.probability and len(fold.classes_) == len(estimator.classes_)
         ]
         if not complete:  # No probabilities are wanted, or every fold lacks a class.
-            return estimator.fit(X, grid.y, grid.weights)
-        estimator.set_params(probability=False).fit(X, grid.y, grid.weights)
+            return estimator.fit(X, grid.y, weights)
+        estimator.set_params(probability=False).fit(X, grid.y, weights)
         has_class = np.isin(grid.y, estimator.classes_)
         sigmoids = []
         for folds in zip(*complete, strict=True):
             rows, values, positive = map(np.concatenate, zip(*folds, strict=True))
             if not has_class[rows].any():
-                return estimator.set_params(probability=True).fit(X, grid.y, grid.weights)
-            sigmoids.append(fit_sigmoid(values, positive, grid.weights[rows] * has_class[rows]))
+                return estimator.set_params(probability=True).fit(X, grid.y, weights)
+            sigmoids.append(fit_sigmoid(values, positive, weights[rows] * has_class[rows]))
         estimator._model = replace(estimator._model, sigmoids=np.array(sigmoids).T.copy())
         return estimator.set_params(probability=True)
 
@@ -159,7 +160,7 @@ class SVRCV(RegressorMixin, Search):
     ) -> None:
         self._store_parameters(locals())
 
-    def _axes(self, X: Any, targets: Targets) -> dict[str, list[float]]:
+    def _axes(self, X: Any, targets: Targets) -> Axes:
         y, weights = targets.y, targets.weights
         variance = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)
         unit = math.sqrt(variance) or 1.0  # C and epsilon are both in the units of y.

@@ -8,8 +8,7 @@ from scipy import sparse
 
 from widemargin.explain.diagnosis.findings import Finding, listed
 from widemargin.explain.fitted import Fitted, some
-from widemargin.kernels.rows import summarise
-from widemargin.training.folds import fold_keys
+from widemargin.kernels.rows import random_projection, summarise
 
 #: The least ratio of two columns' ranges, and of two classes' weights, that is reported.
 _UNSCALED, _IMBALANCED = 100.0, 5.0
@@ -56,7 +55,7 @@ def duplicates(fitted: Fitted) -> Iterator[Finding]:
         return
     rows, X = fitted.kept, fitted.X
     # Equal rows have equal random projections. Those that merely collide are weeded out below.
-    keys, y = fold_keys(X, 0, has_features=True)[rows], pd.Series(fitted.targets.y[rows], rows)
+    keys, y = random_projection(X)[rows], pd.Series(fitted.targets.y[rows], rows)
     ends = y.groupby(keys)
     lowest, highest = ends.idxmin().to_numpy(), ends.idxmax().to_numpy()
     allowed = 2 * getattr(fitted.estimator, "epsilon", 0.0) * (not fitted.classes)

@@ -19,7 +19,7 @@ from scipy.linalg import lapack
 from widemargin.runtime.arrays import Array, Floats, Indices
 from widemargin.runtime.compiler import compiled_sums, inlined
 from widemargin.runtime.threads import single_threaded_blas
-from widemargin.solvers.dual.pair_steps import OUT_OF_STEPS, SNAP, SOLVED, UNBOUNDED, WorkingSet
+from widemargin.solvers.dual.pair_steps import OUT_OF_STEPS, SNAP, SOLVED, UNBOUNDED, Subproblem
 
 _LOST_REFERENCE = 3
 #: Multiply-adds in one compiled call, which Ctrl-C cannot interrupt.
@@ -28,30 +28,30 @@ _EPSILON = 2.0**-52
 
 
 def pivot(
-    work: WorkingSet, n_groups: int, target: float, max_steps: int
+    part: Subproblem, n_groups: int, target: float, max_steps: int
 ) -> Iterator[tuple[int, int]]:
     """Pivot until the violation is at most `target`, yielding (outcome, pivots) in short bursts."""
-    size = len(work.a)
+    size = len(part.a)
     factor, basis, scratch = np.empty((size, size)), np.empty(size, np.intp), np.empty((3, size))
     references = np.empty(n_groups, np.intp)
     outcome, rank = _LOST_REFERENCE, 0
     while outcome not in (SOLVED, UNBOUNDED) and max_steps > 0:
         if outcome == _LOST_REFERENCE:
-            rank = _start_basis(work, references, basis, factor)
+            rank = _start_basis(part, references, basis, factor)
         burst = min(max_steps, 1 + int(_WORK_PER_CALL / (size * (rank + 100))))
         outcome, steps, rank = _pivot(
-            *work, references, basis, factor, scratch, rank, target, burst
+            *part, references, basis, factor, scratch, rank, target, burst
         )
         max_steps -= steps
         yield (OUT_OF_STEPS if outcome == _LOST_REFERENCE else outcome), steps
 
 
-def _start_basis(work: WorkingSet, references: Indices, basis: Indices, factor: Floats) -> int:
+def _start_basis(part: Subproblem, references: Indices, basis: Indices, factor: Floats) -> int:
     """Choose the references, and factor as many free variables as are independent."""
-    room = np.minimum(work.high - work.a, work.a - work.low)
-    rising = np.where(work.a < work.high, work.gradient, -np.inf)
+    room = np.minimum(part.high - part.a, part.a - part.low)
+    rising = np.where(part.a < part.high, part.gradient, -np.inf)
     for group in range(len(references)):
-        members = np.flatnonzero(work.group == group)
+        members = np.flatnonzero(part.group == group)
         if len(members) == 0:
             references[group] = 0
             continue
@@ -61,7 +61,7 @@ def _start_basis(work: WorkingSet, references: Indices, basis: Indices, factor: 
     free = np.flatnonzero(room > 0)
     if len(free) == 0:
         return 0
-    K, partners = work.tile, references[work.group[free]]
+    K, partners = part.tile, references[part.group[free]]
     differences = K[free] - K[partners]
     reduced = differences[:, free]
     reduced -= differences[:, partners]

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from widemargin.runtime import simd
-from widemargin.runtime.arrays import Array, Floats
+from widemargin.runtime.arrays import Array, Floats, Indices
 from widemargin.runtime.compiler import compiled, inlined
+from widemargin.solvers.dual.problem import Problem
 
 #: Why work on a working set stopped.
 SOLVED, OUT_OF_STEPS, UNBOUNDED = range(3)
@@ -19,7 +20,7 @@ SOLVED, OUT_OF_STEPS, UNBOUNDED = range(3)
 SNAP = 1e-14
 
 
-class WorkingSet(NamedTuple):
+class Subproblem(NamedTuple):
     """A small instance of `Problem`. Its solvers change `a` and `gradient` in place."""
 
     tile: Array
@@ -29,15 +30,27 @@ class WorkingSet(NamedTuple):
     high: Floats
     group: Array
 
+    @classmethod
+    def of(
+        cls, problem: Problem, a: Floats, variables: Indices, gradient: Floats, tile: Array
+    ) -> "Subproblem":
+        """The problem in these variables, with all others held still."""
+        arrays = a, problem.low, problem.high, problem.group
+        return cls(tile, gradient.copy(), *(array[variables] for array in arrays))
+
+    @property
+    def free(self) -> Array:
+        return (self.low < self.a) & (self.a < self.high)
+
 
 def take_pair_steps(
-    work: WorkingSet, n_groups: int, target: float, max_steps: int
+    part: Subproblem, n_groups: int, target: float, max_steps: int
 ) -> tuple[int, int]:
     """Step until the violation is at most `target`. Returns why it stopped, and the steps taken."""
-    tile = work.tile
+    tile = part.tile
     scratch = simd.aligned_empty((2 + 2 * n_groups, tile.shape[1]), tile.dtype)
     epsilon = 2.0**-23 if tile.itemsize == 4 else 2.0**-52
-    return _take_pair_steps(*work, scratch, epsilon, target, max_steps)
+    return _take_pair_steps(*part, scratch, epsilon, target, max_steps)
 
 
 @inlined
@@ -48,9 +61,9 @@ def _first_largest(best: Any, found_at: Any, lane: Any) -> tuple[float, int]:
 
 
 @inlined
-def _mark_directions(blocked: Array, end: int, v: int, a: float, low: float, high: float) -> None:
-    blocked[end, v] = 0 if a < high else np.inf
-    blocked[end + 1, v] = 0 if a > low else np.inf
+def _mark_directions(blocked: Array, side: int, v: int, a: float, low: float, high: float) -> None:
+    blocked[side, v] = 0 if a < high else np.inf
+    blocked[side + 1, v] = 0 if a > low else np.inf
 
 
 @compiled
@@ -77,8 +90,8 @@ def _take_pair_steps(
     for v in range(width):
         g[v] = gradient[v] - origin if v < len(a) else 0
         diagonal[v] = tile[v, v] if v < len(a) else 0
-        for end in range(len(blocked)):
-            blocked[end, v] = np.inf
+        for side in range(len(blocked)):
+            blocked[side, v] = np.inf
         if v < len(a):
             _mark_directions(blocked, 2 * group[v], v, a[v], low[v], high[v])
 
@@ -86,17 +99,17 @@ def _take_pair_steps(
     while True:
         # Apply the last step to g, and find the group with the worst violation and its i.
         violation, next_i = -np.inf, 0
-        for end in range(0, len(blocked), 2):
+        for side in range(0, len(blocked), 2):
             top, bottom, found_at = zero - np.inf, zero - np.inf, zero
             for v in range(0, width, lanes):
                 column = simd.load(tile, j * width + v) - simd.load(tile, i * width + v)
                 values = simd.multiply_add(column, t, simd.load(g, v))
                 simd.store(g, v, values)
-                rising = values - simd.load(blocked, end * width + v)
+                rising = values - simd.load(blocked, side * width + v)
                 found_at = simd.where(rising > top, zero + v, found_at)
                 top = simd.maximum(rising, top)
                 bottom = simd.maximum(
-                    0 - values - simd.load(blocked, (end + 1) * width + v), bottom
+                    0 - values - simd.load(blocked, (side + 1) * width + v), bottom
                 )
             t = 0.0
             highest, position = _first_largest(top, found_at, lane)
@@ -108,12 +121,12 @@ def _take_pair_steps(
         if steps == max_steps:
             break
 
-        i, end = next_i, 2 * group[next_i]
+        i, side = next_i, 2 * group[next_i]
         # Below this, η is rounding or the kernel is indefinite: the step goes to a bound.
         least_eta = epsilon * abs(diagonal[i]) + 1e-30
         best, found_at = zero - np.inf, zero
         for v in range(0, width, lanes):
-            rise = g[i] - simd.load(g, v) - simd.load(blocked, (end + 1) * width + v)
+            rise = g[i] - simd.load(g, v) - simd.load(blocked, (side + 1) * width + v)
             row = simd.load(tile, i * width + v)
             etas = simd.multiply_add(row, -2, simd.load(diagonal, v) + diagonal[i])
             gain = simd.where(rise > 0, rise * rise / simd.maximum(etas, least_eta), -np.inf)
@@ -130,8 +143,8 @@ def _take_pair_steps(
         near = SNAP * max(abs(a[i]), abs(a[j]), t)
         a[i] = high[i] if high[i] - a[i] - t <= near else a[i] + t
         a[j] = low[j] if a[j] - low[j] - t <= near else a[j] - t
-        _mark_directions(blocked, end, i, a[i], low[i], high[i])
-        _mark_directions(blocked, end, j, a[j], low[j], high[j])
+        _mark_directions(blocked, side, i, a[i], low[i], high[i])
+        _mark_directions(blocked, side, j, a[j], low[j], high[j])
         steps += 1
 
     for v in range(len(a)):

@@ -15,6 +15,15 @@ import numpy as np
 
 from widemargin.runtime.arrays import Array, Floats, Indices
 
+#: A problem with no more variables is one working set.
+SMALL = 512
+
+INSEPARABLE = (
+    "A hard margin (C=inf) needs data that this kernel can separate, or fit within epsilon, and "
+    "this data cannot be separated to float64 precision. Use a finite C, remove contradictory "
+    "duplicates, or scale the features."
+)
+
 
 class Levels(Enum):
     """What the levels mean in the model, which decides how they and `tol` are read."""
@@ -38,15 +47,35 @@ class Problem:
     #: The sum of a in each group.
     totals: tuple[float, ...]
 
+    @property
+    def is_small(self) -> bool:
+        return len(self.p) <= SMALL
+
+    @property
+    def is_hard(self) -> bool:
+        """Whether C = ∞."""
+        return bool(np.isinf(self.high).any())
+
+    @property
+    def is_regression(self) -> bool:
+        return len(self.p) > self.n_rows
+
     def coefficients(self, a: Floats) -> Floats:
         """Each row's weight in the decision function."""
-        return a[: self.n_rows] + a[self.n_rows :] if len(a) > self.n_rows else a.copy()
+        return a[: self.n_rows] + a[self.n_rows :] if self.is_regression else a.copy()
 
     def variables(self, coefficients: Floats) -> Floats:
         """The smallest a that has these coefficients."""
-        if len(self.p) == self.n_rows:
+        if not self.is_regression:
             return coefficients
         return np.concatenate([np.maximum(coefficients, 0), np.minimum(coefficients, 0)])
+
+    def change_by_row(self, variables: Indices, change: Floats) -> tuple[Indices, Floats]:
+        """The rows of these variables, and the change in each row's coefficient."""
+        if not self.is_regression:
+            return variables, change
+        rows, places = np.unique(variables % self.n_rows, return_inverse=True)
+        return rows, np.asarray(np.bincount(places, change, len(rows)), np.float64)
 
     def variables_of_rows(self, rows: Indices) -> Indices:
         return (np.arange(0, len(self.p), self.n_rows)[:, None] + rows).ravel()
@@ -56,15 +85,21 @@ class Problem:
         a = np.where(a >= self.high * (1 - 1e-12), self.high, a)
         return np.where(a <= self.low * (1 - 1e-12), self.low, a)
 
-    def sweep(self, a: Floats, harmless: float) -> None:
+    def snap_residues(self, a: Floats, harmless: float) -> None:
         """Put on its bound any variable that holds only the rounding of its group's sum.
 
         It would count as free, and so set the intercept. None moves by more than `harmless`.
         """
         most = min(harmless, 1e-14 * float(np.abs(a).sum()))
-        dust = np.minimum(most, 1e-9 * (self.high - self.low))
-        np.copyto(a, self.low, where=a - self.low <= dust)
-        np.copyto(a, self.high, where=self.high - a <= dust)
+        residue = np.minimum(most, 1e-9 * (self.high - self.low))
+        np.copyto(a, self.low, where=a - self.low <= residue)
+        np.copyto(a, self.high, where=self.high - a <= residue)
+
+    def starting_point(self, start: Floats | None) -> Floats:
+        """A feasible point near `start`, or near zero."""
+        if start is None and not any(self.totals):
+            return np.zeros(len(self.p))
+        return self.feasible(np.zeros(len(self.p)) if start is None else start)
 
     def feasible(self, a: Floats) -> Floats:
         """A feasible point near `a`: clip it, then mend each sum by moving few variables."""

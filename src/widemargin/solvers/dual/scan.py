@@ -10,17 +10,17 @@ _BLOCKED = np.array([np.inf, 0.0])
 
 
 @inlined
-def _replace_least(keys: Floats, items: Indices, end: int, key: float, item: int) -> None:
-    """Put an item in the place of the root of the min-heap keys[end]."""
+def _replace_least(keys: Floats, items: Indices, side: int, key: float, item: int) -> None:
+    """Put an item in the place of the root of the min-heap keys[side]."""
     place, size = 0, keys.shape[1]
     while 2 * place + 1 < size:
         child = 2 * place + 1
-        child += keys[end, min(child + 1, size - 1)] < keys[end, child]
-        if keys[end, child] >= key:
+        child += keys[side, min(child + 1, size - 1)] < keys[side, child]
+        if keys[side, child] >= key:
             break
-        keys[end, place], items[end, place] = keys[end, child], items[end, child]
+        keys[side, place], items[side, place] = keys[side, child], items[side, child]
         place = child
-    keys[end, place], items[end, place] = key, item
+    keys[side, place], items[side, place] = key, item
 
 
 @compiled
@@ -32,34 +32,34 @@ def shrink(
     a: Floats,
     sums: Floats,
     active: Indices,
-    freeze_beyond: Floats,
-    ends: Floats,
-    extremes: Indices,
+    shrink_below: Floats,
+    extremes: Floats,
+    worst: Indices,
 ) -> int:
     """Find the extremes of each group, and drop settled rows from `active`.
 
-    A variable's *key* at end 2·group is g if it can rise, and at end 2·group + 1 is −g if it can
-    fall. `ends` receives the largest keys, and `extremes` their variables. A row is settled when
-    none of its variables is free and each key lies below freeze_beyond[end]. Returns the number
+    A variable's *key* on side 2·group is g if it can rise, and on side 2·group + 1 is −g if it can
+    fall. `extremes` receives the largest keys, and `worst` their variables. A row is settled when
+    none of its variables is free and each key lies below shrink_below[side]. Returns the number
     of rows that stay.
     """
-    for end in range(len(ends)):
-        ends[end], extremes[end] = -np.inf, -1
+    for side in range(len(extremes)):
+        extremes[side], worst[side] = -np.inf, -1
     staying = 0
     for row in active:
         stays = False
         v = unsigned(row)
         while v < len(p):
             g = p[v] - sums[unsigned(row)]
-            end = unsigned(2 * group[v])
-            other = end + unsigned(1)
+            side = unsigned(2 * group[v])
+            other = side + unsigned(1)
             rises, falls = a[v] < high[v], a[v] > low[v]
             rising, falling = g - _BLOCKED[unsigned(rises)], -g - _BLOCKED[unsigned(falls)]
-            if rising > ends[end]:
-                ends[end], extremes[end] = rising, v
-            if falling > ends[other]:
-                ends[other], extremes[other] = falling, v
-            stays |= (rising > freeze_beyond[end]) | (falling > freeze_beyond[other])
+            if rising > extremes[side]:
+                extremes[side], worst[side] = rising, v
+            if falling > extremes[other]:
+                extremes[other], worst[other] = falling, v
+            stays |= (rising > shrink_below[side]) | (falling > shrink_below[other])
             stays |= rises & falls
             v += unsigned(len(sums))
         active[unsigned(staying)] = row
@@ -68,7 +68,7 @@ def shrink(
 
 
 @compiled
-def nominate(
+def find_violators(
     p: Floats,
     low: Floats,
     high: Floats,
@@ -76,52 +76,50 @@ def nominate(
     a: Floats,
     sums: Floats,
     rows: Indices,
-    ends: Floats,
+    extremes: Floats,
     keys: Floats,
     items: Indices,
 ) -> None:
-    """Among these rows, find the largest keys that violate with the far end's extreme.
+    """Among these rows, find the largest keys that violate with the other side's extreme.
 
     Unused places keep the item −1.
     """
-    for end in range(len(keys)):
+    for side in range(len(keys)):
         for place in range(keys.shape[1]):
-            keys[end, place], items[end, place] = -ends[end ^ 1], -1
+            keys[side, place], items[side, place] = -extremes[side ^ 1], -1
     for row in rows:
         v = unsigned(row)
         while v < len(p):
-            g, end = p[v] - sums[unsigned(row)], unsigned(2 * group[v])
-            other = end + unsigned(1)
-            if g - _BLOCKED[unsigned(a[v] < high[v])] > keys[end, 0]:
-                _replace_least(keys, items, end, g, v)
+            g, side = p[v] - sums[unsigned(row)], unsigned(2 * group[v])
+            other = side + unsigned(1)
+            if g - _BLOCKED[unsigned(a[v] < high[v])] > keys[side, 0]:
+                _replace_least(keys, items, side, g, v)
             if -g - _BLOCKED[unsigned(a[v] > low[v])] > keys[other, 0]:
                 _replace_least(keys, items, other, -g, v)
             v += unsigned(len(sums))
 
 
 @compiled
-def unite(kept: Indices, nominees: Indices, marks: Array, chosen: Indices) -> int:
-    """Write `kept`, then each new nominee, to `chosen`. `marks` is all False, before and after."""
+def unite(kept: Indices, violators: Indices, seen: Array, chosen: Indices) -> int:
+    """Write `kept`, then each new violator, to `chosen`. `seen` arrives all False."""
     count = 0
-    for variables in kept, nominees:
+    for variables in kept, violators:
         for v in variables:
-            if v >= 0 and not marks[v]:
-                chosen[count], marks[v] = v, True
+            if v >= 0 and not seen[v]:
+                chosen[count], seen[v] = v, True
                 count += 1
-    for place in range(count):
-        marks[chosen[place]] = False
     return count
 
 
 @compiled
-def tally(
+def summarise(
     p: Floats,
     low: Floats,
     high: Floats,
     group: Array,
     a: Floats,
     sums: Floats,
-    ends: Floats,
+    extremes: Floats,
     free_sum: Floats,
     free_count: Floats,
 ) -> tuple[float, float]:
@@ -129,10 +127,10 @@ def tally(
     linear = quadratic = 0.0
     for v in range(len(p)):
         row_sum = sums[v - len(sums) if v >= len(sums) else v]
-        g, end = p[v] - row_sum, 2 * group[v]
+        g, side = p[v] - row_sum, 2 * group[v]
         rises, falls = a[v] < high[v], a[v] > low[v]
-        ends[end] = max(ends[end], g if rises else -np.inf)
-        ends[end + 1] = max(ends[end + 1], -g if falls else -np.inf)
+        extremes[side] = max(extremes[side], g if rises else -np.inf)
+        extremes[side + 1] = max(extremes[side + 1], -g if falls else -np.inf)
         if rises and falls:
             free_sum[group[v]] += g
             free_count[group[v]] += 1

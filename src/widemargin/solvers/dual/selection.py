@@ -1,45 +1,75 @@
-"""What to ask for as the next working set, from how the last one went."""
+"""Working set selection: what to ask for in the next round, from how the last one went."""
 
 import math
 
 import numpy as np
 
-from widemargin.runtime.arrays import Array, Floats
-from widemargin.solvers.dual.owner import Offer, Request
-from widemargin.solvers.dual.problem import Problem
+from widemargin.runtime.arrays import Array
+from widemargin.solvers.dual.gradient import Request, WorkingSet
+from widemargin.solvers.dual.problem import SMALL, Problem
+from widemargin.solvers.dual.stopping import Limits
 
+#: A tile costs size², and should stay small beside the update of every row. So working sets are
+#: of the wider size only from this many rows on.
+_NARROW, _WIDE, _MANY_ROWS = 512, 1024, 12_000
+#: The Newton finish holds about four float64 arrays of the tile's shape.
+_BYTES_PER_ENTRY = 4 * 8
 #: The share of a working set that the last round's free variables may keep.
 _KEPT_SHARE = 0.6
+#: If a smaller share of the newcomers move, they are too alike. If a larger, sampling only costs.
+_FEW_MOVED, _MOST_MOVED = 0.6, 0.8
+#: A round ends when its working set's violation has fallen to this share of the whole problem's.
+_ROUND_REDUCTION = 0.15
+#: A warm start with up to this many variables is about one deep round from its solution.
+_NEARLY_SOLVED = 4 * SMALL
 
 
-class Chooser:
-    def __init__(self, problem: Problem, least_size: int, cache_bytes: float, whole: bool) -> None:
-        # A tile costs size², and should stay small beside the update of every row.
-        self.size = max(512 if problem.n_rows < 12_000 else 1024, least_size)
-        # The Newton finish holds about four float64 arrays of this side.
-        self._largest_size = max(1024, self.size, int(math.sqrt(cache_bytes / 32)))
-        self._kept = np.arange(len(problem.p) if whole else 0)
+class Selector:
+    def __init__(self, problem: Problem, limits: Limits, least_size: int, *, warm: bool) -> None:
+        self.size = max(_NARROW if problem.n_rows < _MANY_ROWS else _WIDE, least_size)
+        self.takes_every_variable = problem.is_small
+        self._largest_size = max(
+            _WIDE, self.size, int(math.sqrt(limits.cache_bytes / _BYTES_PER_ENTRY))
+        )
+        self._nearly_solved = problem.is_small or (warm and len(problem.p) <= _NEARLY_SOLVED)
+        self._shrinks, self._shrink_below = limits.shrinking, np.empty(2 * len(problem.totals))
+        self._kept = np.arange(len(problem.p) if problem.is_small else 0)
         self._stride, self._turn, self._rounds_full = 1, 0, 0
 
-    def request(self, freeze_beyond: Floats) -> Request:
+    def request(self) -> Request:
         self._turn += 1
-        count = self.size - len(self._kept)
-        return Request(self._kept, count, freeze_beyond, self._stride, self._turn)
+        newcomers = self.size - len(self._kept)
+        return Request(self._kept, newcomers, self._shrink_below, self._stride, self._turn)
 
-    def learn(self, offer: Offer, moved: Array, free: Array) -> None:
+    def unshrink(self) -> None:
+        self._shrink_below = np.full_like(self._shrink_below, -np.inf)
+
+    def shrink(self, working_set: WorkingSet) -> None:
+        """Set aside the variables that are a whole violation away from violating with any other."""
+        if self._shrinks:
+            opposite = working_set.extremes.reshape(-1, 2)[:, ::-1].ravel()
+            self._shrink_below = -opposite - working_set.violation
+
+    def depth(self, working_set: WorkingSet, target: float) -> float:
+        """The violation at which to end a round. Many active rows outside it would undo more."""
+        if self._nearly_solved or working_set.active <= self.size:
+            return target
+        return max(target, _ROUND_REDUCTION * working_set.violation)
+
+    def adapt(self, working_set: WorkingSet, moved: Array, free: Array) -> None:
         # The very worst violators crowd into one region, where moving a few satisfies the rest. If
         # few newcomers moved, let only a sample of the rows compete, which spreads them out.
         newcomers = moved[len(self._kept) :]
         share = np.count_nonzero(newcomers) / max(1, len(newcomers))
-        if share > 0.8 or self._rounds_full:
+        if share > _MOST_MOVED or self._rounds_full:
             self._stride //= 2
-        elif share < 0.6:
+        elif share < _FEW_MOVED:
             self._stride *= 2
-        self._stride = max(1, min(self._stride, offer.active // (2 * self.size)))
+        self._stride = max(1, min(self._stride, working_set.active // (2 * self.size)))
 
         # The newest free variables stay, or successive rounds would undo each other's work.
         places = int(self.size * _KEPT_SHARE)
-        self._kept = offer.variables[free][-places:]
+        self._kept = working_set.variables[free][-places:]
         # Rounds zigzag when the free variables do not fit in one. Make room, if memory allows.
         self._rounds_full = self._rounds_full + 1 if len(self._kept) == places else 0
         if self._rounds_full > 1 and self.size < self._largest_size:

@@ -1,20 +1,19 @@
 """Run a textbook method to its end, and certify the result as the fast solver's is certified."""
 
 import math
-import time
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from widemargin.kernels.kernel import OVERFLOW
-from widemargin.kernels.points import Room
+from widemargin.kernels.points import TileBuffer
 from widemargin.runtime.arrays import Floats
-from widemargin.runtime.threads import stop_if_abandoned
-from widemargin.solvers.certificate import Status
 from widemargin.solvers.dual import block
-from widemargin.solvers.dual.block import Limits, Round, Solution, conclude
+from widemargin.solvers.dual.block import Round
+from widemargin.solvers.dual.optimality import Solution, conclude
 from widemargin.solvers.dual.owner import Owner
 from widemargin.solvers.dual.problem import Problem
+from widemargin.solvers.dual.stopping import Limits
 from widemargin.solvers.textbook.pairs import METHODS
 from widemargin.solvers.textbook.state import State
 from widemargin.solvers.textbook.step import Working
@@ -55,11 +54,11 @@ def solve_textbook(
     if math.isinf(C[0]):
         # On inseparable data pair steps raise α for ever, and cannot tell that from slow progress.
         block.solve(problem, owner.fork(), limits)  # This raises the error.
-    owner.synchronise(problem, a, limits.tol / 100)
-    K = owner.tile(np.arange(n), np.float64, Room())[:, :n]
+    owner.check(problem, a, limits.negligible)
+    K = owner.tile(np.arange(n), np.float64, TileBuffer())[:, :n]
     state = State(K, sign * y, C, np.abs(a), limits.tol)
 
-    steps, ending = 0, _limit_reached(limits, 0)
+    steps, ending = 0, limits.reached(0)
     if not ending:
         for steps, (working, violation) in enumerate(_descend(state, method), 1):
             if watch:
@@ -67,13 +66,13 @@ def solve_textbook(
                 report = SingleStep(steps, violation, dual, y * state.alpha, pair, n, method)
                 report.working, report.state = working, state
                 watch(report)
-            if ending := _limit_reached(limits, steps):
+            if ending := limits.reached(steps):
                 break
 
     # The running b served only to choose pairs. The model's b comes from all the rows, afresh.
     a = y * state.alpha + 0.0
-    owner.synchronise(problem, a, limits.tol / 100)
-    return conclude(problem, owner, owner.tally(), a, steps, limits.tol, ending or "stalled")
+    summary = owner.check(problem, a, limits.negligible)
+    return conclude(problem, owner, summary, a, steps, limits.tol, ending or "stalled")
 
 
 def _descend(state: State, method: str) -> Iterator[tuple[Working, float]]:
@@ -91,10 +90,3 @@ def _descend(state: State, method: str) -> Iterator[tuple[Working, float]]:
         record, idle = (violation, 0) if violation < record / 2 else (record, idle + 1)
         if violation <= state.tol or idle > patience:
             return
-
-
-def _limit_reached(limits: Limits, steps: int) -> Status | None:
-    stop_if_abandoned()
-    if steps >= limits.max_steps:
-        return "iteration_limit"
-    return "time_limit" if time.monotonic() >= limits.deadline else None

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from widemargin.solvers.dual.block import INSEPARABLE
+from widemargin.solvers.dual.problem import INSEPARABLE
 from widemargin.solvers.textbook.state import State
 
 #: A multiplier this near a bound, relative to the numbers that made it, is on the bound.

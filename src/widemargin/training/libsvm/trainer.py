@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from widemargin.kernels.kernel import Kernel, dense
+from widemargin.kernels.parameters import KernelParameters
 from widemargin.models.libsvm import (
     NOISE_MODEL,
     LibsvmModel,
@@ -16,14 +17,15 @@ from widemargin.models.libsvm import (
 )
 from widemargin.models.model import KernelModel
 from widemargin.runtime.arrays import Floats, Matrix
-from widemargin.solvers.dual.block import Limits, Round, Solution
+from widemargin.solvers.dual.block import Round
 from widemargin.solvers.dual.formulations import Machine
+from widemargin.solvers.dual.optimality import Solution
 from widemargin.solvers.dual.problem import Levels
+from widemargin.solvers.dual.stopping import Limits
 from widemargin.training.advice import cause_of_stall
 from widemargin.training.fit import Settings, train
-from widemargin.training.folds import N_FOLDS, fold_keys
+from widemargin.training.folds import N_FOLDS
 from widemargin.training.libsvm.folds import classes_in_order, deal_rows
-from widemargin.training.source import LocalSource
 from widemargin.training.tasks import Targets, Task
 
 _STEPS_PER_DOT = 1000
@@ -110,12 +112,13 @@ class Trainer:
         serials = None if self.kernel.has_features else dense(X[:, [0]]).ravel().astype(np.intp)
         rows = X if serials is None else dense(X[:, serials])
         log = _Log(self.machine, self._say)
-        settings = Settings(self.limits, self.threads, observers=[log] if self.say else [])
-        if self.probability and self.machine.classifies:
-            keys = fold_keys(rows, 0, has_features=self.kernel.has_features)
-            settings = replace(settings, fold_keys=keys)
-        source = LocalSource(self.machine, self.kernel, rows, targets.weights)
-        model, certificate, _ = train(self.machine, source, targets, settings)
+        seed = 0 if self.probability and self.machine.classifies else None
+        observers = [log] if self.say else []
+        settings = Settings(self.limits, self.threads, probability_seed=seed, observers=observers)
+        kernel = KernelParameters(
+            self.kernel.name, self.kernel.gamma, self.kernel.degree, self.kernel.coef0
+        )
+        model, certificate, _ = train(self.machine, kernel, rows, targets, settings)
         if serials is not None:
             model = replace(model, support=serials[model.support] - 1)
         fitted = LibsvmModel(model, labels)
