@@ -1,4 +1,3 @@
-import os
 import signal
 
 import numpy as np
@@ -9,8 +8,6 @@ from hypothesis import HealthCheck, settings
 # A shell starts background jobs with Ctrl-C ignored, which the tests' children would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
-os.environ["COLUMNS"] = "1000"  # Messages are wrapped to the terminal, whatever pytest runs in.
-
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -20,6 +17,12 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def wide_terminal(monkeypatch):
+    """Commands wrap their lines to the terminal, which must not depend on where pytest runs."""
+    monkeypatch.setenv("COLUMNS", "200")
 
 
 @pytest.fixture

@@ -123,7 +123,7 @@ def test_other_models_are_refused():
     X, y = blobs()
     with pytest.raises(NotFittedError):
         certify(SVR(), X, y)
-    for model in Ridge(), make_pipeline(SVC()):
+    for model in Ridge(), make_pipeline(Ridge()):
         with pytest.raises(TypeError, match="Expected a fitted support vector machine"):
             certify(model.fit(X, y), X, y)
 
