@@ -45,10 +45,7 @@ def shared_parameters(arguments: argparse.Namespace, examples: Examples) -> dict
     if examples.classifies and arguments.epsilon is not None:
         raise ValueError("--epsilon is for regression. Pass --task regression, or leave it out.")
     if not examples.classifies and (arguments.balanced or arguments.probability):
-        raise ValueError(
-            "--balanced and --probability are for classes. Pass --task classification, or leave "
-            "them out."
-        )
+        raise ValueError("--balanced and --probability are for classes: --task classification.")
     kernel = arguments.kernel
     for name in "gamma", "degree", "coef0":
         if getattr(arguments, name) is not None and name not in KINDS[kernel].parameters:
@@ -63,11 +60,6 @@ def shared_parameters(arguments: argparse.Namespace, examples: Examples) -> dict
         class_weight="balanced" if arguments.balanced else None,
         probability=arguments.probability or None,
     )
-
-
-def predicts_likeliest(arguments: argparse.Namespace) -> bool:
-    """Whether to predict the likeliest class. That would undo --balanced."""
-    return bool(arguments.probability and not arguments.balanced)
 
 
 def given(**parameters: Any) -> dict[str, Any]:

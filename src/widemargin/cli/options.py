@@ -34,11 +34,8 @@ def add_training_options(parser: argparse.ArgumentParser) -> tuple[Any, Any]:
     add("--task", choices=("classification", "regression"), help="default: as the target suggests")
     add("--ignore", **COLUMNS, help="leave a column out; may be repeated")
     add("--categorical", **COLUMNS, help="read a column as categories; may be repeated")
-    add(
-        "--scale",
-        choices=("standard", "unit", "symmetric", "none"),
-        help="unit is [0, 1] and symmetric is [-1, 1] (default: standard, or unit if mostly zeros)",
-    )
+    scales = "unit is [0, 1] and symmetric is [-1, 1] (default: standard, or unit if mostly zeros)"
+    add("--scale", choices=("standard", "unit", "symmetric", "none"), help=scales)
 
     model = parser.add_argument_group("the model")
     add = model.add_argument

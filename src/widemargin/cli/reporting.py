@@ -33,9 +33,7 @@ PLOT_FORMATS = "png", "svg", "pdf"
 
 def advice_on(model: Any, X: Any, y: Any, encoder: Encoder, lines: Any = None) -> list[Finding]:
     fitted = replace(examine(model, X, y, None, _names(encoder)), lines=lines)
-    numbering = (
-        "The first training row is row 0" if lines is None else "Those are lines of the file"
-    )
+    numbering = "The first row is row 0" if lines is None else "Those are lines of the file"
     return [
         replace(
             finding,
@@ -59,7 +57,7 @@ def _names(encoder: Encoder) -> list[str] | None:
 
 def check_plot(path: Path) -> None:
     """Refuse a plot that cannot be drawn, before the search starts."""
-    if _plot_format(path) not in PLOT_FORMATS:
+    if path.suffix.lower()[1:] not in PLOT_FORMATS:
         raise ValueError(f"The name {path} must end in one of .{', .'.join(PLOT_FORMATS)}.")
     if not find_spec("matplotlib"):
         raise ImportError(f"{NEEDS_MATPLOTLIB}: pip install 'widemargin[plot]'")
@@ -71,8 +69,4 @@ def write_heat_map(search: Any, path: Path) -> None:
     figure = Figure((7.0, 5.0), layout="constrained")
     explain.plot_scores(search, figure.subplots())
     with atomic_output(path) as file:
-        figure.savefig(file, format=_plot_format(path), dpi=140)
-
-
-def _plot_format(path: Path) -> str:
-    return path.suffix.lower().removeprefix(".")
+        figure.savefig(file, format=path.suffix.lower()[1:], dpi=140)

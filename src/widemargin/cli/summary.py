@@ -1,7 +1,6 @@
 """What `train` and `tune` print: a section as each step ends, or all of them as JSON."""
 
 import json
-import math
 import shutil
 import textwrap
 from collections import Counter
@@ -34,7 +33,9 @@ class Summary:
 
     def finish(self) -> None:
         if self._as_json:
-            print(json.dumps(_finite(self._facts), indent=2))
+            # JSON has no infinity or NaN, so those become text.
+            facts = json.loads(json.dumps(self._facts), parse_constant=lambda c: str(float(c)))
+            print(json.dumps(facts, indent=2))
 
     def data(self, examples: Examples) -> None:
         (n_rows, n_features), columns = examples.X.shape, examples.encoder.columns
@@ -48,16 +49,9 @@ class Summary:
             lines.append(f"categories: {listed(texts)}")
         if filled:
             lines.append(f"empty cells filled with their column's median: {sum(filled.values()):,}")
-        self.add(
-            "Data",
-            lines,
-            rows=n_rows,
-            features=n_features,
-            scaling=examples.scaling,
-            columns=[column.name for column in columns],
-            categorical=texts,
-            filled=filled,
-        )
+        sizes = {"rows": n_rows, "features": n_features, "scaling": examples.scaling}
+        names = [column.name for column in columns]
+        self.add("Data", lines, **sizes, columns=names, categorical=texts, filled=filled)
 
     def task(self, examples: Examples) -> None:
         y, target = examples.y, examples.target
@@ -143,12 +137,3 @@ def show(heading: str, lines: Iterable[str]) -> None:
 
 def as_flags(parameters: dict[str, float]) -> str:
     return " ".join(f"--{name} {value:.6g}" for name, value in parameters.items())
-
-
-def _finite(value: Any) -> Any:
-    """Return the value with any infinity or NaN as text, since JSON has none."""
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_finite(item) for item in value]
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value

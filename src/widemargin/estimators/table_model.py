@@ -109,7 +109,5 @@ def _as_frame(X: Any, names: list[str]) -> Any:
     if not isinstance(frame.columns, pd.RangeIndex):  # Dictionaries name their columns.
         return frame
     if frame.shape[1] != len(names):
-        raise ValueError(
-            f"The rows have {frame.shape[1]} columns, but the model needs {len(names)}."
-        )
+        raise ValueError(f"The rows have {frame.shape[1]} columns; the model needs {len(names)}.")
     return frame.set_axis(names, axis=1)

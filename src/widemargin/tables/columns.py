@@ -38,8 +38,7 @@ def choose_columns(
     unused: dict[str, list[str]] = {}
     for position, name in enumerate(table.names):
         if position not in left_out:
-            chosen = _choose(table, position, position in categorical)
-            if isinstance(chosen, Column):
+            if isinstance(chosen := _choose(table, position, position in categorical), Column):
                 columns.append(chosen)
             else:
                 unused.setdefault(chosen, []).append(name or f"column {position + 1}")

@@ -101,16 +101,10 @@ class Encoder:
         return X
 
 
-def default_scaling(columns: tuple[Column, ...], raw: Matrix) -> str:
-    """Return "unit" for data like word counts, where standardising would inflate rare features."""
-    numbers_only = all(column.categories is None for column in columns)
-    return "unit" if numbers_only and _is_wide_and_thin(raw) else "standard"
-
-
 def fit_encoder(columns: tuple[Column, ...], raw: Matrix, scaling: str) -> Encoder:
     """`scaling` is "standard", "unit" for [0, 1], "symmetric" for [−1, 1], or "none"."""
     encoder = Encoder(
-        columns, raw.shape[1], is_sparse=sparse.issparse(raw) and _is_wide_and_thin(raw)
+        columns, raw.shape[1], is_sparse=sparse.issparse(raw) and is_wide_and_thin(raw)
     )
     entries = sparse.csr_array(raw)
     if scaling == "none" or not entries.nnz:
@@ -142,7 +136,7 @@ def fit_encoder(columns: tuple[Column, ...], raw: Matrix, scaling: str) -> Encod
     return replace(encoder, scaling=Scaling.of(offset, factor, used))
 
 
-def _is_wide_and_thin(raw: Matrix) -> bool:
+def is_wide_and_thin(raw: Matrix) -> bool:
     height, width = raw.shape
     filled = raw.nnz if sparse.issparse(raw) else np.count_nonzero(raw)
     return bool(width > _WIDE and filled < _THIN * height * width)
@@ -178,9 +172,7 @@ def _filled_numbers(column: Column, table: Table, position: int) -> Floats:
         return numbers
     if column.fill is None:
         place = table.place(position, int(empty.argmax()))
-        raise ValueError(
-            f"{place}: the cell is empty, and this model has no value to fill it with."
-        )
+        raise ValueError(f"{place}: the cell is empty, and this model has no value for it.")
     warnings.warn(
         f"Empty cells of column {column.name!r} are filled with {column.fill:.6g}, the median of "
         "the training rows.",

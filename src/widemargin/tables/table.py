@@ -90,7 +90,8 @@ class Table:
         if (numbers := self._plain_numbers(position)) is not None:
             return numbers, np.isinf(numbers)
         texts, codes = self.texts(position)
-        readings = {mark: [read_number(text, mark) for text in texts] for mark in self._marks}
+        marks = self.decimal or DECIMAL_MARKS
+        readings = {mark: [read_number(text, mark) for text in texts] for mark in marks}
         reading = readings[self._choose_mark(position, readings, codes)]
         not_numbers = np.array([number is None for number in reading], bool)
         if not not_numbers.all():
@@ -100,10 +101,6 @@ class Table:
     @property
     def has_decimal_commas(self) -> bool:
         return self.decimal == "," or (not self.decimal and self._marks_in_use == [","])
-
-    @property
-    def _marks(self) -> Sequence[str]:
-        return self.decimal or DECIMAL_MARKS
 
     def _plain_numbers(self, position: int) -> Floats | None:
         """Return the numbers quickly if they are unambiguous and in Python's form, or else None."""
@@ -144,13 +141,8 @@ class Table:
 
     @cached_property
     def _marks_in_use(self) -> list[str]:
-        sample = {
-            text for column in self.columns if column.dtype.kind != "f" for text in column[:200]
-        }
-        readers = (
-            [mark for mark in DECIMAL_MARKS if read_number(text, mark) is not None]
-            for text in sample
-        )
+        sample = {text for cells in self.columns if cells.dtype.kind != "f" for text in cells[:200]}
+        readers = ([m for m in DECIMAL_MARKS if read_number(t, m) is not None] for t in sample)
         return list({marks[0] for marks in readers if len(marks) == 1})
 
 

@@ -19,13 +19,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    import numpy as np
+    from scipy import sparse
     from sklearn.base import is_classifier, is_regressor
 
     from widemargin import load
     from widemargin.cli.reporting import advice_on, write_report
     from widemargin.cli.summary import Summary, show
     from widemargin.estimators.wrappers import as_table_model
-    from widemargin.tables.reading.examples import reread_examples, reread_rows
+    from widemargin.tables.reading.examples import iter_queries, reread_examples
     from widemargin.tables.reading.files import Dialect
 
     check_outputs([arguments.model, arguments.file], [arguments.output])
@@ -36,7 +38,8 @@ def run(arguments: argparse.Namespace) -> None:
         classes = getattr(estimator, "classes_", None)
         X, y = reread_examples(arguments.file, dialect, encoder, target or model.target, classes)
     else:
-        X, y = reread_rows(arguments.file, dialect, encoder), None
+        parts = [X for X, _ in iter_queries(arguments.file, dialect, encoder, [])]
+        X, y = sparse.vstack(parts, "csr") if encoder.is_sparse else np.vstack(parts), None
     X = model._named(X)
     try:
         findings = advice_on(estimator, X, y, encoder)

@@ -52,9 +52,7 @@ def _outputs(estimator: Any, arguments: argparse.Namespace) -> Iterator[tuple[An
     classes = list(getattr(estimator, "classes_", ()))
     if arguments.probability:
         if not hasattr(estimator, "predict_proba"):
-            raise ValueError(
-                f"{arguments.model} has no probabilities. Train a classifier with --probability."
-            )
+            raise ValueError(f"{arguments.model} has no probabilities. Train with --probability.")
         yield estimator.predict_proba, [f"probability_{label}" for label in classes]
     if arguments.decision:
         if not hasattr(estimator, "decision_function"):

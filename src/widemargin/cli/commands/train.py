@@ -36,8 +36,9 @@ def run(arguments: argparse.Namespace) -> None:
         **({} if examples.classifies else regression_defaults(y)),
         **fitting.shared_parameters(arguments, examples),
         **fitting.given(C=arguments.C, gamma=arguments.gamma, epsilon=arguments.epsilon),
-        **({"predict_by_probability": True} if fitting.predicts_likeliest(arguments) else {}),
     }
+    if arguments.probability and not arguments.balanced:  # The likeliest class undoes balancing.
+        parameters["predict_by_probability"] = True
     kind = SVC if examples.classifies else SVR
     with fitting.cluster(arguments.scheduler) as placed:
         model = kind(**parameters, verbose=live, checkpoint=arguments.checkpoint).fit(placed(X), y)

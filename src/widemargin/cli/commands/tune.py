@@ -49,7 +49,7 @@ def run(arguments: argparse.Namespace) -> None:
         search.fit(X, y)
     search.set_params(cv=len(folds), verbose=False, distributed=False, **fitting.NOT_KEPT)
     search.best_estimator_.set_params(**fitting.NOT_KEPT)
-    if fitting.predicts_likeliest(arguments):
+    if arguments.probability and not arguments.balanced:  # The likeliest class undoes balancing.
         search.best_estimator_.set_params(predict_by_probability=True)
     fitting.save_model(arguments, examples, search)
     fitting.warn_if_cut_short(search)

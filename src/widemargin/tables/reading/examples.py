@@ -7,13 +7,12 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from widemargin.formats.files import FilePath
 from widemargin.formats.libsvm.data import iter_libsvm, read_libsvm
 from widemargin.runtime.arrays import Array, Matrix
 from widemargin.tables.columns import choose_columns
-from widemargin.tables.encoder import Column, Encoder, default_scaling, fit_encoder, raw_features
+from widemargin.tables.encoder import Column, Encoder, fit_encoder, is_wide_and_thin, raw_features
 from widemargin.tables.reading.files import Dialect, is_table, iter_table, read_table
 from widemargin.tables.table import Table, listed
 from widemargin.tables.targets import check_classes, numeric_targets, read_targets
@@ -62,7 +61,9 @@ def read_examples(
         y, classifies = numeric_targets(labels, classifies)
     if classifies:
         check_classes(y, f"{path}" if target is None else f"Column {target!r} of {path}")
-    scaling = scaling or default_scaling(columns, raw)
+    # In data such as word counts, standardising would inflate the rare features.
+    are_counts = is_wide_and_thin(raw) and all(column.categories is None for column in columns)
+    scaling = scaling or ("unit" if are_counts else "standard")
     encoder = replace(fit_encoder(columns, raw, scaling), decimal_comma=decimal_comma)
     return Examples(encoder.transform(raw), y, classifies, encoder, scaling, target, lines)
 
@@ -87,12 +88,6 @@ def reread_examples(
     # A model from Python may have classes such as True or "1", which a file cannot tell apart.
     by_text = {str(label): label for label in classes.tolist()}
     return X, np.array([by_text.get(str(label), label) for label in y.tolist()])
-
-
-def reread_rows(path: FilePath, dialect: Dialect, encoder: Encoder) -> Matrix:
-    """Return all the encoded rows, for a trained model that has no target."""
-    parts = [X for X, _ in iter_queries(path, dialect, encoder, [])]
-    return sparse.vstack(parts, "csr") if encoder.is_sparse else np.vstack(parts)
 
 
 def iter_queries(
@@ -124,9 +119,7 @@ def _features(table: Table, encoder: Encoder, others: list[int]) -> Matrix:
 
 
 def _narrowed(raw: Matrix, encoder: Encoder) -> Matrix:
-    if raw.shape[1] == encoder.n_features:
+    if raw.shape[1] == (last := encoder.n_features):
         return raw
-    warnings.warn(
-        f"Features past index {encoder.n_features} are ignored: the model has none.", stacklevel=2
-    )
-    return raw[:, : encoder.n_features]
+    warnings.warn(f"Features past index {last} are ignored: the model has none.", stacklevel=2)
+    return raw[:, :last]
