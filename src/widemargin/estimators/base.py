@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, ClassVar, SupportsIndex
+from dataclasses import dataclass
+from typing import Any, ClassVar, SupportsIndex, TypeVar, dataclass_transform
 
 from sklearn.base import BaseEstimator
 
@@ -12,6 +13,16 @@ from widemargin.solvers.certificate import Certificate, certificate_from_plain, 
 
 #: The version of the stored form, in pickles and in model files.
 STATE_VERSION = 1
+
+
+Class = TypeVar("Class", bound=type)
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def with_parameters(estimator: Class) -> Class:
+    """Make the annotated attributes, with those inherited, the constructor's keyword parameters."""
+    dataclass(estimator, kw_only=True, eq=False, repr=False)
+    return estimator
 
 
 class Estimator(BaseEstimator):
@@ -25,10 +36,7 @@ class Estimator(BaseEstimator):
     _rules: ClassVar[dict[str, Rule]]
 
     def _store_parameters(self, arguments: dict[str, Any]) -> None:
-        """A constructor passes its `locals()`, and does nothing else."""
-        self.__dict__.update(
-            {name: value for name, value in arguments.items() if value is not self}
-        )
+        vars(self).update({name: value for name, value in arguments.items() if value is not self})
 
     @contextmanager
     def _fitting(self) -> Iterator[None]:

@@ -1,9 +1,8 @@
 """The parts of their documentation that the kernel estimators share."""
 
 from inspect import cleandoc
-from typing import TypeVar
 
-Class = TypeVar("Class", bound=type)
+from widemargin.estimators.base import Class
 
 _PARTS = {
     "{kernel parameters}": """\

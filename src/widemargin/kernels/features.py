@@ -12,7 +12,15 @@ from widemargin.kernels.kernel import OVERFLOW, Kernel
 from widemargin.kernels.kinds import Function
 from widemargin.kernels.layout import Layout, plan_layout, split_rows
 from widemargin.kernels.points import PlainPoints, Points, StoredPoints
-from widemargin.kernels.rows import ColumnSummary, add_rows, dot_rows, gather, rows_of, summarise
+from widemargin.kernels.rows import (
+    ColumnSummary,
+    Rows,
+    add_rows,
+    dot_rows,
+    gather,
+    rows_of,
+    summarise,
+)
 from widemargin.runtime import simd
 from widemargin.runtime.arrays import Array, Floats, Indices, Matrix
 from widemargin.runtime.threads import single_threaded_blas
@@ -68,12 +76,6 @@ class FeaturePoints(Points):
         twin._use(kernel)
         return twin
 
-    def exponents(self) -> "FeaturePoints":
-        """For an RBF kernel: points whose values are log₂K, which is proportional to γ."""
-        twin = copy.copy(self)
-        twin.function = fused.POWER
-        return twin
-
     def computing(self) -> AbstractContextManager[None]:
         return single_threaded_blas() if self.layout.uses_blas else nullcontext()
 
@@ -96,7 +98,7 @@ class FeaturePoints(Points):
     def columns(self, chosen: Indices, dtype: Any) -> Columns:
         width, lanes = simd.padded(len(chosen), dtype), simd.lanes(dtype)
         panels = simd.aligned_empty((width // lanes, self.layout.head_width + 1, lanes), dtype)
-        fused.pack(*self.head, self.terms, chosen, self.scale, panels)
+        fused.pack(self.head, self.terms, chosen, self.scale, panels)
         rest: Any = None
         if self.layout.uses_blas:
             rest = self._centred(chosen, width, dtype)
@@ -104,8 +106,8 @@ class FeaturePoints(Points):
         elif self.layout.tail_width:
             size = int((self.tail.starts[chosen + 1] - self.tail.starts[chosen]).sum())
             starts = np.zeros(self.layout.tail_width + 1, np.uint32)
-            rest = starts, np.empty(size, np.uint32), np.empty(size)
-            fused.invert(*self.tail, chosen, self.scale, *rest)
+            rest = Rows(starts, np.empty(size, np.uint32), np.empty(size))
+            fused.invert(self.tail, chosen, self.scale, rest)
         return Columns(panels, rest)
 
     def fill(self, chosen: Indices, columns: Columns, tile: Array) -> None:
@@ -131,24 +133,14 @@ class FeaturePoints(Points):
         if self.layout.uses_blas:
             np.matmul(self._centred(chosen, len(chosen), tile.dtype), columns.rest.T, out=tile)
         elif columns.rest is not None:
-            fused.match(*self.tail, chosen, *columns.rest, tile)  # type: ignore[call-arg]
-        fused.evaluate(
-            *self.head,
-            self.terms,
-            chosen,
-            columns.panels,
-            self.function,
-            self.degree,
-            tile,
-            columns.rest is not None,
-            weights,
-            sums,
-        )
+            fused.match(self.tail, chosen, columns.rest, tile)
+        operands = self.head, self.terms, chosen, columns.panels, self.function, self.degree
+        fused.evaluate(*operands, tile, columns.rest is not None, weights, sums)
 
     def _centred(self, chosen: Indices, height: int, dtype: Any) -> Array:
         rows = np.empty((height, len(self.layout.centre)), dtype)
         rows[len(chosen) :] = 0
-        gather(*self.rows, chosen, self.layout.centre, rows)
+        gather(self.rows, chosen, self.layout.centre, rows)
         return rows
 
 
@@ -172,10 +164,10 @@ class LinearPoints(FeaturePoints):
         assert isinstance(source, LinearPoints)
         centre = self.layout.centre
         w = -weights.sum() * centre
-        add_rows(*source.rows, others, weights, w)
+        add_rows(source.rows, others, weights, w)
         sums = np.full(len(chosen), -(w * centre).sum())
         self.by_parts(
-            lambda part: dot_rows(*self.rows, chosen[part], w, sums[part]), len(chosen), 8, threads
+            lambda part: dot_rows(self.rows, chosen[part], w, sums[part]), len(chosen), 8, threads
         )
         return sums
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from widemargin.kernels.rows import Rows
 from widemargin.runtime import simd
 from widemargin.runtime.arrays import Array, Floats, Indices
 from widemargin.runtime.compiler import compiled, inlined, unsigned
@@ -21,16 +22,9 @@ _ROWS_PER_PANEL = 256
 
 
 @compiled
-def pack(
-    starts: Array,
-    features: Array,
-    values: Floats,
-    terms: Floats,
-    chosen: Indices,
-    scale: float,
-    panels: Array,
-) -> None:
+def pack(rows: Rows, terms: Floats, chosen: Indices, scale: float, panels: Array) -> None:
     """Fill panels[panel, feature, lane] with scale·z. The last "feature" is the column term."""
+    starts, features, values = rows
     lanes, flat = panels.shape[2], simd.counting(panels) * 0
     for offset in range(0, panels.size, lanes):
         simd.store(panels, offset, flat)
@@ -60,9 +54,7 @@ def _apply(function: int, degree: int, t: Any) -> Any:
 
 @compiled
 def evaluate(
-    starts: Array,
-    features: Array,
-    values: Floats,
+    rows: Rows,
     terms: Floats,
     chosen: Indices,
     panels: Array,
@@ -77,6 +69,7 @@ def evaluate(
 
     `tile` may bring the part of scale·x·z that the head does not cover.
     """
+    starts, features, values = rows
     n_panels, height, lanes = panels.shape
     for first in range(0, len(chosen), _ROWS_PER_PANEL):
         for panel in range(n_panels):
@@ -102,17 +95,10 @@ def evaluate(
 
 
 @compiled
-def invert(
-    starts: Array,
-    features: Array,
-    values: Floats,
-    chosen: Indices,
-    scale: float,
-    list_starts: Array,
-    list_columns: Array,
-    list_values: Floats,
-) -> None:
+def invert(rows: Rows, chosen: Indices, scale: float, lists: Rows) -> None:
     """For each feature, list the chosen rows that have it. `list_starts` arrives as zeros."""
+    list_starts, list_columns, list_values = lists
+    starts, features, values = rows
     for row in chosen:
         for entry in range(starts[row], starts[row + 1]):
             list_starts[features[entry]] += 1
@@ -126,17 +112,10 @@ def invert(
 
 
 @compiled
-def match(
-    starts: Array,
-    features: Array,
-    values: Floats,
-    chosen: Indices,
-    list_starts: Array,
-    list_columns: Array,
-    list_values: Floats,
-    tile: Array,
-) -> None:
+def match(rows: Rows, chosen: Indices, lists: Rows, tile: Array) -> None:
     """Write the products of the chosen rows with inverted columns to `tile`."""
+    list_starts, list_columns, list_values = lists
+    starts, features, values = rows
     for position, row in enumerate(chosen):
         products = tile[position]
         for column in range(len(products)):

@@ -93,7 +93,7 @@ def split_rows(X: Matrix, layout: Layout) -> SplitRows:
     tail = room(stored if layout.tail_width else 0)
     norms = np.empty(count)
     shifted = np.empty_like(layout.shifts)
-    _split(*rows, layout.slots, layout.shifts, layout.head_width, shifted, *head, *tail, norms)
+    _split(rows, layout.slots, layout.shifts, layout.head_width, shifted, head, tail, norms)
     return SplitRows(_trimmed(head), _trimmed(tail), norms)
 
 
@@ -103,21 +103,18 @@ def _trimmed(rows: Rows) -> Rows:
 
 @compiled
 def _split(
-    starts: Array,
-    features: Array,
-    values: Floats,
+    rows: Rows,
     slots: Array,
     shifts: Floats,
     head_width: int,
     shifted: Floats,
-    head_starts: Array,
-    head_features: Array,
-    head_values: Floats,
-    tail_starts: Array,
-    tail_features: Array,
-    tail_values: Floats,
+    head: Rows,
+    tail: Rows,
     norms: Floats,
 ) -> None:
+    tail_starts, tail_features, tail_values = tail
+    head_starts, head_features, head_values = head
+    starts, features, values = rows
     in_head = in_tail = 0
     for row in range(len(norms)):
         norm = 0.0

@@ -110,10 +110,10 @@ class Points(ABC):
         for start in range(0, len(others), COLUMNS_AT_ONCE):
             batch = slice(start, start + COLUMNS_AT_ONCE)
             columns = source.columns(others[batch], dtype)
-            self.add_sums(chosen, columns, pad(weights[batch], dtype), sums, threads)
+            self._add_sums(chosen, columns, pad(weights[batch], dtype), sums, threads)
         return sums
 
-    def add_sums(
+    def _add_sums(
         self, chosen: Indices, columns: Any, weights: Array, sums: Floats, threads: int
     ) -> None:
         self.by_parts(

@@ -57,7 +57,7 @@ def summarise(X: Matrix, chosen: Indices) -> ColumnSummary:
     width = X.shape[1]
     filled, total = np.zeros(width), np.zeros(width)
     low, high = np.full(width, np.inf), np.full(width, -np.inf)
-    _summarise(*rows_of(X), chosen, filled, total, low, high)
+    _summarise(rows_of(X), chosen, filled, total, low, high)
     has_zeros = filled < max(len(chosen), 1)
     np.minimum(low, 0.0, out=low, where=has_zeros)
     np.maximum(high, 0.0, out=high, where=has_zeros)
@@ -66,15 +66,9 @@ def summarise(X: Matrix, chosen: Indices) -> ColumnSummary:
 
 @compiled
 def _summarise(
-    starts: Array,
-    features: Array,
-    values: Floats,
-    chosen: Indices,
-    filled: Floats,
-    total: Floats,
-    low: Floats,
-    high: Floats,
+    rows: Rows, chosen: Indices, filled: Floats, total: Floats, low: Floats, high: Floats
 ) -> None:
+    starts, features, values = rows
     for row in chosen:
         entries = values[starts[row] : starts[row + 1]]
         for k in range(len(entries)):
@@ -130,10 +124,9 @@ def _moments(
 
 
 @compiled
-def gather(
-    starts: Array, features: Array, values: Floats, chosen: Indices, centre: Floats, out: Array
-) -> None:
+def gather(rows: Rows, chosen: Indices, centre: Floats, out: Array) -> None:
     """out[k] = row chosen[k] − centre, dense, in the precision of `out`."""
+    starts, features, values = rows
     for k, row in enumerate(chosen):
         entries, target = values[starts[row] : starts[row + 1]], out[k]
         if len(entries) == len(centre):
@@ -147,10 +140,9 @@ def gather(
 
 
 @compiled
-def add_rows(
-    starts: Array, features: Array, values: Floats, chosen: Indices, weights: Floats, w: Floats
-) -> None:
+def add_rows(rows: Rows, chosen: Indices, weights: Floats, w: Floats) -> None:
     """w += Σ weights[k] · row chosen[k]."""
+    starts, features, values = rows
     for position, row in enumerate(chosen):
         entries, weight = values[starts[row] : starts[row + 1]], weights[position]
         for k in range(len(entries)):
@@ -160,15 +152,14 @@ def add_rows(
 def random_projection(X: Matrix, seed: int = 0) -> Floats:
     """A number for each row, which is the same for copies of a row, and otherwise differs."""
     keys, direction = np.zeros(X.shape[0]), np.random.default_rng(seed).normal(size=X.shape[1])
-    dot_rows(*rows_of(X), np.arange(len(keys)), direction, keys)
+    dot_rows(rows_of(X), np.arange(len(keys)), direction, keys)
     return keys
 
 
 @compiled_sums
-def dot_rows(
-    starts: Array, features: Array, values: Floats, chosen: Indices, w: Floats, out: Floats
-) -> None:
+def dot_rows(rows: Rows, chosen: Indices, w: Floats, out: Floats) -> None:
     """out[k] += w · row chosen[k]."""
+    starts, features, values = rows
     for position, row in enumerate(chosen):
         entries, product = values[starts[row] : starts[row + 1]], 0.0
         for k in range(len(entries)):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import combinations
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -67,30 +68,30 @@ def pair_numbers(n_classes: int) -> Indices:
     return numbers
 
 
-# The keys of the stored forms, in the order of the fields. They are part of the file format.
-_MODEL_KEYS = "support", "vectors", "n_support", "coefficients", "intercepts", "sigmoids"
-_MACHINE_KEYS = "formulation", "C", "nu", "epsilon"
-_KERNEL_KEYS = "name", "gamma", "degree", "coef0", "function"
+# The keys below are part of the stored format.
 
 
-def machine_to_plain(machine: Machine) -> dict[str, Any]:
-    values = machine.formulation, machine.C, machine.nu, machine.epsilon
-    return dict(zip(_MACHINE_KEYS, values, strict=True))
+def machine_to_plain(m: Machine) -> dict[str, Any]:
+    return {"formulation": m.formulation, "C": m.C, "nu": m.nu, "epsilon": m.epsilon}
 
 
 def model_to_plain(model: KernelModel) -> dict[str, Any]:
     kernel = model.kernel
-    of_kernel = kernel.name, kernel.gamma, kernel.degree, kernel.coef0, kernel.function
-    vectors = model.support, model.vectors, model.n_support
-    functions = model.coefficients, model.intercepts, model.sigmoids
+    numbers = {"gamma": kernel.gamma, "degree": kernel.degree, "coef0": kernel.coef0}
     return {
         "machine": machine_to_plain(model.machine),
-        "kernel": dict(zip(_KERNEL_KEYS, of_kernel, strict=True)),
-        **dict(zip(_MODEL_KEYS, vectors + functions, strict=True)),
+        "kernel": {"name": kernel.name, **numbers, "function": kernel.function},
+        "support": model.support,
+        "vectors": model.vectors,
+        "n_support": model.n_support,
+        "coefficients": model.coefficients,
+        "intercepts": model.intercepts,
+        "sigmoids": model.sigmoids,
     }
 
 
 def model_from_plain(plain: dict[str, Any]) -> KernelModel:
-    machine = Machine(*(plain["machine"][key] for key in _MACHINE_KEYS))
-    kernel = Kernel(*(plain["kernel"][key] for key in _KERNEL_KEYS))
-    return KernelModel(machine, kernel, *(plain[key] for key in _MODEL_KEYS))
+    machine = Machine(*itemgetter("formulation", "C", "nu", "epsilon")(plain["machine"]))
+    kernel = Kernel(*itemgetter("name", "gamma", "degree", "coef0", "function")(plain["kernel"]))
+    arrays = itemgetter("support", "vectors", "n_support", "coefficients", "intercepts", "sigmoids")
+    return KernelModel(machine, kernel, *arrays(plain))

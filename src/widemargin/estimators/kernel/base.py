@@ -15,7 +15,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
 from widemargin.cluster.collections import gathered, is_dask, map_rows
 from widemargin.estimators import parameters as rules
-from widemargin.estimators.base import Estimator
+from widemargin.estimators.base import Estimator, with_parameters
 from widemargin.estimators.inputs import checked_weights
 from widemargin.estimators.kernel.inputs import (
     check_dask_rows,
@@ -42,7 +42,23 @@ C_RULE = rules.number("a number above 0", lambda value: value > 0)
 NU_RULE = rules.number("a number above 0 and at most 1", lambda value: 0 < value <= 1)
 
 
+@with_parameters
 class KernelEstimator(Estimator):
+    kernel: Any = "rbf"
+    degree: int = 3
+    gamma: float | str = "scale"
+    coef0: float = 0.0
+    tol: float = 1e-3
+    shrinking: bool = True
+    cache_size: float = 200
+    verbose: bool | int = False
+    max_iter: int = -1
+    solver: str = "auto"
+    n_jobs: int | None = None
+    warm_start: bool = False
+    max_time: float | None = None
+    checkpoint: Any = None
+
     _formulation: ClassVar[str]
     _rules: ClassVar[dict[str, rules.Rule]] = {
         "kernel": rules.one_of(*kinds.NAMES) | rules.Rule("a callable", callable),
@@ -62,7 +78,6 @@ class KernelEstimator(Estimator):
         "max_time": rules.NONE | rules.POSITIVE,
         "checkpoint": rules.NONE | rules.Rule("a path", lambda v: isinstance(v, str | os.PathLike)),
     }
-    _model: KernelModel
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -130,7 +145,8 @@ class KernelEstimator(Estimator):
         return None
 
     def _adopt(self, fit: Fit) -> None:
-        self._model, self.certificate_ = fit.model, fit.certificate
+        self._model: KernelModel = fit.model
+        self.certificate_ = fit.certificate
         self._prepared: list[Predictor] = []  # Filled on first use; `predict` sets no attribute.
         self.fit_status_ = int(fit.certificate.status != "optimal")
         self.n_iter_ = fit.steps if fit.model.machine.classifies else int(fit.steps[0])

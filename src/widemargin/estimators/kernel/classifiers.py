@@ -10,6 +10,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from widemargin.estimators import parameters as rules
+from widemargin.estimators.base import with_parameters
 from widemargin.estimators.docstrings import with_shared_parts
 from widemargin.estimators.inputs import checked_labels, class_weights, weighted_classes
 from widemargin.estimators.kernel.base import C_RULE, NU_RULE, KernelEstimator
@@ -37,7 +38,15 @@ def _class_scores(values: Floats, n_classes: int) -> Floats:
     return np.asarray(votes + confidence / (3 * (np.abs(confidence) + 1)))
 
 
+@with_parameters
 class KernelClassifier(ClassifierMixin, KernelEstimator):
+    probability: bool = False
+    predict_by_probability: bool = False
+    class_weight: Any = None
+    decision_function_shape: str = "ovr"
+    break_ties: bool = False
+    random_state: Any = None
+
     _rules: ClassVar[dict[str, rules.Rule]] = {
         **KernelEstimator._rules,
         "probability": rules.Rule(
@@ -126,6 +135,7 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
 
 
 @with_shared_parts
+@with_parameters
 class SVC(KernelClassifier):
     """A support vector classifier, one class against another.
 
@@ -150,6 +160,8 @@ class SVC(KernelClassifier):
     (array([[0.5, 0.5]]), array([-2.]), 'optimal')
     """
 
+    C: float = 1.0
+
     _formulation = "c_svc"
     _rules: ClassVar[dict[str, rules.Rule]] = {
         **KernelClassifier._rules,
@@ -157,35 +169,9 @@ class SVC(KernelClassifier):
         "solver": rules.one_of("auto", *METHODS),
     }
 
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        shrinking: bool = True,
-        cache_size: float = 200,
-        probability: bool = False,
-        predict_by_probability: bool = False,
-        class_weight: Any = None,
-        decision_function_shape: str = "ovr",
-        break_ties: bool = False,
-        random_state: Any = None,
-        verbose: bool | int = False,
-        max_iter: int = -1,
-        solver: str = "auto",
-        n_jobs: int | None = None,
-        warm_start: bool = False,
-        max_time: float | None = None,
-        checkpoint: Any = None,
-    ) -> None:
-        self._store_parameters(locals())
-
 
 @with_shared_parts
+@with_parameters
 class NuSVC(KernelClassifier):
     """A support vector classifier that is told the share of margin errors instead of their price.
 
@@ -209,32 +195,7 @@ class NuSVC(KernelClassifier):
     array(['b'], dtype='<U1')
     """
 
+    nu: float = 0.5
+
     _formulation = "nu_svc"
     _rules: ClassVar[dict[str, rules.Rule]] = {**KernelClassifier._rules, "nu": NU_RULE}
-
-    def __init__(
-        self,
-        *,
-        nu: float = 0.5,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        shrinking: bool = True,
-        cache_size: float = 200,
-        probability: bool = False,
-        predict_by_probability: bool = False,
-        class_weight: Any = None,
-        decision_function_shape: str = "ovr",
-        break_ties: bool = False,
-        random_state: Any = None,
-        verbose: bool | int = False,
-        max_iter: int = -1,
-        solver: str = "auto",
-        n_jobs: int | None = None,
-        warm_start: bool = False,
-        max_time: float | None = None,
-        checkpoint: Any = None,
-    ) -> None:
-        self._store_parameters(locals())

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from widemargin.estimators import parameters as rules
+from widemargin.estimators.base import with_parameters
 from widemargin.estimators.docstrings import with_shared_parts
 from widemargin.estimators.kernel.base import NU_RULE, KernelEstimator, only_column
 from widemargin.runtime.arrays import Floats
@@ -13,6 +14,7 @@ from widemargin.training.tasks import Targets
 
 
 @with_shared_parts
+@with_parameters
 class OneClassSVM(OutlierMixin, KernelEstimator):
     """Finds a region that holds most of the data, and flags rows outside it.
 
@@ -35,29 +37,10 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
     array([ 1, -1])
     """
 
+    nu: float = 0.5
+
     _formulation = "one_class"
     _rules: ClassVar[dict[str, rules.Rule]] = {**KernelEstimator._rules, "nu": NU_RULE}
-
-    def __init__(
-        self,
-        *,
-        nu: float = 0.5,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        shrinking: bool = True,
-        cache_size: float = 200,
-        verbose: bool | int = False,
-        max_iter: int = -1,
-        solver: str = "auto",
-        n_jobs: int | None = None,
-        warm_start: bool = False,
-        max_time: float | None = None,
-        checkpoint: Any = None,
-    ) -> None:
-        self._store_parameters(locals())
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """As `SVC.fit`, but y is ignored."""

@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from widemargin.estimators import parameters as rules
+from widemargin.estimators.base import with_parameters
 from widemargin.estimators.docstrings import with_shared_parts
 from widemargin.estimators.inputs import checked_targets
 from widemargin.estimators.kernel.base import C_RULE, NU_RULE, KernelEstimator, only_column
@@ -23,6 +24,7 @@ class KernelRegressor(RegressorMixin, KernelEstimator):
 
 
 @with_shared_parts
+@with_parameters
 class SVR(KernelRegressor):
     """Support vector regression: errors within `epsilon` are free.
 
@@ -45,6 +47,9 @@ class SVR(KernelRegressor):
     array([[1.5]])
     """
 
+    C: float = 1.0
+    epsilon: float = 0.1
+
     _formulation = "epsilon_svr"
     _rules: ClassVar[dict[str, rules.Rule]] = {
         **KernelEstimator._rules,
@@ -52,30 +57,9 @@ class SVR(KernelRegressor):
         "epsilon": rules.NON_NEGATIVE,
     }
 
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        epsilon: float = 0.1,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        shrinking: bool = True,
-        cache_size: float = 200,
-        verbose: bool | int = False,
-        max_iter: int = -1,
-        solver: str = "auto",
-        n_jobs: int | None = None,
-        warm_start: bool = False,
-        max_time: float | None = None,
-        checkpoint: Any = None,
-    ) -> None:
-        self._store_parameters(locals())
-
 
 @with_shared_parts
+@with_parameters
 class NuSVR(KernelRegressor):
     """Support vector regression that finds the width of its tube.
 
@@ -98,31 +82,12 @@ class NuSVR(KernelRegressor):
     array([6.])
     """
 
+    nu: float = 0.5
+    C: float = 1.0
+
     _formulation = "nu_svr"
     _rules: ClassVar[dict[str, rules.Rule]] = {
         **KernelEstimator._rules,
         "C": rules.POSITIVE,
         "nu": NU_RULE,
     }
-
-    def __init__(
-        self,
-        *,
-        nu: float = 0.5,
-        C: float = 1.0,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: float | str = "scale",
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        shrinking: bool = True,
-        cache_size: float = 200,
-        verbose: bool | int = False,
-        max_iter: int = -1,
-        solver: str = "auto",
-        n_jobs: int | None = None,
-        warm_start: bool = False,
-        max_time: float | None = None,
-        checkpoint: Any = None,
-    ) -> None:
-        self._store_parameters(locals())

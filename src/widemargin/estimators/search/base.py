@@ -20,7 +20,7 @@ from tqdm.auto import tqdm
 
 from widemargin.cluster.collections import gathered, is_dask
 from widemargin.estimators import parameters as rules
-from widemargin.estimators.base import Estimator
+from widemargin.estimators.base import Estimator, with_parameters
 from widemargin.estimators.inputs import checked_weights
 from widemargin.estimators.kernel.base import KernelEstimator
 from widemargin.estimators.kernel.inputs import training_rows
@@ -66,7 +66,22 @@ def axis(wanted: Any, low: float, high: float) -> list[float]:
     return [float(value) for value in 2.0**exponents]
 
 
+@with_parameters
 class Search(Estimator):
+    Cs: Any = 7
+    gammas: Any = 6
+    cv: Any = 5
+    scoring: Any = None
+    kernel: Any = "rbf"
+    degree: int = 3
+    coef0: float = 0.0
+    tol: float = 1e-3
+    max_time: float | None = None
+    cache_size: float = 1024
+    n_jobs: int | None = None
+    distributed: bool = False
+    verbose: bool | int = False
+
     _searched: ClassVar[type[KernelEstimator]]
     _rules: ClassVar[dict[str, rules.Rule]] = {
         **{name: rule for name, rule in KernelEstimator._rules.items() if name in _PASSED_ON},

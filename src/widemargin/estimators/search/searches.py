@@ -9,6 +9,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
 from widemargin.estimators import parameters as rules
+from widemargin.estimators.base import with_parameters
 from widemargin.estimators.docstrings import with_shared_parts
 from widemargin.estimators.kernel.classifiers import SVC, offers_probabilities
 from widemargin.estimators.kernel.regressors import SVR
@@ -19,6 +20,7 @@ from widemargin.training.tasks import Targets
 
 
 @with_shared_parts
+@with_parameters
 class SVCCV(ClassifierMixin, Search):
     """An `SVC` that chooses its own C and gamma by cross-validation.
 
@@ -43,6 +45,10 @@ class SVCCV(ClassifierMixin, Search):
     ({'C': 4.0, 'gamma': 0.1}, 'optimal')
     """
 
+    class_weight: Any = None
+    probability: bool = False
+    random_state: Any = None
+
     _searched = SVC
     _rules: ClassVar[dict[str, rules.Rule]] = {
         **Search._rules,
@@ -50,28 +56,6 @@ class SVCCV(ClassifierMixin, Search):
         "probability": rules.BOOLEAN,
         "random_state": rules.RANDOM_STATE,
     }
-
-    def __init__(
-        self,
-        *,
-        Cs: Any = 7,
-        gammas: Any = 6,
-        cv: Any = 5,
-        scoring: Any = None,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        class_weight: Any = None,
-        probability: bool = False,
-        random_state: Any = None,
-        max_time: float | None = None,
-        cache_size: float = 1024,
-        n_jobs: int | None = None,
-        distributed: bool = False,
-        verbose: bool | int = False,
-    ) -> None:
-        self._store_parameters(locals())
 
     def _refit(self, estimator: Any, X: Any, grid: Grid, best: Outcome) -> Any:
         weights = grid.validation.weights
@@ -110,6 +94,7 @@ class SVCCV(ClassifierMixin, Search):
 
 
 @with_shared_parts
+@with_parameters
 class SVRCV(RegressorMixin, Search):
     """An `SVR` that chooses its own C, gamma and epsilon by cross-validation.
 
@@ -134,31 +119,14 @@ class SVRCV(RegressorMixin, Search):
     100.0
     """
 
+    Cs: Any = 6
+    epsilons: Any = 3
+
     _searched = SVR
     _rules: ClassVar[dict[str, rules.Rule]] = {
         **Search._rules,
         "epsilons": axis_rule(rules.NON_NEGATIVE),
     }
-
-    def __init__(
-        self,
-        *,
-        Cs: Any = 6,
-        gammas: Any = 6,
-        epsilons: Any = 3,
-        cv: Any = 5,
-        scoring: Any = None,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        max_time: float | None = None,
-        cache_size: float = 1024,
-        n_jobs: int | None = None,
-        distributed: bool = False,
-        verbose: bool | int = False,
-    ) -> None:
-        self._store_parameters(locals())
 
     def _axes(self, X: Any, targets: Targets) -> Axes:
         y, weights = targets.y, targets.weights

@@ -77,7 +77,8 @@ class Gradient:
 
     def __init__(self, problem: Problem, a: Floats, sums: Floats) -> None:
         self._p, self._a, self._sums = problem.p, a.copy(), sums.copy()
-        self._arrays = problem.p, problem.low, problem.high, problem.group, self._a, self._sums
+        box = problem.low, problem.high, problem.group
+        self._variables = scan.Variables(problem.p, *box, self._a, self._sums)
         self._n_groups = len(problem.totals)
         self.active = np.arange(problem.n_rows)
 
@@ -90,12 +91,12 @@ class Gradient:
         places = max(1, request.newcomers // sides - 1)
         extremes, violators = np.empty(sides), np.empty(sides * (places + 1), np.intp)
         worst, others = violators[:sides], violators[sides:].reshape(sides, places)
-        staying = scan.shrink(*self._arrays, self.active, request.shrink_below, extremes, worst)
+        staying = scan.shrink(self._variables, self.active, request.shrink_below, extremes, worst)
         rows = self.active = self.active[:staying]
         if request.stride > 1:
             rows = rows[request.turn % request.stride :: request.stride].copy()
         overall = extremes if other_extremes is None else np.maximum(extremes, other_extremes)
-        scan.find_violators(*self._arrays, rows, overall, np.empty(others.shape), others)
+        scan.find_violators(self._variables, rows, overall, np.empty(others.shape), others)
         variables = np.empty(len(request.kept) + len(violators), np.intp)
         seen = np.zeros(len(self._p), bool)
         variables = variables[: scan.unite(request.kept, violators, seen, variables)]
@@ -110,8 +111,8 @@ class Gradient:
     def summary(self) -> Summary:
         extremes = np.full(2 * self._n_groups, -np.inf)
         free_sum, free_count = np.zeros((2, self._n_groups))
-        objective_terms = scan.summarise(*self._arrays, extremes, free_sum, free_count)
+        objective_terms = scan.summarise(self._variables, extremes, free_sum, free_count)
         return Summary(extremes, free_sum, free_count, *objective_terms)
 
     def slackness(self, levels: Floats) -> tuple[float, float]:
-        return scan.slackness(*self._arrays, levels)
+        return scan.slackness(self._variables, levels)

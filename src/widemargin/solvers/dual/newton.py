@@ -39,9 +39,7 @@ def pivot(
         if outcome == _LOST_REFERENCE:
             rank = _start_basis(part, references, basis, factor)
         burst = min(max_steps, 1 + int(_WORK_PER_CALL / (size * (rank + 100))))
-        outcome, steps, rank = _pivot(
-            *part, references, basis, factor, scratch, rank, target, burst
-        )
+        outcome, steps, rank = _pivot(part, references, basis, factor, scratch, rank, target, burst)
         max_steps -= steps
         yield (OUT_OF_STEPS if outcome == _LOST_REFERENCE else outcome), steps
 
@@ -147,12 +145,7 @@ def _worst_violator(
 
 @compiled_sums
 def _pivot(
-    K: Floats,
-    g: Floats,
-    a: Floats,
-    low: Floats,
-    high: Floats,
-    group: Array,
+    part: Subproblem,
     references: Indices,
     basis: Indices,
     factor: Floats,
@@ -161,6 +154,7 @@ def _pivot(
     target: float,
     max_steps: int,
 ) -> tuple[int, int, int]:
+    K, g, a, low, high, group = part
     size = len(a)
     newton, direction, effect = scratch[0], scratch[1], scratch[2]
     on_face_optimum = False

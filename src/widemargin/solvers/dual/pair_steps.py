@@ -50,7 +50,7 @@ def take_pair_steps(
     tile = part.tile
     scratch = simd.aligned_empty((2 + 2 * n_groups, tile.shape[1]), tile.dtype)
     epsilon = 2.0**-23 if tile.itemsize == 4 else 2.0**-52
-    return _take_pair_steps(*part, scratch, epsilon, target, max_steps)
+    return _take_pair_steps(part, scratch, epsilon, target, max_steps)
 
 
 @inlined
@@ -68,17 +68,9 @@ def _mark_directions(blocked: Array, side: int, v: int, a: float, low: float, hi
 
 @compiled
 def _take_pair_steps(
-    tile: Array,
-    gradient: Floats,
-    a: Floats,
-    low: Floats,
-    high: Floats,
-    group: Array,
-    scratch: Array,
-    epsilon: float,
-    target: float,
-    max_steps: int,
+    part: Subproblem, scratch: Array, epsilon: float, target: float, max_steps: int
 ) -> tuple[int, int]:
+    tile, gradient, a, low, high, group = part
     width, lanes = tile.shape[1], simd.WIDTH // tile.itemsize
     # blocked[2·group] is 0 where a variable of that group can rise and ∞ elsewhere; the next row
     # is the same for falling. Subtracting it hides a variable from a search without a branch.

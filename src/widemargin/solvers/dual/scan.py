@@ -1,5 +1,7 @@
 """Compiled passes over the variables: who violates the KKT conditions, and by how much."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from widemargin.runtime.arrays import Array, Floats, Indices
@@ -7,6 +9,17 @@ from widemargin.runtime.compiler import compiled, inlined, unsigned
 
 #: Indexed by whether a variable can move. Subtracting it spares an unpredictable branch.
 _BLOCKED = np.array([np.inf, 0.0])
+
+
+class Variables(NamedTuple):
+    """A `Problem`'s arrays, a point a, and Ka for each row."""
+
+    p: Floats
+    low: Floats
+    high: Floats
+    group: Array
+    a: Floats
+    sums: Floats
 
 
 @inlined
@@ -25,16 +38,7 @@ def _replace_least(keys: Floats, items: Indices, side: int, key: float, item: in
 
 @compiled
 def shrink(
-    p: Floats,
-    low: Floats,
-    high: Floats,
-    group: Array,
-    a: Floats,
-    sums: Floats,
-    active: Indices,
-    shrink_below: Floats,
-    extremes: Floats,
-    worst: Indices,
+    variables: Variables, active: Indices, shrink_below: Floats, extremes: Floats, worst: Indices
 ) -> int:
     """Find the extremes of each group, and drop settled rows from `active`.
 
@@ -43,6 +47,7 @@ def shrink(
     none of its variables is free and each key lies below shrink_below[side]. Returns the number
     of rows that stay.
     """
+    p, low, high, group, a, sums = variables
     for side in range(len(extremes)):
         extremes[side], worst[side] = -np.inf, -1
     staying = 0
@@ -69,21 +74,13 @@ def shrink(
 
 @compiled
 def find_violators(
-    p: Floats,
-    low: Floats,
-    high: Floats,
-    group: Array,
-    a: Floats,
-    sums: Floats,
-    rows: Indices,
-    extremes: Floats,
-    keys: Floats,
-    items: Indices,
+    variables: Variables, rows: Indices, extremes: Floats, keys: Floats, items: Indices
 ) -> None:
     """Among these rows, find the largest keys that violate with the other side's extreme.
 
     Unused places keep the item −1.
     """
+    p, low, high, group, a, sums = variables
     for side in range(len(keys)):
         for place in range(keys.shape[1]):
             keys[side, place], items[side, place] = -extremes[side ^ 1], -1
@@ -103,8 +100,8 @@ def find_violators(
 def unite(kept: Indices, violators: Indices, seen: Array, chosen: Indices) -> int:
     """Write `kept`, then each new violator, to `chosen`. `seen` arrives all False."""
     count = 0
-    for variables in kept, violators:
-        for v in variables:
+    for candidates in kept, violators:
+        for v in candidates:
             if v >= 0 and not seen[v]:
                 chosen[count], seen[v] = v, True
                 count += 1
@@ -113,17 +110,10 @@ def unite(kept: Indices, violators: Indices, seen: Array, chosen: Indices) -> in
 
 @compiled
 def summarise(
-    p: Floats,
-    low: Floats,
-    high: Floats,
-    group: Array,
-    a: Floats,
-    sums: Floats,
-    extremes: Floats,
-    free_sum: Floats,
-    free_count: Floats,
+    variables: Variables, extremes: Floats, free_sum: Floats, free_count: Floats
 ) -> tuple[float, float]:
     """Fill in the extremes (as in `shrink`) and the free variables' g. Returns p·a and aᵀKa."""
+    p, low, high, group, a, sums = variables
     linear = quadratic = 0.0
     for v in range(len(p)):
         row_sum = sums[v - len(sums) if v >= len(sums) else v]
@@ -140,14 +130,13 @@ def summarise(
 
 
 @compiled
-def slackness(
-    p: Floats, low: Floats, high: Floats, group: Array, a: Floats, sums: Floats, levels: Floats
-) -> tuple[float, float]:
+def slackness(variables: Variables, levels: Floats) -> tuple[float, float]:
     """The duality gap at these levels, and the worst breach of a hard constraint.
 
     With e = g − level, primal − dual = Σ (high − a)·max(e, 0) + (a − low)·max(−e, 0): complementary
     slackness, summed without cancellation. An infinite bound counts as the current a instead.
     """
+    p, low, high, group, a, sums = variables
     gap = breach = 0.0
     for v in range(len(p)):
         excess = p[v] - sums[v - len(sums) if v >= len(sums) else v] - levels[group[v]]

@@ -125,7 +125,7 @@ class Trainer:
 
         for number, summary in sorted(log.summaries.items()):
             derived = summary.derived
-            if self.machine.formulation == "nu_svr":  # The tube leaves a share ν of rows outside.
+            if self.machine.regresses and self.machine.uses("nu"):  # ν of the rows lie outside.
                 errors = np.abs(targets.y - fitted.values(X, self.threads))
                 epsilon = np.quantile(errors, 1 - self.machine.nu, method="averaged_inverted_cdf")
                 derived = f"epsilon = {epsilon:f}\n"
