@@ -23,13 +23,14 @@ def parameters(name, function):
 
 
 def members(name, kind):
-    if dataclasses.is_dataclass(kind):
+    settings = inspect.signature(kind).parameters if hasattr(kind, "get_params") else {}
+    if dataclasses.is_dataclass(kind) and not settings:
         yield from (f"{name}.{f.name}" for f in dataclasses.fields(kind) if f.name[0] != "_")
     yield from (f"{name}.{field}" for field in getattr(kind, "_fields", ()))
     for base in kind.__mro__:
         if base.__module__.startswith("widemargin"):
             for member in vars(base):
-                if member.startswith(("_", "set_")):
+                if member.startswith(("_", "set_")) or member in settings:
                     continue
                 value = getattr(kind, member, None)
                 is_method = inspect.isfunction(value)
