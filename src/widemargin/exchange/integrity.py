@@ -96,9 +96,8 @@ def _are_counts(array: Any, length: int, most: float) -> bool:
 
 
 def _are_floats(array: Any, shape: tuple[int, ...], may_be_sparse: bool = False) -> bool:
-    values = array
-    if may_be_sparse and sparse.issparse(array) and array.has_canonical_format:
-        values = array.data
+    is_sparse = may_be_sparse and sparse.issparse(array) and array.has_canonical_format
+    values = array.data if is_sparse else array
     return (
         type(values) is np.ndarray
         and values.dtype == np.float64

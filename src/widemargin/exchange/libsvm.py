@@ -14,27 +14,17 @@ from widemargin.estimators.kernel.classifiers import SVC, NuSVC
 from widemargin.estimators.kernel.one_class import OneClassSVM
 from widemargin.estimators.kernel.regressors import SVR, NuSVR
 from widemargin.estimators.table_model import assemble
-from widemargin.estimators.wrappers import Unwrapped
 from widemargin.formats.libsvm.range import Ranges, Span
 from widemargin.kernels.kernel import Kernel
 from widemargin.models.libsvm import LibsvmModel, are_labels, widened
 from widemargin.models.model import KernelModel, model_to_plain, pair_numbers
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.solvers.dual.formulations import Machine
-from widemargin.tables.encoder import Column, Encoder, Scaling
+from widemargin.tables.encoder import Encoder, Scaling
 
 _ESTIMATORS: dict[str, Any] = {
     kind._formulation: kind for kind in (SVC, NuSVC, OneClassSVM, SVR, NuSVR)
 }
-
-
-def encoder_of(parts: Unwrapped) -> Encoder:
-    """Return a table model's encoder, or else one that names the columns and changes nothing."""
-    if parts.steps:
-        encoder: Encoder = parts.steps[0].encoder
-        return encoder
-    names, width = getattr(parts.estimator, "feature_names_in_", ()), parts.estimator.n_features_in_
-    return Encoder(tuple(map(Column, names)), width)
 
 
 def linear_functions(estimator: Any) -> tuple[Matrix, Floats]:
@@ -114,7 +104,10 @@ def from_libsvm(fitted: LibsvmModel, ranges: Ranges | None, n_features: int | No
     if ranges and ranges.target:
         if not fitted.regresses:
             raise ValueError("The range file scales the targets, but the model is no regression.")
-        model = _in_target_units(model, ranges.target)
+        lower, upper, low, high = ranges.target
+        stretch = (high - low) / (upper - lower)
+        intercepts = low + stretch * (model.intercepts - lower)
+        model = replace(model, coefficients=stretch * model.coefficients, intercepts=intercepts)
 
     kernel = model.kernel
     attributes = vars(_ESTIMATORS[model.machine.formulation](kernel=kernel.name))
@@ -183,12 +176,6 @@ def _with_classes_in(order: Indices, model: KernelModel) -> KernelModel:
         intercepts=signs * model.intercepts[pairs],
         sigmoids=sigmoids,
     )
-
-
-def _in_target_units(model: KernelModel, target: Span) -> KernelModel:
-    stretch = (target.high - target.low) / (target.upper - target.lower)
-    intercepts = target.low + stretch * (model.intercepts - target.lower)
-    return replace(model, coefficients=stretch * model.coefficients, intercepts=intercepts)
 
 
 def _encoder(ranges: Ranges, width: int) -> Encoder:

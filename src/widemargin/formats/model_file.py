@@ -26,10 +26,6 @@ _DTYPE = re.compile(r"[<|][biufUSMm][1-9]\d*(\[\w+\])?")
 _CSR_KINDS = {"csr_array": sparse.csr_array, "csr_matrix": sparse.csr_matrix}
 
 
-class UnstorableError(TypeError):
-    """A value is not plain data."""
-
-
 def write_model_file(path: FilePath, content: Any) -> None:
     packer = _Packer()
     text = json.dumps(packer.pack(content), allow_nan=False, separators=(",", ":")).encode() + b"\n"
@@ -60,7 +56,7 @@ def read_model_file(path: FilePath) -> Any:
 def is_storable(value: Any) -> bool:
     try:
         _Packer().pack(value)
-    except UnstorableError:
+    except TypeError:
         return False
     return True
 
@@ -141,14 +137,14 @@ class _Packer:
             return {
                 type(value).__name__: self.pack([shape, value.data, value.indices, value.indptr])
             }
-        raise UnstorableError(f"A model file cannot hold a {type(value).__name__}.")
+        raise TypeError(f"A model file cannot hold a {type(value).__name__}.")
 
     def _array(self, array: Array) -> dict[str, Any]:
         # The order is kept because a matrix product rounds differently for each.
         order: Any = "F" if np.isfortran(array) else "C"
         dtype = array.dtype.str.replace(">", "<")
         if not _DTYPE.fullmatch(dtype):
-            raise UnstorableError(f"A model file cannot hold an array of {array.dtype}.")
+            raise TypeError(f"A model file cannot hold an array of {array.dtype}.")
         offset, padding = self.size, bytes(-array.nbytes % _ALIGNMENT)
         self.parts += [array.astype(dtype, copy=False).ravel(order).view(np.uint8).data, padding]
         self.size += array.nbytes + len(padding)

@@ -4,7 +4,6 @@ Rows here keep LIBSVM's numbering: column j holds index j. Column 0 is usually e
 precomputed kernel it holds the row's serial number, and `KernelModel.support` is that minus 1.
 """
 
-import sys
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -87,10 +86,6 @@ class LibsvmModel:
                 f"end at index {X.shape[1] - 1}."
             )
         return Predictor(model).decision_values(X, threads, reduce)
-
-
-def warn(message: str) -> None:
-    print(f"WARNING: {message}", file=sys.stderr)
 
 
 def widened(X: Matrix, width: int) -> Matrix:

@@ -39,9 +39,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from widemargin.formats.files import atomic_output
+    from widemargin.formats.files import atomic_output, open_input
 
-    source, target = _source_format(arguments.model), _target_format(arguments)
+    with open_input(arguments.model) as file:
+        source = "widemargin" if file.readline(80).startswith(b"widemargin") else "libsvm"
+    target = _target_format(arguments)
     _check_arguments(arguments, source, target)
     from widemargin.exchange.storage import load, save
 
@@ -55,13 +57,6 @@ def run(arguments: argparse.Namespace) -> None:
 
         with atomic_output(arguments.output) as file:
             file.write(to_onnx(model))
-
-
-def _source_format(path: str) -> str:
-    from widemargin.formats.files import open_input
-
-    with open_input(path) as file:
-        return "widemargin" if file.readline(80).startswith(b"widemargin") else "libsvm"
 
 
 def _target_format(arguments: argparse.Namespace) -> str:
@@ -108,14 +103,13 @@ def _read_libsvm(arguments: argparse.Namespace) -> Any:
 
 
 def _write_libsvm(model: Any, arguments: argparse.Namespace) -> None:
-    from widemargin.estimators.wrappers import unwrap
-    from widemargin.exchange.libsvm import encoder_of, has_whole_labels, ranges_of, to_libsvm
+    from widemargin.estimators.wrappers import as_table_model, unwrap
+    from widemargin.exchange.libsvm import has_whole_labels, ranges_of, to_libsvm
     from widemargin.formats.files import atomic_output
     from widemargin.formats.libsvm.model import write_model
     from widemargin.formats.libsvm.range import write_ranges
 
-    parts = unwrap(model)
-    estimator, encoder = parts.estimator, encoder_of(parts)
+    estimator, encoder = unwrap(model).estimator, as_table_model(model).encoder
     losses = [] if arguments.drop_preprocessing else _lost_preprocessing(encoder, arguments.range)
     if not (has_whole_labels(estimator) or arguments.number_labels):
         losses.append("its labels are not whole numbers. Pass --number-labels to number them.")

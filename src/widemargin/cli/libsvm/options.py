@@ -66,6 +66,10 @@ def split_arguments(words: list[str], n_values: Mapping[str, int], n_files: rang
     return Arguments(options, words)
 
 
+def warn(message: str) -> None:
+    print(f"WARNING: {message}", file=sys.stderr)
+
+
 def run_tool(usage: str, run: Callable[[list[str]], None], words: list[str] | None) -> int:
     """Return the exit status. Without `words`, the arguments are those of the process."""
     given = sys.argv[1:] if words is None else words

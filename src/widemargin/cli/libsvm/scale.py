@@ -2,7 +2,7 @@
 
 import sys
 
-from widemargin.cli.libsvm.options import Arguments, run_tool, split_arguments
+from widemargin.cli.libsvm.options import run_tool, split_arguments, warn
 
 USAGE = """\
 Usage: widemargin-svm-scale [options] data_filename
@@ -21,7 +21,10 @@ def main(words: list[str] | None = None) -> int:
 
 def _run(words: list[str]) -> None:
     arguments = split_arguments(words, dict.fromkeys("lusr", 1) | {"y": 2}, range(1, 2))
-    limits, target_limits = _limits(arguments)
+    limits = arguments.last("l", "-1").finite(), arguments.last("u", "1").finite()
+    target_limits = arguments.last("y", "0", "1").finite(0), arguments.last("y", "0", "1").finite(1)
+    if any(lower >= upper for lower, upper in (limits, target_limits)):
+        raise ValueError("inconsistent lower/upper specification")
     if arguments.has("r") and arguments.has("s"):
         raise ValueError("cannot use -r and -s simultaneously")
     import numpy as np
@@ -30,7 +33,6 @@ def _run(words: list[str]) -> None:
     from widemargin.formats.libsvm.data import format_rows, read_rows
     from widemargin.formats.libsvm.range import Ranges, Span, read_ranges, write_ranges
     from widemargin.kernels.rows import summarise
-    from widemargin.models.libsvm import warn
 
     (path,) = arguments.files
     X, y, _ = read_rows(path, first_index=0)
@@ -63,13 +65,3 @@ def _run(words: list[str]) -> None:
             f"original #nonzeros {X.nnz}\n       > new      #nonzeros {written}\n"
             "If feature values are non-negative and sparse, use -l 0 rather than the default -l -1"
         )
-
-
-def _limits(arguments: Arguments) -> tuple[tuple[float, float], tuple[float, float]]:
-    """Return the lower and upper limit for features, and those for targets."""
-    limits = arguments.last("l", "-1").finite(), arguments.last("u", "1").finite()
-    option = arguments.last("y", "0", "1")
-    target_limits = option.finite(0), option.finite(1)
-    if any(lower >= upper for lower, upper in (limits, target_limits)):
-        raise ValueError("inconsistent lower/upper specification")
-    return limits, target_limits

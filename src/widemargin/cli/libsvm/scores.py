@@ -1,7 +1,5 @@
 """The scores that LIBSVM's tools print."""
 
-import math
-
 import numpy as np
 
 from widemargin.runtime.arrays import Floats
@@ -12,9 +10,7 @@ def regression_scores(predictions: Floats, targets: Floats) -> list[str]:
     # Centring first keeps the digits of targets that lie far from zero.
     p, t = predictions - predictions.mean(), targets - targets.mean()
     varies = np.ptp(predictions) > 0 and np.ptp(targets) > 0
-    correlation = (
-        float((p @ t / np.linalg.norm(p) / np.linalg.norm(t)) ** 2) if varies else math.nan
-    )
+    correlation = (p @ t / np.linalg.norm(p) / np.linalg.norm(t)) ** 2 if varies else np.nan
     return [f"Mean squared error = {error:g}", f"Squared correlation coefficient = {correlation:g}"]
 
 

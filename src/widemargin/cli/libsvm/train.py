@@ -3,11 +3,12 @@
 import math
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from widemargin.cli.libsvm.options import Arguments, UsageError, run_tool, split_arguments
+from widemargin.cli.libsvm.options import Arguments, UsageError, run_tool, split_arguments, warn
 
 if TYPE_CHECKING:
     from widemargin.formats.libsvm.data import Rows
@@ -53,8 +54,6 @@ def _run(words: list[str]) -> None:
     arguments = split_arguments(words, _N_VALUES, range(1, 3))
     if arguments.has("v") and arguments.last("v").whole() < 2:
         raise UsageError("n-fold cross validation: n must >= 2")
-    from dataclasses import replace
-
     from widemargin.cli.libsvm.scores import accuracy, regression_scores
     from widemargin.formats.files import atomic_output
     from widemargin.formats.libsvm.data import read_rows
@@ -84,7 +83,6 @@ def _run(words: list[str]) -> None:
 def _trainer(arguments: Arguments) -> "Trainer":
     from widemargin.formats.libsvm.model import KERNEL_TYPES
     from widemargin.kernels.kernel import Kernel
-    from widemargin.models.libsvm import warn
     from widemargin.runtime.threads import thread_count
     from widemargin.solvers.dual.formulations import FORMULATIONS, Machine
     from widemargin.solvers.dual.stopping import Limits
@@ -126,6 +124,7 @@ def _trainer(arguments: Arguments) -> "Trainer":
         bool(probability),
         thread_count(None),
         None if arguments.has("q") else partial(print, end="", flush=True),
+        warn,
     )
 
 

@@ -12,8 +12,8 @@ from sklearn.base import is_classifier, is_regressor
 from widemargin import __version__
 from widemargin.estimators.kernel.base import KernelEstimator
 from widemargin.estimators.table_model import assemble
-from widemargin.estimators.wrappers import unwrap
-from widemargin.exchange.libsvm import encoder_of, linear_functions
+from widemargin.estimators.wrappers import as_table_model, unwrap
+from widemargin.exchange.libsvm import linear_functions
 from widemargin.exchange.onnx.inputs import features
 from widemargin.formats.onnx import steps
 from widemargin.formats.onnx.graph import Graph
@@ -32,8 +32,7 @@ _TOLERANCE = 1e-6
 
 
 def to_onnx(model: Any) -> bytes:
-    parts = unwrap(model)
-    estimator, encoder = parts.estimator, encoder_of(parts)
+    estimator, encoder = unwrap(model).estimator, as_table_model(model).encoder
     graph = Graph()
     X = features(graph, encoder)
     if isinstance(estimator, KernelEstimator):

@@ -66,7 +66,12 @@ def read_model(path: FilePath) -> LibsvmModel:
         n_pairs = n_classes * (n_classes - 1) // 2
         intercepts = 0.0 - header.numbers("rho", n_pairs)
         total = header.whole("total_sv", 1, 0, LARGEST_LABEL if n_pairs else 0)
-        labels, n_support = _classes(header, n_classes) if machine.classifies else ([], total)
+        labels, n_support = np.empty(0, np.intp), total
+        if machine.classifies:
+            labels = header.whole("label", n_classes, -LARGEST_LABEL, LARGEST_LABEL)
+            if len(set(labels)) < n_classes:
+                raise header["label"].fault("two classes have the same label.")
+            n_support = header.whole("nr_sv", n_classes, 0, LARGEST_LABEL)
         if n_support.sum() != total[0]:
             raise header["nr_sv"].fault(f"these counts do not add up to total_sv, {total[0]}.")
         rows = _vectors(file, header, n_classes - 1, int(total[0]))
@@ -132,13 +137,6 @@ def _kernel(header: _Header) -> Kernel:
     if parameters.get("gamma", 0) < 0:
         raise header["gamma"].fault("gamma cannot be negative.", 1)
     return Kernel(name, **parameters)
-
-
-def _classes(header: _Header, n_classes: int) -> tuple[Any, Indices]:
-    labels = header.whole("label", n_classes, -LARGEST_LABEL, LARGEST_LABEL)
-    if len(set(labels)) < n_classes:
-        raise header["label"].fault("two classes have the same label.")
-    return labels, header.whole("nr_sv", n_classes, 0, LARGEST_LABEL)
 
 
 def _vectors(file: TextIO, header: _Header, n_coefficients: int, total: int) -> Rows:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
+from itertools import count
 
 import numpy as np
 
@@ -34,8 +35,7 @@ def _unseeded_rand() -> Iterator[int]:
     """Yield what `rand()` does on GNU/Linux: rᵢ = rᵢ₋₃₁ + rᵢ₋₃ mod 2³², less its lowest bit."""
     state = deque((pow(16807, i, 2**31 - 1) for i in range(31)), maxlen=31)
     state.rotate(-3)
-    warming_up = 310
-    while True:
+    for number in count(-310):  # The first 310 are discarded.
         state.append((state[0] + state[-3]) % 2**32)
-        if (warming_up := warming_up - 1) < 0:
+        if number >= 0:
             yield state[-1] >> 1

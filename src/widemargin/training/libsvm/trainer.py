@@ -2,19 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
 from widemargin.kernels.kernel import Kernel, dense
 from widemargin.kernels.parameters import KernelParameters
-from widemargin.models.libsvm import (
-    NOISE_MODEL,
-    LibsvmModel,
-    density_marks,
-    laplace_scale,
-    warn,
-)
+from widemargin.models.libsvm import NOISE_MODEL, LibsvmModel, density_marks, laplace_scale
 from widemargin.models.model import KernelModel
 from widemargin.runtime.arrays import Floats, Matrix
 from widemargin.solvers.dual.block import Round
@@ -42,6 +35,7 @@ class Trainer:
     threads: int
     #: Receives the text of the progress report. None saves the work of making it.
     say: Callable[[str], None] | None
+    warn: Callable[[str], None]
 
     def fit(self, X: Matrix, y: Floats) -> LibsvmModel:
         if self.machine.classifies:
@@ -55,16 +49,16 @@ class Trainer:
             self._say(f"{NOISE_MODEL} {scale:g}\n")
             return replace(fitted, noise_scale=scale)
         if (marks := density_marks(fitted.values(X, self.threads))) is None:
-            warn(
+            self.warn(
                 "number of positive or negative decision values <5; too few to do a probability "
                 "estimation."
             )
         return replace(fitted, density_marks=marks)
 
     def cross_validate(self, X: Matrix, y: Floats, n_folds: int) -> Floats:
-        """Each row's prediction by a model that was fitted without its fold."""
+        """Return each row's prediction by a model that was fitted without its fold."""
         if n_folds > len(y):
-            warn(
+            self.warn(
                 f"# folds ({n_folds}) > # data ({len(y)}). Will use # folds = # data instead "
                 "(i.e., leave-one-out cross validation)"
             )
@@ -86,7 +80,7 @@ class Trainer:
         factors = np.ones(len(labels))
         for label, factor in self.class_weights:
             if label not in labels:
-                warn(f"class label {label} specified in weight is not found")
+                self.warn(f"class label {label} specified in weight is not found")
             factors[labels == label] *= factor
         if len(labels) > 1:
             fitted = self._solve(X, Targets(positions, np.ones(len(y)), factors), labels)
@@ -123,19 +117,14 @@ class Trainer:
             model = replace(model, support=serials[model.support] - 1)
         fitted = LibsvmModel(model, labels)
 
-        for number, summary in sorted(log.summaries.items()):
-            derived = summary.derived
-            if self.machine.regresses and self.machine.uses("nu"):  # ν of the rows lie outside.
+        for number, (opening, closing) in sorted(log.summaries.items()):
+            if self.machine.regresses and self.machine.uses("nu"):
                 errors = np.abs(targets.y - fitted.values(X, self.threads))
                 epsilon = np.quantile(errors, 1 - self.machine.nu, method="averaged_inverted_cdf")
-                derived = f"epsilon = {epsilon:f}\n"
-            self._say(
-                f"*\noptimization finished, #iter = {summary.steps}\n{derived}"
-                f"obj = {summary.objective:f}, rho = {0.0 - model.intercepts[number]:f}\n"
-                f"nSV = {summary.n_support}, nBSV = {summary.n_bounded}\n"
-            )
+                opening += f"epsilon = {epsilon:f}\n"  # The tube leaves a share ν of rows outside.
+            self._say(opening + closing.format(rho=0.0 - model.intercepts[number]))
         if certificate.status != "optimal":
-            warn(
+            self.warn(
                 f"the solver stalled at a KKT violation of {certificate.kkt_violation:.3g}. "
                 f"{cause_of_stall(model, self.limits.tol)}"
             )
@@ -146,21 +135,12 @@ class Trainer:
             self.say(text)
 
 
-class _Summary(NamedTuple):
-    steps: int
-    #: The line on the parameter that the other formulation would need for this solution.
-    derived: str
-    objective: float
-    n_support: int
-    n_bounded: int
-
-
 class _Log:
     """Tasks end in any order, so their summaries wait here to be printed in LIBSVM's."""
 
     def __init__(self, machine: Machine, say: Callable[[str], None]) -> None:
         self.machine, self.say = machine, say
-        self.summaries: dict[int, _Summary] = {}
+        self.summaries: dict[int, tuple[str, str]] = {}
         self._dots: dict[int, int] = {}
 
     def round_taken(self, number: int, task: Task, state: Round) -> None:
@@ -172,11 +152,12 @@ class _Log:
         problem = task.problem(self.machine)
         sizes = np.abs(problem.coefficients(solution.a))
         bounds = (problem.high - problem.low)[: problem.n_rows]
-        derived = ""
+        opening = f"*\noptimization finished, #iter = {solution.steps}\n"
+        # LIBSVM prints the parameter with which the other formulation would give this solution.
         if problem.levels is Levels.MARGIN:
-            derived = f"C = {solution.scale:f}\n"
+            opening += f"C = {solution.scale:f}\n"
         elif problem.levels is Levels.INTERCEPT and bounds.min() == bounds.max():
-            derived = f"nu = {sizes.sum() / bounds.sum():f}\n"
-        counts = int(np.count_nonzero(sizes)), int((sizes >= bounds).sum())
+            opening += f"nu = {sizes.sum() / bounds.sum():f}\n"
+        counts = f"nSV = {np.count_nonzero(sizes)}, nBSV = {(sizes >= bounds).sum()}"
         objective = 0.0 - solution.certificate.dual
-        self.summaries[number] = _Summary(solution.steps, derived, objective, *counts)
+        self.summaries[number] = opening, f"obj = {objective:f}, rho = {{rho:f}}\n{counts}\n"
