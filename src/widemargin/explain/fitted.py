@@ -112,27 +112,19 @@ def examine(
             f"but got {type(estimator).__name__}."
         )
     given = unwrapped.transform(X)
-    if is_linear:
-        rows = inputs.checked_rows(estimator, given, fitting=False)
-    else:
-        kind: Any = "callable" if callable(estimator.kernel) else estimator.kernel
-        rows = query_rows(estimator, Kernel(kind), given)
+    kernel = getattr(estimator, "kernel", "linear")
+    rows = query_rows(estimator, Kernel("callable" if callable(kernel) else kernel), given)
     weights = inputs.checked_weights(sample_weight, row_count(rows))
     names = _column_names(unwrapped.steps, X, given, feature_names)
-    if is_linear:
-        return Fitted(
-            estimator, given, rows, y, _linear_targets(estimator, y, weights), None, names
-        )
-    targets = _targets(estimator, y, weights)
-    core = _model(estimator, rows, targets)  # It refuses data that the model was not fitted on.
-    if isinstance(estimator, KernelEstimator):
+    read_targets = _linear_classes if is_linear and is_classifier(estimator) else _targets
+    targets = read_targets(estimator, y, weights)
+    core = None if is_linear else _model(estimator, rows, targets)
+    if core and isinstance(estimator, KernelEstimator):
         core = replace(core, kernel=estimator._fitted.kernel)
     return Fitted(estimator, given, rows, y, targets, core, names)
 
 
-def _linear_targets(estimator: Any, y: Any, weights: Floats) -> Targets:
-    if not is_classifier(estimator):
-        return _targets(estimator, y, weights)
+def _linear_classes(estimator: Any, y: Any, weights: Floats) -> Targets:
     classes, labels = inputs.checked_labels(estimator, y, len(weights))
     factors = inputs.class_weights(estimator.class_weight, classes, labels, weights)
     known = np.isin(classes, estimator.classes_)

@@ -2,7 +2,6 @@
 
 import argparse
 from pathlib import Path
-from typing import Any
 
 from widemargin.cli.options import check_outputs
 
@@ -22,7 +21,7 @@ def run(arguments: argparse.Namespace) -> None:
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
-    from widemargin import SVC
+    from widemargin import SVC, explain
     from widemargin.cli.summary import Summary, show
 
     check_outputs([], [arguments.report])
@@ -41,15 +40,7 @@ def run(arguments: argparse.Namespace) -> None:
     Summary(as_json=False).model(model[-1])
     show("Score", [f"accuracy {model.score(X_new, y_new):.2%} on the other {len(y_new)}"])
     if arguments.report:
-        steps = _write_replay(model, X[_PLANE], y, arguments.report)
+        traced = explain.trace(model.set_params(svc__solver="second-order"), X[_PLANE], y)
+        title, steps = "Benign or malignant, from two measurements", len(traced.steps)
+        explain.report(traced, X[_PLANE], y, arguments.report, title=title)
         show("Report", [f"{arguments.report} replays {steps} steps of SMO on two measurements"])
-
-
-def _write_replay(model: Any, X: Any, y: Any, path: Path) -> int:
-    from sklearn.base import clone
-
-    from widemargin import explain
-
-    traced = explain.trace(clone(model).set_params(svc__solver="second-order"), X, y)
-    explain.report(traced, X, y, path, title="Benign or malignant, from two measurements")
-    return len(traced.steps)

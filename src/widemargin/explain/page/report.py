@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -15,18 +15,14 @@ from widemargin.explain.diagnosis.diagnose import findings_of
 from widemargin.explain.fitted import Fitted, examine
 from widemargin.explain.page.player import player_data
 from widemargin.explain.plots.boundary import draw_boundary, drawable
-from widemargin.explain.plots.canvas import BLUE, GREY, INK, NEEDS_MATPLOTLIB, RED, legend_below
+from widemargin.explain.plots.canvas import NEEDS_MATPLOTLIB, legend_below
 from widemargin.explain.plots.charts import plot_progress, plot_scores, search_in
+from widemargin.explain.plots.colours import BLUE, GREY, INK, RED
 from widemargin.explain.predictions.samples import row_tables
 from widemargin.explain.solver.tracing import Trace
 from widemargin.formats.files import atomic_output
 from widemargin.kernels.kernel import row_count
 from widemargin.models.model import class_pairs
-
-
-class Picture(NamedTuple):
-    caption: str
-    png: str
 
 
 def report(
@@ -50,13 +46,10 @@ def report(
     X, y, sample_weight
         What it was fitted on. For `OneClassSVM`, y is None.
     path : str or path
+        Where to write. It is returned, as a `Path`.
     feature_names : sequence of str, optional
         Names for the columns, if X is not a data frame.
     title : str, optional
-
-    Returns
-    -------
-    The path.
     """
     trace = model_or_trace if isinstance(model_or_trace, Trace) else None
     model = trace.model if trace else model_or_trace
@@ -106,7 +99,7 @@ def _facts(fitted: Fitted) -> dict[str, str]:
 
 def _pictures(
     model: Any, X: Any, y: Any, fitted: Fitted, trace: Trace | None, tables: list[Any]
-) -> Iterator[Picture]:
+) -> Iterator[dict[str, str]]:
     if drawable(model, X):
         yield _picture(
             "The model over its training data.",
@@ -129,13 +122,13 @@ def _pictures(
         )
 
 
-def _picture(caption: str, draw: Callable[[Any], Any]) -> Picture:
+def _picture(caption: str, draw: Callable[[Any], Any]) -> dict[str, str]:
     from matplotlib.figure import Figure  # Unlike pyplot, this leaves the user's figures alone.
 
     figure, file = Figure((6.8, 4.8), layout="constrained"), io.BytesIO()
     draw(figure.subplots())
     figure.savefig(file, format="png", dpi=140)
-    return Picture(caption, base64.b64encode(file.getvalue()).decode())
+    return {"caption": caption, "png": base64.b64encode(file.getvalue()).decode()}
 
 
 def _draw_margins(tables: list[Any], ax: Any) -> None:
@@ -143,15 +136,12 @@ def _draw_margins(tables: list[Any], ax: Any) -> None:
     values = np.concatenate([table[name] for table in tables])
     is_support = np.concatenate([table["alpha"] > 0 for table in tables])
     edges = np.linspace(min(values.min(), 0), max(values.max(), 0) + 1e-6, 50)
-    groups = [values[is_support], values[~is_support]]
-    bars = ax.hist(groups, edges, stacked=True, color=[BLUE, GREY], ec="white", lw=0.4)[2]
-    handles = [group[0] for group in bars]
-    for handle, label in zip(handles, ("support vectors", "other rows"), strict=True):
-        handle.set_label(label)
+    groups, labels = [values[is_support], values[~is_support]], ["support vectors", "other rows"]
+    ax.hist(groups, edges, stacked=True, color=[BLUE, GREY], label=labels, ec="white", lw=0.4)
     if name != "residual":
-        handles.append(ax.axvline(0, color=RED, lw=1.5, label="boundary"))
+        ax.axvline(0, color=RED, lw=1.5, label="boundary")
     if name == "y_f":
-        handles.append(ax.axvline(1, color=INK, lw=1, ls="--", label="margin"))
+        ax.axvline(1, color=INK, lw=1, ls="--", label="margin")
     ax.set(xlabel={"y_f": "y·f(x)", "f": "f(x)", "residual": "y − f(x)"}[name], ylabel="rows")
     ax.spines[["top", "right"]].set_visible(False)
-    legend_below(ax, handles, 4)
+    legend_below(ax, ax.get_legend_handles_labels()[0], 4)

@@ -10,16 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from widemargin.estimators.wrappers import unwrap
 from widemargin.explain.fitted import some
-from widemargin.explain.plots.canvas import (
-    BLUE,
-    CLASS_COLOURS,
-    GREY,
-    INK,
-    ORANGE,
-    axes,
-    legend_below,
-    literal,
-)
+from widemargin.explain.plots.canvas import axes, legend_below, literal
+from widemargin.explain.plots.colours import BLUE, CLASS_COLOURS, GREY, INK, ORANGE
 from widemargin.explain.solver.tracing import Trace
 from widemargin.kernels.kernel import dense
 from widemargin.kernels.kinds import kind_of
@@ -41,10 +33,7 @@ def plot_boundary(model: Any, X: Any, y: Any = None, ax: Any = None) -> Any:
     X, y
         What it was fitted on.
     ax : matplotlib Axes, optional
-
-    Returns
-    -------
-    ax
+        Where to draw. The axes that were drawn on are returned.
     """
     model = model.model if isinstance(model, Trace) else model
     return draw_boundary(model, X, y, ax, None)

@@ -9,17 +9,8 @@ import pandas as pd
 
 from widemargin.estimators.kernel.classifiers import NuSVC
 from widemargin.estimators.wrappers import unwrap
-from widemargin.explain.plots.canvas import (
-    BLUE,
-    GREEN,
-    GREY,
-    INK,
-    PALE,
-    RED,
-    axes,
-    legend_below,
-    literal,
-)
+from widemargin.explain.plots.canvas import axes, legend_below, literal
+from widemargin.explain.plots.colours import BLUE, GREEN, GREY, INK, PALE, RED
 from widemargin.explain.solver.steps import BlockRound, Step
 from widemargin.explain.solver.tracing import Trace
 from widemargin.runtime.arrays import Floats
@@ -35,12 +26,9 @@ def plot_progress(trace: Trace, ax: Any = None, *, pair: tuple[Any, Any] | None 
     ----------
     trace : the result of `trace`
     ax : matplotlib Axes, optional
+        Where to draw. The axes that were drawn on are returned.
     pair : two labels, optional
         With several classes, whose binary problem to draw. The default is the first.
-
-    Returns
-    -------
-    ax
     """
     if not isinstance(trace, Trace):
         raise TypeError(f"Expected the result of explain.trace, but got {type(trace).__name__}.")
@@ -94,10 +82,7 @@ def plot_step(step: Step, ax: Any = None) -> Any:
     ----------
     step : one of `trace(...).steps`, from a textbook solver
     ax : matplotlib Axes, optional
-
-    Returns
-    -------
-    ax
+        Where to draw. The axes that were drawn on are returned.
     """
     if not isinstance(step, Step):
         hint = " Trace SVC(solver='platt') for single steps." * isinstance(step, BlockRound)
@@ -189,10 +174,7 @@ def plot_scores(search: Any, ax: Any = None) -> Any:
     ----------
     search : a fitted `SVCCV`, `SVRCV` or `GridSearchCV`, or a Pipeline that ends in one
     ax : matplotlib Axes, optional
-
-    Returns
-    -------
-    ax
+        Where to draw. The axes that were drawn on are returned.
     """
     found = search_in(search)
     if found is None:
