@@ -19,9 +19,8 @@ _NOT_THE_PROBLEM = {
     "break_ties", "cache_size", "checkpoint", "decision_function_shape", "dual", "library",
     "max_iter", "max_time", "n_jobs", "predict_by_probability", "probability", "random_state",
     "shrinking", "solver", "tol", "verbose", "warm_start",
+    "class_weight", "gamma",  # These two are compared by their effective values.
 }  # fmt: skip
-#: Parameters that are compared by their effective values, or only if the kernel uses them.
-_RESOLVED = {"class_weight", "coef0", "degree", "gamma"}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -95,10 +94,9 @@ def compare(a: Any, b: Any, X: Any, y: Any = None, sample_weight: Any = None) ->
     if _purpose(first) != _purpose(second):
         raise ValueError(f"A {_purpose(first)} cannot be compared with a {_purpose(second)}.")
     parameters = _differences(a, b, first, second)
-    unlike = parameters.keys() - _NOT_THE_PROBLEM - _RESOLVED
     kernels = [fitted.model and fitted.model.kernel for fitted in (first, second)]
-    if kernels[0] and kernels[1]:
-        unlike |= parameters.keys() & set(kernels[0].kind.parameters) - {"gamma"}
+    used = kernels[0].kind.parameters if kernels[0] and kernels[1] else ()
+    unlike = parameters.keys() - _NOT_THE_PROBLEM - ({"coef0", "degree"} - set(used))
 
     rows = np.arange(len(first.targets.y))
     f, g = first.decisions(rows), second.decisions(rows)
@@ -109,11 +107,12 @@ def compare(a: Any, b: Any, X: Any, y: Any = None, sample_weight: Any = None) ->
     else:
         differs = first.predictions(rows) != second.predictions(rows)
     certificates = first.recertified(), second.recertified()
+    supports = [np.sort(one.model.support) if one.model else None for one in (first, second)]
     return Comparison(
         parameters,
         not unlike,
         certificates,
-        (_support(first), _support(second)),
+        (supports[0], supports[1]),
         float(np.abs(f - g).max()) if alike else math.nan,
         np.flatnonzero(differs),
         _nearer(*certificates),
@@ -124,10 +123,6 @@ def _purpose(fitted: Fitted) -> str:
     if is_regressor(fitted.estimator):
         return "regressor"
     return "classifier" if fitted.classes else "novelty detector"
-
-
-def _support(fitted: Fitted) -> Indices | None:
-    return None if fitted.model is None else np.sort(fitted.model.support)
 
 
 def _differences(a: Any, b: Any, first: Fitted, second: Fitted) -> dict[str, tuple[Any, Any]]:

@@ -54,16 +54,9 @@ def findings_of(fitted: Fitted) -> Findings:
     # Where a limit cut the fit short, a flat function says nothing of the data or the parameters.
     is_early = fitted.certificate.status in ("iteration_limit", "time_limit")
     shape = _narrow(fitted) or (None if is_early else _flat(fitted, K)) or _huge_alphas(fitted, K)
-    return Findings(
-        [
-            *_convergence(fitted),
-            *data_checks.columns(fitted),
-            *data_checks.duplicates(fitted),
-            *_indefinite(fitted, K),
-            *filter(None, [shape]),
-            *data_checks.imbalance(fitted),
-        ]
-    )
+    found = [*_convergence(fitted), *data_checks.columns(fitted), *data_checks.duplicates(fitted)]
+    found += [*_indefinite(fitted, K), *filter(None, [shape]), *data_checks.imbalance(fitted)]
+    return Findings(found)
 
 
 def _convergence(fitted: Fitted) -> Iterator[Finding]:
@@ -100,8 +93,7 @@ def _convergence(fitted: Fitted) -> Iterator[Finding]:
         worst = (table["kkt_violation"] for _, table, _ in row_tables(fitted))
         by_row = pd.concat(part[part > tol / 2] for part in worst).groupby(level=0).max()
         largest = by_row.nlargest(data_checks.NAMED).items()
-        named = [f"{fitted.row(row)} (by {by:.3g})" for row, by in largest]
-        if named:
+        if named := [f"{fitted.row(row)} (by {by:.3g})" for row, by in largest]:
             yield Finding(
                 "worst_violators",
                 f"The rows that break the KKT conditions most are {listed(named, len(by_row))}.",

@@ -99,18 +99,12 @@ class BlockRound:
 
     Attributes
     ----------
-    number, pair
-        As for a step. `pair` is None if there are no classes.
-    steps : int
-        Steps so far.
+    number, pair, reason
+        As for a step, but `reason` says how it was solved. Without classes, `pair` is None.
     size, active : int
         The variables in the working set, and the rows that shrinking has not set aside.
-    reason : str
-        How the working set was solved.
-    support : int
-        Multipliers above zero, after the round.
-    dual : float
-        After the round.
+    steps, support, dual
+        After the round: the steps so far, the multipliers above zero, and the dual.
     violation : float
         Among the active rows, before the round.
     """

@@ -38,7 +38,6 @@ class Run:
     half: int
     unbroken: list[Any] = field(default_factory=list)
     thinned: list[Any] = field(default_factory=list)
-    #: The latest entry, if it is in neither list.
     latest: Any = None
     stride: int = 1
     count: int = 0
@@ -48,20 +47,18 @@ class Run:
     moves: list[SparseRow] = field(default_factory=list)
 
     def add(self, entry: Any) -> None:
-        self.count, self.latest = self.count + 1, None
+        self.count, self.latest = self.count + 1, entry
         if self.count <= self.half:
             self.unbroken.append(entry)
-        elif (self.count - self.half) % self.stride:
-            self.latest = entry
-        else:
+        elif (self.count - self.half) % self.stride == 0:
             self.thinned.append(entry)
             if len(self.thinned) >= self.half:
-                self.latest = entry if len(self.thinned) % 2 else None
                 self.thinned, self.stride = self.thinned[1::2], 2 * self.stride
 
     @property
     def entries(self) -> list[Any]:
-        return [*self.unbroken, *self.thinned, *([self.latest] if self.latest else [])]
+        kept = [*self.unbroken, *self.thinned]
+        return [*kept, self.latest] if kept and kept[-1] is not self.latest else kept
 
 
 class Trace:
@@ -91,12 +88,9 @@ class Trace:
     def __repr__(self) -> str:
         are_rounds = any(isinstance(entry, BlockRound) for entry in self.steps[:1])
         total = len(self.steps) + self.skipped
-        lines = [f"Trace of {total:,} {'round' if are_rounds else 'step'}{'s' * (total != 1)}."]
-        if self.skipped:
-            lines.append(f"{len(self.steps):,} of them are kept.")
-        if are_rounds:
-            lines.append("For single steps, trace SVC(solver='platt').")
-        return " ".join(lines)
+        text = f"Trace of {total:,} {'round' if are_rounds else 'step'}{'s' * (total != 1)}."
+        text += f" {len(self.steps):,} of them are kept." if self.skipped else ""
+        return text + " For single steps, trace SVC(solver='platt')." * are_rounds
 
 
 def trace(
@@ -179,11 +173,9 @@ class _Recorder:
             run.add(self._step(run, task, state))
         else:
             method = "pair steps and a Newton finish" if state.method == "Newton" else state.method
-            progress = state.steps, len(state.working_set), state.active, method
-            support = int(np.count_nonzero(state.a))
-            run.add(
-                BlockRound(run.count + 1, run.pair, *progress, support, state.dual, state.violation)
-            )
+            sizes = state.steps, len(state.working_set), state.active
+            result = int(np.count_nonzero(state.a)), state.dual, state.violation
+            run.add(BlockRound(run.count + 1, run.pair, *sizes, method, *result))
 
         if run.count == 1 and number < MOST_PLAYED and n <= MOST_ROWS:
             run.task = task._replace(y=task.y * pair_sign(2 if len(self._pairs) == 1 else 0))
@@ -205,14 +197,13 @@ class _Recorder:
         self._run(number)
 
     def _step(self, run: Run, task: Task, taken: SingleStep) -> Step:
-        numbers = dict(vars(taken.working))
+        numbers: dict[str, Any] = dict(vars(taken.working), number=run.count + 1, pair=run.pair)
         if kind_of(self.estimator.kernel).is_linear:
             numbers.update(self._at_users_origin(task, taken))
         numbers.update(i=int(task.rows[numbers["i"]]), j=int(task.rows[numbers["j"]]))
         primal, dual = taken.state.objectives()
-        assert run.pair is not None
         numbers.update(dual=dual, primal=primal, violation=taken.violation)
-        return Step(number=run.count + 1, pair=run.pair, **numbers)
+        return Step(**numbers)
 
     def _at_users_origin(self, task: Task, taken: SingleStep) -> dict[str, float]:
         """Return the step's K and b for X as given. The solver centres X, which changes both."""

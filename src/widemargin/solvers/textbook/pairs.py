@@ -88,8 +88,7 @@ def _sweep(
 def _starting_at(start: int, chosen: Array) -> Indices:
     """The chosen rows in order, from `start` round to just before it."""
     rows = np.flatnonzero(chosen)
-    first = rows.searchsorted(start)
-    return np.concatenate([rows[first:], rows[:first]])
+    return np.concatenate([rows[rows >= start], rows[rows < start]])
 
 
 METHODS: dict[str, Callable[[State], Iterator[Working]]] = {

@@ -1,7 +1,7 @@
 """Run a textbook method to its end, and certify the result as the fast solver's is certified."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -9,7 +9,6 @@ from widemargin.kernels.kernel import OVERFLOW
 from widemargin.kernels.points import TileBuffer
 from widemargin.runtime.arrays import Floats
 from widemargin.solvers.dual import block
-from widemargin.solvers.dual.block import Round
 from widemargin.solvers.dual.optimality import Solution, conclude
 from widemargin.solvers.dual.owner import Owner
 from widemargin.solvers.dual.problem import Problem
@@ -24,7 +23,7 @@ MOST_ROWS = 5_000
 _PATIENCE, _PATIENCE_PER_ROW = 50_000, 100
 
 
-class SingleStep(Round):
+class SingleStep(block.Round):
     """A round of one step, whose violation is measured after it. `state` is the solver's own."""
 
     working: Working
@@ -38,7 +37,7 @@ def solve_textbook(
     owner: Owner,
     limits: Limits,
     start: Floats | None = None,
-    watch: Callable[[Round], None] | None = None,
+    watch: block.Watch | None = None,
 ) -> Solution:
     """As `block.solve`, for a C-classifier. The steps are taken with y multiplied by `sign`."""
     n, y = problem.n_rows, problem.p

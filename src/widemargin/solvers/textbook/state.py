@@ -30,9 +30,8 @@ class State:
     def set_alpha(self, k: int, value: float) -> None:
         self.alpha[k] = value
         can_grow, can_shrink = value < self.C[k], value > 0
-        self.up[k], self.low[k] = (
-            (can_grow, can_shrink) if self.y[k] > 0 else (can_shrink, can_grow)
-        )
+        self.up[k] = can_grow if self.y[k] > 0 else can_shrink
+        self.low[k] = can_shrink if self.y[k] > 0 else can_grow
 
     def rebuild_errors(self) -> None:
         self.errors: Floats = self.K @ (self.alpha * self.y) + self.b - self.y
