@@ -155,7 +155,7 @@ def _best_multipliers(problem: Problem, active: list[int], point: Point) -> Poin
     if exact is not None or not active:
         return {m: substitute(weight, point) for m, weight in (exact or zeros).items()}
     functions = [problem.objective, *(problem.constraints[i].function for i in active)]
-    slopes = np.array([[float(value(s, point)) for s in problem.gradient(f)] for f in functions])
+    slopes = np.array([problem.slopes(f, point) for f in functions])
     lowest = [0 if problem.constraints[i].relation == "<=" else -np.inf for i in active]
     weights = lsq_linear(slopes[1:].T, -slopes[0], (lowest, np.inf), method="bvls").x
     return zeros | {

@@ -49,9 +49,8 @@ def plot(solution: Solution, ax: "Axes | None" = None, *, limits: Window | None 
     if best.any():
         label = solution.candidates[0].kind if solution.status == "optimal" else "best candidate"
         ax.plot(*spots[best].T, "*", ms=16, mfc="gold", mec="black", zorder=6, label=label)
-        for candidate, spot, is_best in zip(solution.candidates, spots, best, strict=True):
-            if is_best:
-                _draw_gradients(ax, problem, candidate.active, spot, window)
+        for candidate, spot in zip(solution._optima, spots[best], strict=True):
+            _draw_gradients(ax, problem, candidate.active, spot)
     goal = "Maximise" if problem.maximize else "Minimise"
     ax.set_title(f"{goal} {_latex(problem.sense * problem.objective)}", fontsize="x-large")
     ax.set_xlabel(_latex(problem.variables[0]), fontsize="large")
@@ -121,12 +120,10 @@ def _draw_objective(ax: "Axes", solution: Solution, grid: Any) -> None:
         ax.plot([], [], "--", color=_OBJECTIVE, label=f"$f$ = {level:.4g}")
 
 
-def _draw_gradients(
-    ax: "Axes", problem: Problem, active: tuple[int, ...], spot: Any, window: Any
-) -> None:
+def _draw_gradients(ax: "Axes", problem: Problem, active: tuple[int, ...], spot: Any) -> None:
     """Draw the directions of ∇c and of the improvement of f, which lies among them."""
     point = dict(zip(problem.variables, map(sp.Float, spot), strict=True))
-    spans = np.diff(window).ravel() / [1, ax.get_box_aspect()]
+    spans = np.diff([ax.get_xlim(), ax.get_ylim()]).ravel() / [1, ax.get_box_aspect()]
     name = r"$\nabla f$" if problem.maximize else r"$-\nabla f$"
     arrows = [(-problem.objective, _OBJECTIVE, 0.16, f"direction of {name}")]
     for i in active:
@@ -134,7 +131,7 @@ def _draw_gradients(
         arrows.append((problem.constraints[i].function, colour, 0.1, "constraint gradient"))
     for function, colour, length, label in arrows:
         # Per unit on the page, so that it meets its contour squarely on unequal axes too.
-        slope = np.array([float(value(s, point)) for s in problem.gradient(function)]) * spans
+        slope = np.array(problem.slopes(function, point)) * spans
         if np.linalg.norm(slope) > 1e-9:
             tip = spot + length * spans * slope / np.linalg.norm(slope)
             style = {"arrowstyle": "-|>", "color": colour, "lw": 2.2, "mutation_scale": 18}

@@ -29,6 +29,10 @@ class Condition(NamedTuple):
     def holds(self, point: Point) -> bool:
         return bool(COMPARE[self.relation](value(self.function, point), 0))
 
+    def negated(self) -> "Condition":
+        opposite = {"<": "<=", "<=": "<", "==": "!=", "!=": "=="}[self.relation]
+        return Condition(-self.function, opposite)
+
     def is_obvious(self) -> bool:
         """Return whether it holds for all real values by its form alone, as −x² ≤ 0 does."""
         real = {x: sp.Dummy(real=True) for x in self.function.free_symbols}
@@ -91,6 +95,9 @@ class Problem:
             else:
                 return sign * rest
         return sp.S.Zero
+
+    def slopes(self, function: sp.Expr, point: Point) -> list[float]:
+        return [float(value(function.diff(x), point)) for x in self.variables]
 
     def gradient(self, function: sp.Expr) -> list[sp.Expr]:
         return [function.diff(x) for x in self.variables]

@@ -28,9 +28,8 @@ def solve_minimax(text: str, minimize: Ranges, maximize: Ranges) -> Minimax:
         raise ValueError(f"{both.pop()} cannot be both minimised and maximised over")
     if missing := [x for x in problem.variables if x not in low_box | high_box]:
         raise ValueError(f"give a range for {', '.join(map(str, missing))}")
-    for function, relation in problem.domain:
-        breach = {"<": (-function, "<="), "<=": (-function, "<"), "!=": (function, "==")}[relation]
-        if point := attempt(0.2, find_point, [*_sides(low_box | high_box), Condition(*breach)]):
+    for condition in problem.domain:
+        if point := attempt(0.2, find_point, [*_sides(low_box | high_box), condition.negated()]):
             raise ValueError(f"{text} is undefined in the box, at {format_point(point)}")
 
     upper, x = _search(f, low_box, high_box)
@@ -106,9 +105,7 @@ def _search(function: sp.Expr, outer: Box, inner: Box) -> tuple[float, Point]:
     return float(height), point
 
 
-def _grid_minimum(
-    function: Callable[[Any], Any], box: Box, batch: tuple[int, ...]
-) -> tuple[Any, Any]:
+def _grid_minimum(function: Callable[[Any], Any], box: Box, batch: Any) -> tuple[Any, Any]:
     """Return the least value and its place for a batch of functions, on ever finer grids."""
     low, high = np.array(list(box.values()), dtype=float).T
     cells = 16 if len(box) == 1 else 2

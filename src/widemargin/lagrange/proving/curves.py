@@ -152,10 +152,6 @@ def _steepest_ray(problem: Problem) -> Iterator[Any]:
     origin = dict.fromkeys(problem.variables, sp.S.One)
     level = [*slopes, *(f for f, relation in problem.constraints if relation == "==")]
     normals = [*level, *(-f for f in level), *(f for f, r in problem.conditions if "<" in r)]
-    cost, *rows = (
-        np.nan_to_num([float(value(s, origin)) for s in problem.gradient(f)])
-        for f in (problem.objective, *normals)
-    )
-    result = linprog(cost, rows, np.zeros(len(rows)), bounds=(-1, 1))
-    if result.success:
+    cost, *rows = (np.nan_to_num(problem.slopes(f, origin)) for f in (problem.objective, *normals))
+    if (result := linprog(cost, rows, np.zeros(len(rows)), bounds=(-1, 1))).success:
         yield result.x

@@ -88,14 +88,9 @@ def _of_polynomial(problem: Problem) -> Dual | None:
 
 def _odd_leading_coefficients(polynomial: sp.Poly) -> list[sp.Expr]:
     """Return the coefficients of the highest power, in all variables or one, if it is odd."""
-    terms = polynomial.terms()
-    degrees = [[sum(powers), *powers] for powers, _ in terms]
-    highest = [max(column) for column in zip(*degrees, strict=True)]
-    return [
-        coefficient
-        for (_, coefficient), own in zip(terms, degrees, strict=True)
-        if any(d == top and d % 2 for d, top in zip(own, highest, strict=True))
-    ]
+    degrees = {powers: (sum(powers), *powers) for powers in polynomial.monoms()}
+    tops = [(i, max(d)) for i, d in enumerate(zip(*degrees.values(), strict=True)) if max(d) % 2]
+    return [c for m, c in polynomial.terms() if any(degrees[m][i] == top for i, top in tops)]
 
 
 def _of_convex(problem: Problem) -> Dual | None:

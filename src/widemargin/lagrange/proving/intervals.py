@@ -5,6 +5,7 @@ or so near a best candidate that the derivatives of L decide.
 """
 
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 import sympy as sp
@@ -73,10 +74,8 @@ class _Lagrangian:
         if not self._is_smooth(box):
             return -iv.inf
         middle = {x: side.mid for x, side in box.items()}
-        change = sum(
-            _range(slope, box | self.weights) * (box[x] - middle[x])
-            for x, slope in self.slopes.items()
-        )
+        slopes = {x: _range(slope, box | self.weights) for x, slope in self.slopes.items()}
+        change = sum(slopes[x] * (box[x] - middle[x]) for x in box)
         return (_range(self.function, middle | self.weights) + change).a
 
     def is_least_at_centre(self, box: Box) -> bool:
@@ -88,32 +87,25 @@ class _Lagrangian:
             return False
         rows = [[_range(entry, hull) for entry in row] for row in self.hessian]
         while rows:  # Gaussian elimination: positive pivots mean positive definite
-            (pivot, *first), *others = rows
+            (pivot, *top), *rest = rows
             if not pivot.a > 0:
                 return False
-            rows = [
-                [a - lead * b / pivot for a, b in zip(row, first, strict=True)]
-                for lead, *row in others
-            ]
+            rows = [[a - r[0] * b / pivot for a, b in zip(r[1:], top, strict=True)] for r in rest]
         return True
 
 
 def _bounding_box(problem: Problem, best: CriticalPoint) -> dict[sp.Symbol, Any] | None:
     """Return a finite box around the feasible points that are at least as good as the candidate."""
     good = [*problem.conditions, Condition(problem.objective - int(value(best.value) + 2), "<=")]
-    given, limits = bounds(problem.conditions), {}
-    for x in problem.variables:
-        limits[x] = list(given.get(x, (-sp.oo, sp.oo)))
-        for index, side in enumerate((-1, 1)):
-            for reach in (4, 32, 1024):
-                beyond = Condition(reach - side * x, "<=")
-                if limits[x][index].is_infinite and any(
-                    attempt(0.1, is_empty, [*conditions, beyond])
-                    for conditions in (problem.conditions, good)
-                ):
-                    limits[x][index] = sp.Integer(side * reach)
-            if limits[x][index].is_infinite:
-                return None
+    given = bounds(problem.conditions)
+    limits = {x: list(given.get(x, (-sp.oo, sp.oo))) for x in problem.variables}
+    for x, (index, side) in product(problem.variables, enumerate((-1, 1))):
+        for reach, conditions in product((4, 32, 1024), (problem.conditions, good)):
+            beyond = [*conditions, Condition(reach - side * x, "<=")]
+            if limits[x][index].is_infinite and attempt(0.1, is_empty, beyond):
+                limits[x][index] = sp.Integer(side * reach)
+        if limits[x][index].is_infinite:
+            return None
     return limits
 
 

@@ -43,12 +43,16 @@ def judge(problem: Problem, found: list[CriticalPoint], complete: bool) -> Verdi
         return Verdict("optimal", best.value, reason, optima)
     if verdict := _by_curve(problem, best.point, best.value):
         return verdict
-    proofs = [(0.3, _by_algebra), (0.4, _by_intervals)]
+    proofs = [(0.3, _by_algebra), (0.4, by_intervals)]
     if sp.Tuple(best.value, problem.ranking).has(sp.Float, sp.CRootOf, sp.Function):
         proofs.reverse()  # with these the algebra is slow, and seldom decides
     for share, proof in proofs:
-        if verdict := attempt(share, proof, problem, optima):
-            return verdict
+        outcome = attempt(share, proof, problem, optima)
+        if isinstance(outcome, str):
+            return Verdict("optimal", best.value, outcome, optima)
+        if outcome:
+            better = f"{format_point(outcome)} is better than all"
+            return Verdict("unknown", None, f"no candidate is optimal, for {better}")
     doubt = "an optimum need not exist" if complete else "the numeric search may have missed some"
     return Verdict("unproved", best.value, f"this is the best candidate, but {doubt}", optima)
 
@@ -99,18 +103,11 @@ def _by_curve(problem: Problem, start: Point | None, ceiling: sp.Expr) -> Verdic
     return Verdict("unknown", None, f"no candidate found is optimal: {trend}")
 
 
-def _by_algebra(problem: Problem, optima: list[CriticalPoint]) -> Verdict:
+def _by_algebra(problem: Problem, optima: Sequence[CriticalPoint]) -> Point | str | None:
+    """Return a feasible point that beats the candidates, or why there is none."""
     level = substitute(problem.ranking, optima[0].point)
-    if better := find_point([*problem.conditions, Condition(problem.ranking - level, "<")]):
-        point = format_point(better)
-        return Verdict("unknown", None, f"no candidate is optimal, for {point} is better than all")
-    reason = "algebra shows that no feasible point is better"
-    return Verdict("optimal", optima[0].value, reason, optima)
-
-
-def _by_intervals(problem: Problem, optima: list[CriticalPoint]) -> Verdict | None:
-    reason = by_intervals(problem, optima)
-    return Verdict("optimal", optima[0].value, reason, optima) if reason else None
+    better = find_point([*problem.conditions, Condition(problem.ranking - level, "<")])
+    return better or "algebra shows that no feasible point is better"
 
 
 def another_optimum(problem: Problem, optima: Sequence[CriticalPoint]) -> Point | None:

@@ -21,6 +21,8 @@ from widemargin.lagrange.arithmetic import Point, value
 from widemargin.lagrange.problem import Condition, symbols_in
 
 Polynomial = Any  # an element of a SymPy polynomial ring over the rationals
+Polynomials = list[Polynomial]
+Rows = list[Polynomials]
 
 
 def find_point(conditions: Sequence[Condition]) -> Point | None:
@@ -28,12 +30,10 @@ def find_point(conditions: Sequence[Condition]) -> Point | None:
 
     Raises NotImplementedError when neither can be shown.
     """
-    for function, relation in conditions:
-        if relation in ("<", "<=", "==") and any(
-            Condition(side * function, "<=" if relation == "<" else "<").is_obvious()
-            for side in ((-1, 1) if relation == "==" else (-1,))
-        ):
-            return None
+    inequalities = [c for c in conditions if "<" in c.relation]
+    inequalities += [Condition(s * h, "<=") for h, r in conditions if r == "==" for s in (1, -1)]
+    if any(c.negated().is_obvious() for c in inequalities):
+        return None
     variables = symbols_in(*(c.function for c in conditions))
     undecided = False
     for point in PolynomialSystem(sp.S.Zero, conditions).points(variables):
@@ -74,7 +74,7 @@ class PolynomialSystem:
         inequalities = list(dict.fromkeys(self._inequalities))
         polynomials, seen = [ring(c) for c in inequalities], set[Any]()
 
-        def visit(equations: list[Polynomial], first: int) -> Iterator[Point]:
+        def visit(equations: Polynomials, first: int) -> Iterator[Point]:
             basis = groebner([p for p in equations if p], ring)
             for point in _critical_points(basis, ranking, seen):
                 if all(value(c, point) <= 0 for c in inequalities):
@@ -139,13 +139,11 @@ class PolynomialSystem:
             self._require(-u, "<=")
 
 
-def _is_finite(basis: list[Polynomial], ring: Any) -> bool:
+def _is_finite(basis: Polynomials, ring: Any) -> bool:
     return all(any(p.LM[i] == sum(p.LM) for p in basis) for i in range(ring.ngens))
 
 
-def _critical_points(
-    basis: list[Polynomial], ranking: list[Polynomial], seen: set[Any]
-) -> Iterator[Point]:
+def _critical_points(basis: Polynomials, ranking: Polynomials, seen: set[Any]) -> Iterator[Point]:
     """Yield the singular and the critical points of the variety of a Gröbner basis."""
     ring = ranking[0].ring
     if basis == [ring.one] or tuple(basis) in seen:
@@ -179,9 +177,7 @@ def _critical_points(
     yield from _critical_points(groebner([*basis, *cuts], ring), ranking, seen)
 
 
-def _minors(
-    top: list[list[Polynomial]], rows: list[list[Polynomial]], rank: int, basis: list[Polynomial]
-) -> list[Polynomial]:
+def _minors(top: Rows, rows: Rows, rank: int, basis: Polynomials) -> Polynomials:
     """Return the minors of `top` and any `rank` rows, except those that the basis implies."""
     first, size = (top or rows)[0], rank + len(top)
     domain, found = first[0].ring.to_domain(), []
@@ -193,7 +189,7 @@ def _minors(
     return list(dict.fromkeys(found))
 
 
-def _real_points(basis: list[Polynomial]) -> Iterator[Point]:
+def _real_points(basis: Polynomials) -> Iterator[Point]:
     """Yield the real solutions of a system that has finitely many complex ones."""
     ring = basis[0].ring
     if basis == [ring.one]:
@@ -229,7 +225,7 @@ def _real_roots(polynomial: sp.Poly) -> list[sp.Expr]:
     return [side * sp.root(p, step) for p in powers if p > 0 for side in (-1, 1)]
 
 
-def _eliminant(x: Polynomial, basis: list[Polynomial]) -> sp.Poly:
+def _eliminant(x: Polynomial, basis: Polynomials) -> sp.Poly:
     """Return the least polynomial in x alone that the basis implies, by Gaussian elimination."""
     echelon: list[tuple[Polynomial, Polynomial]] = []
     power = x.ring.one

@@ -85,32 +85,22 @@ def _refine(problem: Problem, end: Any) -> Point | None:
         function
         for function, relation in sorted(problem.constraints, key=lambda c: c.relation != "==")
         if relation == "=="
-        or value(function, start) >= -1e-6 * max(1, *map(abs, _slopes(problem, function, start)))
+        or value(function, start) >= -1e-6 * max(1, *map(abs, problem.slopes(function, start)))
     ]
-    independent = arithmetic.row_reduce(
-        list(zip(*map(problem.gradient, active), strict=True)), start
-    )
-    active = [active[j] for j in independent]
+    gradients = list(zip(*map(problem.gradient, active), strict=True))
+    active = [active[j] for j in arithmetic.row_reduce(gradients, start)]  # the independent ones
     weights = [sp.Dummy() for _ in active]
     lagrangian = problem.objective + sum(w * c for w, c in zip(weights, active, strict=True))
-    equations = [*problem.gradient(lagrangian), *active]
-    unknowns = [*problem.variables, *weights]
-    guess = [*end]
-    if active:
-        normals = np.array([_slopes(problem, c, start) for c in active]).T
-        slope = np.array(_slopes(problem, problem.objective, start))
-        guess += [*np.linalg.pinv(np.nan_to_num(normals)) @ -slope]
-    root = _newton(equations, unknowns, guess)
+    equations, unknowns = [*problem.gradient(lagrangian), *active], [*problem.variables, *weights]
+    normals = np.reshape([problem.slopes(c, start) for c in active], (-1, len(end))).T
+    guess = -np.linalg.pinv(np.nan_to_num(normals)) @ problem.slopes(problem.objective, start)
+    root = _newton(equations, unknowns, [*end, *guess])
     if root is None:  # a flat or kinked optimum, where Newton's method crawls
         return rounded(problem.variables, end, 100)
     point = {x: recognise(root[x]) for x in problem.variables}
     if any(v.is_Float for v in point.values()):
-        return attempt(0.15, _solve_exactly, equations, unknowns, point) or point
+        return attempt(0.15, _exact_root, equations, unknowns, point) or point
     return point
-
-
-def _slopes(problem: Problem, function: sp.Expr, point: Point) -> list[float]:
-    return [float(value(slope, point)) for slope in problem.gradient(function)]
 
 
 def _newton(equations: list[sp.Expr], unknowns: list[sp.Symbol], guess: list[float]) -> Any:
@@ -151,14 +141,10 @@ def recognise(number: Any, digits: int = DIGITS * 3 // 4, denominator: int = 10*
     return sp.Float(x, DIGITS)
 
 
-def _solve_exactly(
-    equations: list[sp.Expr], unknowns: list[sp.Symbol], point: Point
-) -> Point | None:
+def _exact_root(equations: list[sp.Expr], unknowns: list[sp.Symbol], point: Point) -> Point | None:
     for solution in sp.solve(equations, unknowns, dict=True, check=False, simplify=False):
         exact = {x: solution.get(x, x) for x in point}
-        if all(
-            v.is_number and not v.has(sp.I) and value(v - x, {x: point[x]}) == 0
-            for x, v in exact.items()
-        ):
+        is_real = all(v.is_number and not v.has(sp.I) for v in exact.values())
+        if is_real and all(value(v - x, point) == 0 for x, v in exact.items()):
             return exact
     return None
