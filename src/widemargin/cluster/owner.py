@@ -92,10 +92,10 @@ class ClusterOwner(Owner):
         """Give the shards this problem, and build its gradient from the multipliers alone."""
         shards, problem = self._shards, self._problem
         shards.current_owner = None
+        firsts = np.arange(0, len(problem.p), problem.n_rows)[:, None]
         #: Each shard's variables, in its own order.
         self._variables = {
-            shard: problem.variables_of_rows(rows)
-            for shard, rows in shards.split(self._rows).items()
+            s: (firsts + rows).ravel() for s, rows in shards.split(self._rows).items()
         }
         self._home, self._place = np.empty((2, len(self._a)), np.intp)
         for shard, variables in self._variables.items():

@@ -36,7 +36,7 @@ class Estimator(BaseEstimator):
     _rules: ClassVar[dict[str, Rule]]
 
     def _store_parameters(self, arguments: dict[str, Any]) -> None:
-        vars(self).update({name: value for name, value in arguments.items() if value is not self})
+        self.__dict__.update({key: value for key, value in arguments.items() if value is not self})
 
     @contextmanager
     def _fitting(self) -> Iterator[None]:

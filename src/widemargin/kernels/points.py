@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -88,12 +89,8 @@ class Points(ABC):
         """K(chosen, others), padded on the right to whole vectors."""
         columns = self.columns(others, dtype)
         tile = (buffer or TileBuffer()).tile(len(chosen), len(others), dtype)
-        self.by_parts(
-            lambda part: self.fill(chosen[part], columns, tile[part]),
-            len(chosen),
-            len(others),
-            threads,
-        )
+        shape = len(chosen), len(others)
+        self.by_parts(lambda part: self.fill(chosen[part], columns, tile[part]), *shape, threads)
         return tile
 
     def sums(
@@ -107,21 +104,15 @@ class Points(ABC):
     ) -> Floats:
         """K(chosen, the rows `others` of `source`) @ weights, without storing K."""
         sums = np.zeros(len(chosen))
+
+        def add(columns: Any, weights: Array, part: slice) -> None:
+            self.add_products(chosen[part], columns, weights, sums[part])
+
         for start in range(0, len(others), COLUMNS_AT_ONCE):
             batch = slice(start, start + COLUMNS_AT_ONCE)
-            columns = source.columns(others[batch], dtype)
-            self._add_sums(chosen, columns, pad(weights[batch], dtype), sums, threads)
+            columns, padded = source.columns(others[batch], dtype), pad(weights[batch], dtype)
+            self.by_parts(partial(add, columns, padded), len(chosen), len(padded), threads)
         return sums
-
-    def _add_sums(
-        self, chosen: Indices, columns: Any, weights: Array, sums: Floats, threads: int
-    ) -> None:
-        self.by_parts(
-            lambda part: self.add_products(chosen[part], columns, weights, sums[part]),
-            len(chosen),
-            len(weights),
-            threads,
-        )
 
     def by_parts(
         self, work: Callable[[slice], None], height: int, width: int, threads: int
@@ -212,12 +203,8 @@ class StoredPoints(Points):
         if source is not self:
             return super().sums(chosen, source, others, weights, dtype, threads)
         sums = np.zeros(len(chosen))
-        self.by_parts(  # K is symmetric, and its rows are the contiguous direction.
-            lambda part: add_stored_rows(self.matrix, others, weights, chosen[part], sums[part]),
-            len(chosen),
-            len(others),
-            threads,
-        )
+        add = partial(add_stored_rows, self.matrix, others, weights)  # K is symmetric.
+        self.by_parts(lambda part: add(chosen[part], sums[part]), len(chosen), len(others), threads)
         return sums
 
 

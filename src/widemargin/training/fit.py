@@ -17,8 +17,7 @@ from widemargin.training.folds import fold_keys
 from widemargin.training.progress import progress_bar
 from widemargin.training.solving import Observer, SolvedTask, TaskSolver
 from widemargin.training.source import Source, open_source
-from widemargin.training.starts import Start, warm_start
-from widemargin.training.tasks import Targets, Tasks
+from widemargin.training.tasks import Start, Targets, Tasks, warm_start
 
 #: Setting BLAS's threads takes as long as a Newton finish, so this many tasks share one setting.
 _MANY_TASKS = 10

@@ -63,6 +63,7 @@ class _LastFit(NamedTuple):
 
 #: The last fit of each task, under the bytes of its rows: a fold may lack a class.
 _LastFits = dict[bytes, _LastFit]
+Report = Callable[[Cell, Iterator[FoldFit]], None]
 
 
 class CrossValidation(NamedTuple):
@@ -74,13 +75,7 @@ class CrossValidation(NamedTuple):
     #: See `TaskSolver.fold_keys`.
     fold_keys: Floats | None
 
-    def run(
-        self,
-        cells: Sequence[Cell],
-        threads: int,
-        cache_bytes: float,
-        report: Callable[[Cell, Iterator[FoldFit]], None],
-    ) -> None:
+    def run(self, cells: Sequence[Cell], threads: int, cache_bytes: float, report: Report) -> None:
         """Give `report` each cell with its folds, which are fitted as it iterates over them.
 
         The widest kernels come first: they take longest, and should not be left to run alone.
@@ -93,11 +88,7 @@ class CrossValidation(NamedTuple):
             self._run_paths([c for c in cells if c.kernel in sources], sources, threads, report)
 
     def _run_paths(
-        self,
-        cells: list[Cell],
-        sources: dict[Kernel, LocalSource],
-        threads: int,
-        report: Callable[[Cell, Iterator[FoldFit]], None],
+        self, cells: list[Cell], sources: dict[Kernel, LocalSource], threads: int, report: Report
     ) -> None:
         """A cell starts from the first fold of the next smaller C, whichever thread fits that."""
         first_folds: list[Future[_LastFits]] = [Future() for _ in cells]

@@ -1,5 +1,7 @@
 """A training set as binary problems: one for each pair of classes, or a single one."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -48,11 +50,6 @@ class Targets:
     class_weights: Floats
     #: Marks rows that stay in the problem even at weight 0, to have their decision values computed.
     carried: Array | None = None
-
-    @property
-    def n_tasks(self) -> int:
-        count = len(self.class_weights)
-        return max(1, count * (count - 1) // 2)
 
 
 class Tasks:
@@ -109,3 +106,27 @@ def coefficients_by_row(model: KernelModel) -> list[SparseRow]:
         SparseRow(model.support[matrix.indices[start:stop]], matrix.data[start:stop])
         for start, stop in zip(matrix.indptr[:-1], matrix.indptr[1:], strict=True)
     ]
+
+
+#: Returns where the task of this number starts. None is a cold start.
+Start = Callable[[int, Task, Problem], Floats | None]
+
+
+def warm_start(machine: Machine, previous: KernelModel | None, tasks: Tasks) -> Start:
+    """Start from a model's multipliers, matched by row number and scaled to the new bounds."""
+    if previous is None or len(previous.intercepts) != len(tasks):
+        return lambda *_: None
+    known = coefficients_by_row(previous)
+
+    def start(number: int, task: Task, problem: Problem) -> Floats | None:
+        coefficients = known[number].at(task.rows)
+        mass = float(np.abs(coefficients).sum())
+        if mass == 0:
+            return None
+        if any(problem.totals):
+            scale = sum(map(abs, problem.totals)) / mass
+        else:
+            scale = machine.C / previous.machine.C
+        return problem.variables(coefficients * (scale if 0 < scale < math.inf else 1.0))
+
+    return start

@@ -44,15 +44,11 @@ class Round(NamedTuple):
     method: str
 
 
-Watch = Callable[[Round], None]
+Watch = Callable[[Round], None] | None
 
 
 def solve(
-    problem: Problem,
-    owner: Owner,
-    limits: Limits,
-    start: Floats | None = None,
-    watch: Watch | None = None,
+    problem: Problem, owner: Owner, limits: Limits, start: Floats | None = None, watch: Watch = None
 ) -> Solution:
     """Solve from the feasible point nearest `start`. The owner's last check is at the solution."""
     return _BlockSMO(problem, owner, limits, start, watch).run()
@@ -64,12 +60,7 @@ _Pause = Enum("_Pause", "LOOKS_SOLVED STALLED NEW_PRECISION LIMIT")
 
 class _BlockSMO:
     def __init__(
-        self,
-        problem: Problem,
-        owner: Owner,
-        limits: Limits,
-        start: Floats | None,
-        watch: Watch | None,
+        self, problem: Problem, owner: Owner, limits: Limits, start: Floats | None, watch: Watch
     ) -> None:
         self.problem, self.owner, self.limits, self.watch = problem, owner, limits, watch
         self.a, self.dual, self.buffer = problem.starting_point(start), 0.0, TileBuffer()

@@ -77,9 +77,6 @@ class Problem:
         rows, places = np.unique(variables % self.n_rows, return_inverse=True)
         return rows, np.asarray(np.bincount(places, change, len(rows)), np.float64)
 
-    def variables_of_rows(self, rows: Indices) -> Indices:
-        return (np.arange(0, len(self.p), self.n_rows)[:, None] + rows).ravel()
-
     def snapped(self, a: Floats) -> Floats:
         """`a` within its bounds, and exactly on any that it misses only by rounding."""
         a = np.where(a >= self.high * (1 - 1e-12), self.high, a)
