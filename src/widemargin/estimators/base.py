@@ -35,9 +35,6 @@ class Estimator(BaseEstimator):
 
     _rules: ClassVar[dict[str, Rule]]
 
-    def _store_parameters(self, arguments: dict[str, Any]) -> None:
-        self.__dict__.update({key: value for key, value in arguments.items() if value is not self})
-
     @contextmanager
     def _fitting(self) -> Iterator[None]:
         """Check the parameters; if the fit fails or is interrupted, leave everything as it was."""

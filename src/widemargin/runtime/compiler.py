@@ -39,9 +39,5 @@ def compiled_sums(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """Compile a helper into each of its compiled callers."""
-    return cast(
-        Function,
-        numba.njit(
-            forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
-        )(function),
-    )
+    options = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(forceinline=True, **options)(function))

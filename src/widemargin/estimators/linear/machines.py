@@ -1,6 +1,7 @@
 """LinearSVC, LinearSVR and l1_min_c."""
 
 import warnings
+from dataclasses import field
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from widemargin.estimators import inputs
 from widemargin.estimators import parameters as rules
-from widemargin.estimators.base import Estimator
+from widemargin.estimators.base import Estimator, with_parameters
 from widemargin.runtime.arrays import Array, Floats, Matrix
 from widemargin.solvers.linear.problem import Point
 from widemargin.training.linear import Classification, Problems, Regression, fit_linear
@@ -30,8 +31,16 @@ _SHARED_RULES = {
 }
 
 
+@with_parameters
 class _LinearMachine(Estimator):
-    coef_: Matrix
+    dual: bool | str = "auto"
+    tol: float = 1e-4
+    C: float = 1.0
+    fit_intercept: bool = True
+    intercept_scaling: float = 1.0
+    verbose: int = 0
+    random_state: int | np.random.RandomState | None = None
+    max_iter: int = 1000
 
     def _check_combination(self, penalty: str) -> None:
         """Refuse what scikit-learn refuses, although `dual` does not choose the method here."""
@@ -54,7 +63,8 @@ class _LinearMachine(Estimator):
         seed = state.randint(2**31 - 1) if isinstance(state, np.random.RandomState) else state or 0
         report = self._report if self.verbose else None
         fit = fit_linear(problems, self.tol, self.max_iter, seed, report)
-        self.coef_, self.intercept_, self.certificate_, self.n_iter_ = fit
+        self.coef_: Matrix = fit.coef
+        _, self.intercept_, self.certificate_, self.n_iter_ = fit
         if fit.certificate.status != "optimal":
             warnings.warn(self._advice(), ConvergenceWarning, stacklevel=3)
 
@@ -92,6 +102,7 @@ class _LinearMachine(Estimator):
         return tags
 
 
+@with_parameters
 class LinearSVC(ClassifierMixin, _LinearMachine):
     """A linear support vector classifier, with a certificate.
 
@@ -156,23 +167,11 @@ class LinearSVC(ClassifierMixin, _LinearMachine):
         "class_weight": rules.CLASS_WEIGHT,
     }
 
-    def __init__(
-        self,
-        penalty: str = "l2",
-        loss: str = "squared_hinge",
-        *,
-        dual: bool | str = "auto",
-        tol: float = 1e-4,
-        C: float = 1.0,
-        multi_class: str = "ovr",
-        fit_intercept: bool = True,
-        intercept_scaling: float = 1,
-        class_weight: dict[Any, float] | str | None = None,
-        verbose: int = 0,
-        random_state: int | np.random.RandomState | None = None,
-        max_iter: int = 1000,
-    ) -> None:
-        self._store_parameters(locals())
+    penalty: str = field(default="l2", kw_only=False)
+    loss: str = field(default="squared_hinge", kw_only=False)
+    multi_class: str = "ovr"
+    intercept_scaling: float = 1
+    class_weight: dict[Any, float] | str | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to dense or sparse rows. A weight of 0 drops a row, and k counts it k times."""
@@ -212,6 +211,7 @@ class LinearSVC(ClassifierMixin, _LinearMachine):
         return self
 
 
+@with_parameters
 class LinearSVR(RegressorMixin, _LinearMachine):
     """A linear support vector regressor, with a certificate.
 
@@ -248,21 +248,8 @@ class LinearSVR(RegressorMixin, _LinearMachine):
         "loss": rules.one_of("epsilon_insensitive", "squared_epsilon_insensitive"),
     }
 
-    def __init__(
-        self,
-        *,
-        epsilon: float = 0.0,
-        tol: float = 1e-4,
-        C: float = 1.0,
-        loss: str = "epsilon_insensitive",
-        fit_intercept: bool = True,
-        intercept_scaling: float = 1.0,
-        dual: bool | str = "auto",
-        verbose: int = 0,
-        random_state: int | np.random.RandomState | None = None,
-        max_iter: int = 1000,
-    ) -> None:
-        self._store_parameters(locals())
+    epsilon: float = 0.0
+    loss: str = "epsilon_insensitive"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to dense or sparse rows. A weight of 0 drops a row, and k counts it k times."""
