@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from widemargin.estimators.kernel.regressors import SVR, NuSVR
     from widemargin.estimators.linear.machines import LinearSVC, LinearSVR, l1_min_c
     from widemargin.estimators.search.searches import SVCCV, SVRCV
+    from widemargin.estimators.table_model import TableModel
     from widemargin.exchange.certify import certify
     from widemargin.exchange.storage import load, save
     from widemargin.solvers.certificate import Certificate
@@ -29,6 +30,7 @@ __all__ = [
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
+    "TableModel",
     "certify",
     "l1_min_c",
     "load",
@@ -46,6 +48,7 @@ _HOMES = {
     "l1_min_c": "estimators.linear.machines",
     "SVCCV": "estimators.search.searches",
     "SVRCV": "estimators.search.searches",
+    "TableModel": "estimators.table_model",
     "certify": "exchange.certify",
     "save": "exchange.storage",
     "load": "exchange.storage",

@@ -30,7 +30,8 @@ def test_the_demo_needs_no_extra_and_replays_a_fit(widemargin, monkeypatch):
 def test_findings_name_flags_and_reach_the_report(widemargin, customers):
     customers.to_csv("table.csv", index=False)
     facts = json.loads(widemargin(TRAIN, "--gamma", 1e4, "--report", "report.html", "--json").out)
-    (finding,) = facts["findings"]
+    useless, finding = facts["findings"]
+    assert useless["kind"] == "no_better_than_guessing"
     assert finding["kind"] == "gamma_too_large"
     assert "--gamma" in finding["remedy"]
     assert finding["message"][:40] in page()

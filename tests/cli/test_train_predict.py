@@ -13,7 +13,7 @@ from sklearn.svm import SVC
 
 import widemargin as wm
 from widemargin import explain
-from widemargin.tables.reading import files as table_file
+from widemargin.tables.reading import rows as table_file
 
 TRAIN = "train table.csv --target outcome -o model.wm"
 
@@ -169,7 +169,7 @@ def test_a_class_of_one_row_trains_but_cannot_be_scored(widemargin):
         (f"{TRAIN} --epsilon 1", "--epsilon is for regression"),
         (f"{TRAIN} --task regression", "line 2, column 'outcome'"),
         (f"{TRAIN} --ignore colour", "no column named 'colour'"),
-        (f"{TRAIN} --target age --probability", "are for classes"),
+        (f"{TRAIN} --target age --probability", "is for classes"),
         (f"{TRAIN} --target id", "most classes would have one row"),
         (f"{TRAIN} -o table.csv", "table.csv is named twice"),
         (f"{TRAIN} -o nowhere/model.wm", "nowhere/model.wm: No such file"),
@@ -263,7 +263,8 @@ def test_findings_name_rows_by_their_lines(widemargin):
     ("command", "advice"),
     [
         ("train table.csv --target outcome -o model.onnx", "widemargin convert"),
-        ("train table.xlsx --target outcome", ".xlsx files are not read"),
+        ("train table.xls --target outcome", ".xls files are not read"),
+        ("train table.xlsx --target outcome", "cannot be read as an Excel workbook"),
         ("tune table.csv --target outcome --scoring f1", "f1_macro"),
     ],
 )

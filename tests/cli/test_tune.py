@@ -6,12 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import load_diabetes
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.svm import SVC
 from support.outside import data_file, data_set
 
 import widemargin as wm
-from widemargin.cli.validation import deal_folds
 
 TUNE = "tune table.csv --target outcome -o model.wm"
 # At a smaller C every multiplier is at its bound, and two solvers may rightly differ on b.
@@ -28,14 +27,13 @@ def test_the_cells_are_those_of_a_grid_search(widemargin, customers):
     customers.to_csv("table.csv", index=False)
     options = "--folds", 3, "--scoring", "balanced_accuracy", "--balanced", "--tol", 1e-6, "--json"
     facts = json.loads(widemargin(SMALL, *options).out)
-    model, y = wm.load("model.wm"), customers.outcome.to_numpy(object)
-    grid = [{name: [value] for name, value in c["parameters"].items()} for c in facts["cells"]]
-    peer = GridSearchCV(
-        SVC(class_weight="balanced", tol=1e-6),
+    grid = [{f"estimator__{n}": [v] for n, v in c["parameters"].items()} for c in facts["cells"]]
+    peer = GridSearchCV(  # Each of its folds learns its own encoding.
+        wm.TableModel(SVC(class_weight="balanced", tol=1e-6), ignore=["id", "joined"]),
         grid,
         scoring="balanced_accuracy",
-        cv=deal_folds(y, 3, True),
-    ).fit(model.transform(customers), y)
+        cv=StratifiedKFold(3, shuffle=True, random_state=0),
+    ).fit(customers.drop(columns="outcome"), customers.outcome)
     scores = [cell["score"] for cell in facts["cells"]]
     assert len(scores) == 6
     np.testing.assert_allclose(scores, peer.cv_results_["mean_test_score"])

@@ -12,11 +12,14 @@ from scipy import sparse
 import widemargin as wm
 from widemargin.estimators.table_model import assemble
 from widemargin.formats.model_file import read_model_file, write_model_file
-from widemargin.tables.encoder import Column, fit_encoder
+from widemargin.tables.encoder import Encoder
+from widemargin.tables.features import Column
+from widemargin.tables.scaling import Scaling
 
 Y = np.arange(30) % 3
 X = np.random.default_rng(0).normal(size=(30, 2)) + Y[:, None]
-ENCODER = fit_encoder((Column("a", fill=0.0), Column("b", fill=1.0)), X, "standard")
+SCALING = Scaling.of(X.mean(axis=0), 1 / X.std(axis=0))
+ENCODER = Encoder((Column("a", fill=0.0), Column("b", fill=1.0)), 2, SCALING)
 MODELS = {
     "dense": lambda: wm.SVC(probability=True).fit(X, Y),
     "sparse": lambda: wm.SVC().fit(sparse.csr_array(X), Y),

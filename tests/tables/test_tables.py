@@ -3,7 +3,6 @@
 import csv
 import gzip
 import unicodedata
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -14,23 +13,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from widemargin.tables.numbers import read_number
-from widemargin.tables.reading.examples import read_examples
 from widemargin.tables.reading.files import Dialect, read_table
-
-
-@pytest.fixture
-def read(tmp_path):
-    """The examples in a text, and the warnings that reading it gave."""
-
-    def read(text, target="outcome", name="table.csv", decimal=None, **options):
-        path = tmp_path / name
-        path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            examples = read_examples(path, Dialect(decimal=decimal), target, **options)
-        return examples, "\n".join(str(warning.message) for warning in caught)
-
-    return read
 
 
 def text_of(frame, **options):
@@ -206,7 +189,7 @@ def test_a_doubtful_column_is_never_taken_silently(name, values, note, is_used, 
 
 def test_grades_are_categories_and_options_override(customers, read):
     text = text_of(customers.assign(doors=["2", "4", "more"] * 20))
-    examples = read(text, ignored=["Balance", "city"], categorical=["id"])[0]
+    examples = read(text, roles={"ignore": ["Balance", "city"], "categorical": ["id"]})[0]
     assert names(examples) == ["id", "age", "member", "doors"]
     assert examples.encoder.columns[-1].categories == ("2", "4", "more")
 
@@ -241,7 +224,7 @@ def test_many_categories_stay_sparse_and_too_many_are_refused(read):
     assert "500 categories" in notes
     text = "a,outcome\n" + "".join(f"s{i},{i % 2}\n" for i in range(10_001))
     with pytest.raises(ValueError, match="limit is 10,000 categories"):
-        read(text, categorical=["a"])
+        read(text, roles={"categorical": ["a"]})
     with pytest.raises(ValueError, match="limit is 1,000 classes"):
         read(text, target="a")
 

@@ -2,56 +2,113 @@
 
 import argparse
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
-from widemargin.cli.options import check_outputs
+import numpy as np
+
+from widemargin.cli.failures import shown_warnings
+from widemargin.cli.options import DEFAULT_KERNEL, check_outputs, dialect_of
 from widemargin.cli.reporting import advice_on, write_report
 from widemargin.cli.summary import Summary
-from widemargin.estimators.table_model import assemble
+from widemargin.estimators.table_model import TableModel
 from widemargin.exchange.storage import save
 from widemargin.kernels.kinds import KINDS
+from widemargin.runtime.arrays import Array, Floats
+from widemargin.tables.columns import Roles
+from widemargin.tables.encoder import Encoded, learn_encoder
 from widemargin.tables.reading.examples import Examples, read_examples
-from widemargin.tables.reading.files import Dialect
+from widemargin.tables.table import Table
 
 #: What suits only this run stays out of the model file.
 NOT_KEPT = {"n_jobs": None, "max_time": None}
+#: The options that only one task has.
+_TASK_OF = {
+    "balanced": ("classification", "classes"),
+    "probability": ("classification", "classes"),
+    "epsilon": ("regression", "regression"),
+    "nu": ("anomaly", "anomalies"),
+}
 
 
-def start(arguments: argparse.Namespace, *outputs: Any) -> tuple[Examples, Summary]:
+@dataclass(frozen=True)
+class Job:
+    """One run of `train` or `tune`, once its file is read."""
+
+    arguments: argparse.Namespace
+    examples: Examples
+    roles: Roles
+    encoded: Encoded
+    summary: Summary
+
+    @property
+    def task(self) -> str:
+        targets = self.examples.targets
+        return (
+            "anomaly" if not targets else "classification" if targets.classifies else "regression"
+        )
+
+    @property
+    def y(self) -> Any:
+        return self.examples.targets and self.examples.targets.y
+
+    @cached_property
+    def X(self) -> Any:
+        """The rows in the file's units: a data frame indexed by their lines, or a matrix."""
+        rows = self.encoded.rows
+        return self.encoded.encoder.typed(rows) if isinstance(rows, Table) else rows
+
+    @property
+    def kernel(self) -> str:
+        is_text = self.arguments.text and self.arguments.kernel is DEFAULT_KERNEL
+        return "linear" if is_text else str(self.arguments.kernel)
+
+
+def start(arguments: argparse.Namespace, *outputs: Any) -> Job:
     check_outputs([arguments.file], [arguments.output, arguments.report, *outputs])
     if arguments.output and arguments.output.suffix.lower() == ".onnx":
         raise ValueError("Train to a .wm file, then: widemargin convert model.wm model.onnx")
     # Its advice is for Python. `warn_if_cut_short` takes its place.
     warnings.filterwarnings("ignore", "Solver terminated early")
+    roles = Roles(arguments.ignore, arguments.categorical, arguments.text, arguments.date)
+    fold_columns = list(filter(None, [arguments.group, arguments.time]))
     examples = read_examples(
         arguments.file,
-        Dialect(arguments.encoding, arguments.decimal),
+        dialect_of(arguments),
         arguments.target,
+        roles._replace(ignore=[*roles.ignore, *fold_columns]),
         classifies=arguments.task and arguments.task == "classification",
-        scaling=arguments.scale,
-        ignored=arguments.ignore,
-        categorical=arguments.categorical,
+        has_targets=arguments.task != "anomaly",
     )
-    summary = Summary(arguments.json)
-    summary.data(examples)
-    summary.task(examples)
-    return examples, summary
+    if isinstance(table := examples.rows, Table):
+        # A column that chooses the folds is no feature, unless another option says how to use it.
+        used = table.find([*roles.categorical, *roles.text, *roles.date])
+        unused = [name for name in fold_columns if table.find([name])[0] not in used]
+        roles = roles._replace(ignore=[*roles.ignore, *unused])
+    ignored = [*roles.ignore, *filter(None, [examples.target])]
+    encoded = learn_encoder(examples.rows, roles._replace(ignore=ignored), arguments.scale)
+    encoded = encoded._replace(encoder=replace(encoded.encoder, first_index=examples.first_index))
+    job = Job(arguments, examples, roles, encoded, Summary(arguments.json))
+    job.summary.data(encoded)
+    job.summary.task(job.task, examples.target, job.y)
+    return job
 
 
-def shared_parameters(arguments: argparse.Namespace, examples: Examples) -> dict[str, Any]:
+def shared_parameters(job: Job) -> dict[str, Any]:
     """Return the parameters that an estimator and a search have in common."""
-    if examples.classifies and arguments.epsilon is not None:
-        raise ValueError("--epsilon is for regression. Pass --task regression, or leave it out.")
-    if not examples.classifies and (arguments.balanced or arguments.probability):
-        raise ValueError("--balanced and --probability are for classes: --task classification.")
-    kernel = arguments.kernel
+    arguments = job.arguments
+    for option, (task, subject) in _TASK_OF.items():
+        value = getattr(arguments, option, None)
+        if value is not None and value is not False and job.task != task:
+            raise ValueError(f"--{option} is for {subject}. Pass --task {task}, or leave it out.")
     for name in "gamma", "degree", "coef0":
-        if getattr(arguments, name) is not None and name not in KINDS[kernel].parameters:
-            warnings.warn(f"--{name} has no effect on the {kernel} kernel.", stacklevel=2)
+        if getattr(arguments, name) is not None and name not in KINDS[job.kernel].parameters:
+            warnings.warn(f"--{name} has no effect on the {job.kernel} kernel.", stacklevel=2)
     return given(
-        kernel=kernel,
+        kernel=job.kernel,
         degree=arguments.degree,
         coef0=arguments.coef0,
         tol=arguments.tol,
@@ -62,41 +119,84 @@ def shared_parameters(arguments: argparse.Namespace, examples: Examples) -> dict
     )
 
 
+def predicts_likeliest(arguments: argparse.Namespace) -> bool:
+    """Whether to predict the likeliest class. That would undo --balanced."""
+    return bool(arguments.probability and not arguments.balanced)
+
+
+def regression_defaults(y: Floats) -> dict[str, float]:
+    """Return C, epsilon and tol as multiples of the target's spread, since they are in its units.
+
+    That is the same as fitting a standardised target, but leaves nothing to undo afterwards.
+    """
+    spread = float(np.std(y)) or 1.0
+    multiples = {"C": 3.0, "epsilon": 0.1, "tol": 1e-3}
+    return {name: float(f"{multiple * spread:.2g}") for name, multiple in multiples.items()}
+
+
 def given(**parameters: Any) -> dict[str, Any]:
     return {name: value for name, value in parameters.items() if value is not None}
 
 
-def warn_if_cut_short(*models: Any) -> None:
-    if any(model.certificate_.status == "time_limit" for model in models):
+class _ClusterTableModel(TableModel):
+    def _placed(self, features: Array) -> Any:
+        from widemargin.cluster.workers import distribute
+
+        return distribute(features)
+
+
+def table_model(job: Job, estimator: Any, on_cluster: bool = False) -> TableModel:
+    """Return a table model that reads any part of `job.X` as the whole file was read."""
+    kind = _ClusterTableModel if on_cluster else TableModel
+    return kind(estimator, **job.encoded.encoder.roles._asdict(), scale=job.encoded.scale)
+
+
+def fit(job: Job, model: TableModel) -> Any:
+    """Fit the model on every row, and return its fitted estimator."""
+    model._fit_encoded(job.encoded, job.y)
+    model.set_params(**job.roles._asdict(), scale=job.arguments.scale)
+    model.target_ = job.examples.target
+    model._spellings = job.examples.targets.spellings if job.examples.targets else {}
+    warn_if_cut_short(model)
+    return model.estimator_
+
+
+def warn_if_cut_short(model: TableModel) -> None:
+    if model.certificate_.status == "time_limit":
         warnings.warn("A fit stopped at --max-time.", stacklevel=2)
 
 
 @contextmanager
-def cluster(address: str | None) -> Iterator[Callable[[Any], Any]]:
-    """Connect, if there is an address. Yield the function that sends rows to the cluster."""
+def cluster(address: str | None) -> Iterator[None]:
+    """Connect to a cluster, if there is an address."""
     if address is None:
-        yield lambda X: X
+        yield
         return
-    from widemargin.cluster.workers import connect, distribute
+    from widemargin.cluster.workers import connect
 
     try:
         with connect(address):
-            yield distribute
+            yield
     except RuntimeError as error:  # Workers were lost, which is no fault of the program.
         raise ConnectionError(f"The work on {address} failed. {error}") from error
 
 
-def save_model(arguments: argparse.Namespace, examples: Examples, model: Any) -> None:
+def save_model(job: Job, model: TableModel) -> None:
     """Save the model as soon as it is fitted, so that no later step can lose it."""
-    if arguments.output:
-        save(assemble(model, examples.encoder, examples.target), arguments.output)
+    if job.arguments.output:
+        save(model, job.arguments.output)
 
 
-def finish(arguments: argparse.Namespace, examples: Examples, model: Any, summary: Summary) -> None:
-    X, y, encoder = examples.X, examples.y, examples.encoder
-    summary.findings(advice_on(model, X, y, encoder, examples.lines))
+def finish(job: Job, model: TableModel, score: Any) -> None:
+    """Print the findings, write the report, and end the summary. `score` is a `Score` or None."""
+    arguments, summary = job.arguments, job.summary
+    findings = [*(score.findings if score else []), *advice_on(model, job.X, job.y)]
+    summary.findings(findings)
     if arguments.report:
-        write_report(model, X, y, encoder, arguments.file, arguments.report)
+        scored = {"evaluation": score.evaluation, "method": score.method} if score else {}
+        places = arguments.file, arguments.report
+        notes = list(shown_warnings)
+        write_report(model, job.X, job.y, *places, findings=findings, warnings=notes, **scored)
         summary.add("Report", [str(arguments.report)], report=str(arguments.report))
     saved = arguments.output and str(arguments.output)
     summary.add("Saved", [saved or "nothing: pass --output model.wm"], output=saved)

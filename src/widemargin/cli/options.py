@@ -3,8 +3,10 @@
 import argparse
 import errno
 import io
+import math
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,34 +14,68 @@ from widemargin.kernels.kinds import BUILT_IN
 
 #: For an option that names a column, and may be repeated.
 COLUMNS: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMN"}
+FILE_HELP = "CSV, TSV, .xlsx, .parquet, .arff or LIBSVM text; may be .gz, .bz2 or .xz"
+
+
+class _Default(str):
+    """A default that can be told from the same word on the command line, by its identity."""
+
+
+DEFAULT_KERNEL = _Default("rbf")
 
 
 def add_file_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the table's form").add_argument
     add("--encoding", type=_encoding, default="utf-8", help="such as cp1252 (default: utf-8)")
     add("--decimal", choices=(".", ","), metavar="MARK", help="'.' or ',' (default: as cells show)")
+    add("--sheet", metavar="NAME", help="of an .xlsx file (default: the first)")
+    add("--no-header", action="store_true", help="name the columns 1, 2, 3 and so on")
 
 
-def add_training_options(parser: argparse.ArgumentParser) -> tuple[Any, Any]:
-    """Add the options of `train` and `tune`. Return the groups for the model and for the work."""
+def dialect_of(arguments: argparse.Namespace) -> Any:
+    """Return the `Dialect` that the file options describe."""
+    from widemargin.tables.reading.files import Dialect
+
+    return Dialect(arguments.encoding, arguments.decimal, arguments.sheet, not arguments.no_header)
+
+
+def add_threshold(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--threshold",
+        type=_finite_number,
+        metavar="T",
+        help="predict the second of two classes from this probability on, or from this decision "
+        "value if the model has no probabilities; flag anomalies from this score on",
+    )
+
+
+def add_training_options(parser: argparse.ArgumentParser, *tasks: str) -> tuple[Any, Any, Any]:
+    """Add the options of `train` and `tune`. Return the groups for the model, work and score."""
     add = parser.add_argument
-    add("file", type=Path, metavar="FILE", help="CSV, TSV or LIBSVM text; may be .gz, .bz2 or .xz")
+    add("file", type=Path, metavar="FILE", help=FILE_HELP)
     add("--target", metavar="COLUMN", help="the column to predict (not for LIBSVM text)")
     add("--output", "-o", type=Path, metavar="MODEL", help="where to save the model")
     add("--report", type=Path, metavar="FILE", help="also write the HTML report")
     add("--json", action="store_true", help="print the results as JSON")
     add_file_options(parser)
 
-    add = parser.add_argument_group("the columns").add_argument
-    add("--task", choices=("classification", "regression"), help="default: as the target suggests")
-    add("--ignore", **COLUMNS, help="leave a column out; may be repeated")
-    add("--categorical", **COLUMNS, help="read a column as categories; may be repeated")
+    add = parser.add_argument_group(
+        "the columns", "Each COLUMN option may be repeated."
+    ).add_argument
+    tasks = ("classification", "regression", *tasks)
+    add("--task", choices=tasks, help="default: as the target suggests")
+    add("--ignore", **COLUMNS, help="leave a column out")
+    add("--categorical", **COLUMNS, help="read a column as categories")
+    add("--text", **COLUMNS, help="read a column as free text, and use its words")
+    add("--date", **COLUMNS, help="read a column as dates, and use the calendar")
     scales = "unit is [0, 1] and symmetric is [-1, 1] (default: standard, or unit if mostly zeros)"
     add("--scale", choices=("standard", "unit", "symmetric", "none"), help=scales)
 
     model = parser.add_argument_group("the model")
     add = model.add_argument
-    add("--kernel", choices=BUILT_IN, default="rbf", help="default: rbf")
+    add(
+        "--kernel", choices=BUILT_IN, default=DEFAULT_KERNEL, help="default: rbf; linear for --text"
+    )
     add("--degree", type=whole_number(0), help="of the poly kernel (default: 3)")
     add("--coef0", type=float, help="of the poly and sigmoid kernels (default: 0)")
     add("--balanced", action="store_true", help="give each class the same total weight")
@@ -51,7 +87,16 @@ def add_training_options(parser: argparse.ArgumentParser) -> tuple[Any, Any]:
     add("--max-time", type=float, metavar="SECONDS", help="a limit for each fit")
     add("--jobs", type=whole_number(1), metavar="N", help="threads (default: every core)")
     add("--scheduler", metavar="ADDRESS", help="do the work on this Dask cluster")
-    return model, work
+
+    score = parser.add_argument_group("the score")
+    add = score.add_mutually_exclusive_group().add_argument
+    add(
+        "--group",
+        metavar="COLUMN",
+        help="keep rows that share a value, such as a customer, together",
+    )
+    add("--time", metavar="COLUMN", help="test on later rows than those of training")
+    return model, work, score
 
 
 def whole_number(least: int) -> Callable[[str], int]:
@@ -61,6 +106,13 @@ def whole_number(least: int) -> Callable[[str], int]:
         return int(text)
 
     return read
+
+
+def _finite_number(text: str) -> float:
+    with suppress(ValueError):
+        if math.isfinite(float(text)):
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a finite number")
 
 
 def number_list(text: str) -> list[float]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from widemargin import explain
+from widemargin.estimators.table_model import TableModel
 from widemargin.explain.diagnosis.diagnose import findings_of
 from widemargin.explain.diagnosis.findings import Finding
 from widemargin.explain.fitted import examine
@@ -31,8 +32,10 @@ _MOST_NAMES = 100_000
 PLOT_FORMATS = "png", "svg", "pdf"
 
 
-def advice_on(model: Any, X: Any, y: Any, encoder: Encoder, lines: Any = None) -> list[Finding]:
-    fitted = replace(examine(model, X, y, None, _names(encoder)), lines=lines)
+def advice_on(model: TableModel, X: Any, y: Any) -> list[Finding]:
+    lines = X.index.to_numpy() if hasattr(X, "index") else None
+    fitted = examine(model.estimator_, model.transform(X), y, None, _names(model.encoder_))
+    fitted = replace(fitted, lines=lines)
     numbering = "The first row is row 0" if lines is None else "Those are lines of the file"
     return [
         replace(
@@ -44,9 +47,16 @@ def advice_on(model: Any, X: Any, y: Any, encoder: Encoder, lines: Any = None) -
     ]
 
 
-def write_report(subject: Any, X: Any, y: Any, encoder: Encoder, source: Path, path: Path) -> None:
+def write_report(model: TableModel, X: Any, y: Any, source: Path, path: Path, **more: Any) -> None:
+    subject, names = more.get("trace") or model.estimator_, _names(model.encoder_)
     title = f"A model of {source.name}"
-    explain.report(subject, X, y, path, feature_names=_names(encoder), title=title)
+    explain.report(subject, model.transform(X), y, path, feature_names=names, title=title)
+
+
+def write_evaluation(
+    model: TableModel, X: Any, evaluation: Any, *places: Path, **more: Any
+) -> None:
+    raise ValueError("The page of an evaluation is not available.")
 
 
 def _names(encoder: Encoder) -> list[str] | None:

@@ -1,15 +1,18 @@
-"""What `train` and `tune` print: a section as each step ends, or all of them as JSON."""
+"""What `train`, `tune` and `evaluate` print: a section as each step ends, or all as JSON."""
 
 import json
 import shutil
 import textwrap
-from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from widemargin.cli.validation import Validation
+import numpy as np
+
+from widemargin.estimators.evaluation import Evaluation
+from widemargin.explain.diagnosis.findings import Finding
 from widemargin.kernels.kinds import kind_of
-from widemargin.tables.reading.examples import Examples
+from widemargin.runtime.arrays import Array
+from widemargin.tables.encoder import Encoded
 from widemargin.tables.table import listed
 
 _SCALINGS = {
@@ -18,6 +21,7 @@ _SCALINGS = {
     "symmetric": "scaled to [-1, 1]",
     "none": "not scaled",
 }
+_PARAMETERS = "C", "nu", "gamma", "epsilon"
 _CERTIFICATE_KEYS = "status", "primal", "dual", "gap", "kkt_violation"
 
 
@@ -37,69 +41,119 @@ class Summary:
             facts = json.loads(json.dumps(self._facts), parse_constant=lambda c: str(float(c)))
             print(json.dumps(facts, indent=2))
 
-    def data(self, examples: Examples) -> None:
-        (n_rows, n_features), columns = examples.X.shape, examples.encoder.columns
-        texts = [column.name for column in columns if column.categories is not None]
+    def data(self, encoded: Encoded) -> None:
+        (n_rows, n_features), columns = encoded.features.shape, encoded.encoder.columns
+        roles, scale = encoded.encoder.roles, encoded.scale
         filled = {column.name: column.n_filled for column in columns if column.n_filled}
-        origin = f" from {len(columns):,} columns" if texts else ""
-        lines = [f"{n_rows:,} rows, {n_features:,} features{origin}, {_SCALINGS[examples.scaling]}"]
-        if examples.encoder.is_sparse and examples.scaling in ("standard", "symmetric"):
+        origin = f" from {len(columns):,} column{'s' * (len(columns) > 1)}" * any(roles)
+        scaled = _SCALINGS[scale] if len(roles.text) < len(columns) or not columns else "TF-IDF"
+        lines = [f"{n_rows:,} rows, {n_features:,} features{origin}, {scaled}"]
+        if (
+            encoded.encoder.is_sparse
+            and encoded.encoder.scales
+            and scale != "unit"
+            and not roles.text
+        ):
             lines.append("columns that are mostly zeros are not centred, to keep them so")
-        if texts:
-            lines.append(f"categories: {listed(texts)}")
+        kinds = {"categories": roles.categorical, "text": roles.text, "dates": roles.date}
+        lines += [f"{kind}: {listed(names)}" for kind, names in kinds.items() if names]
         if filled:
             lines.append(f"empty cells filled with their column's median: {sum(filled.values()):,}")
-        sizes = {"rows": n_rows, "features": n_features, "scaling": examples.scaling}
-        names = [column.name for column in columns]
-        self.add("Data", lines, **sizes, columns=names, categorical=texts, filled=filled)
+        sizes = {"rows": n_rows, "features": n_features, "scaling": scale}
+        names = {"categorical": roles.categorical, "text": roles.text, "date": roles.date}
+        self.add("Data", lines, **sizes, columns=encoded.encoder.names, **names, filled=filled)
 
-    def task(self, examples: Examples) -> None:
-        y, target = examples.y, examples.target
-        subject = "the labels" if target is None else repr(target)
-        if not examples.classifies:
+    def task(self, task: str, target: str | None, y: Any) -> None:
+        subject, facts = "the labels" if target is None else repr(target), {}
+        if task == "anomaly":
+            line = "finding anomalies" + f", without looking at {subject}" * (target is not None)
+        elif task == "regression":
             line = f"regression of {subject}, from {y.min():.6g} to {y.max():.6g}"
-            self.add("Task", [line], task="regression", target=target)
-            return
-        counts = dict(sorted(Counter(y.tolist()).items()))
-        shown = [f"{label!r} ({count:,})" for label, count in counts.items()]
-        rest = f" and {len(shown) - 6} more" * (len(shown) > 6)
-        line = f"classification of {subject}: {', '.join(shown[:6])}{rest}"
-        self.add("Task", [line], task="classification", target=target, classes=list(counts))
+        else:
+            labels, counts = (part.tolist() for part in np.unique(y, return_counts=True))
+            shown = [f"{label!r} ({count:,})" for label, count in zip(labels, counts, strict=True)]
+            rest = f" and {len(shown) - 6} more" * (len(shown) > 6)
+            line = f"classification of {subject}: {', '.join(shown[:6])}{rest}"
+            facts["classes"] = labels
+        self.add("Task", [line], task=task, target=target, **facts)
 
     def model(self, estimator: Any) -> None:
-        kernel, certificate = estimator._fitted.kernel, estimator.certificate_
-        parameters = {"C": float(estimator.C)}
-        if "gamma" in kind_of(kernel.name).parameters:
-            parameters["gamma"] = kernel.gamma
-        if hasattr(estimator, "epsilon"):
-            parameters["epsilon"] = float(estimator.epsilon)
-        name, count = type(estimator).__name__, len(estimator.support_)
-        line = f"{name}, {kernel.name} kernel, {as_flags(parameters)}; {count:,} support vectors"
-        settings = {"kernel": kernel.name, **parameters}
+        name, kernel = type(estimator).__name__, getattr(estimator, "kernel", "linear")
+        found = vars(estimator).copy()
+        found["gamma"] = estimator._gamma if "gamma" in kind_of(kernel).parameters else None
+        flags = {n: float(found[n]) for n in _PARAMETERS if found.get(n) is not None}
+        count = len(estimator.support_) if hasattr(estimator, "support_") else None
+        line = f"{name}, {kernel} kernel, {as_flags(flags)}"
+        line += "" if count is None else f"; {count:,} support vectors"
+        settings = {"kernel": kernel, **flags}
         self.add("Model", [line], estimator=name, parameters=settings, support_vectors=count)
-        facts = {name: getattr(certificate, name) for name in _CERTIFICATE_KEYS}
-        self.add("Certificate", [str(certificate)], certificate=facts)
+        facts = {name: getattr(estimator.certificate_, name) for name in _CERTIFICATE_KEYS}
+        self.add("Certificate", [str(estimator.certificate_)], certificate=facts)
 
-    def validation(self, validation: Validation | None, n_rows: int) -> None:
-        if validation is None:
-            self.add("Score", ["none: there are too few rows to hold any out"], score=None)
-            return
-        folds, rows, scores, _ = validation
-        method = f"{folds}-fold cross-validation" if rows == n_rows else f"{rows:,} held-out rows"
-        if "r2" in scores:
-            lines = [
-                f"R^2 {scores['r2']:.4f} ({method})",
-                f"mean absolute error {scores['mean_absolute_error']:.4g}",
-            ]
+    def flagged(self, flags: Array) -> None:
+        line = f"{flags.sum():,} of the {len(flags):,} training rows ({flags.mean():.2%})"
+        self.add("Flagged", [line], flagged=int(flags.sum()))
+
+    def score(self, evaluation: Evaluation, method: str, folds: int, **others: float) -> None:
+        """Print a held-out score. `others` go into the JSON, and may replace its metrics."""
+        metrics, facts = evaluation.metrics, _metric_facts(evaluation)
+        shown = {name: f"{m.label} {_number(name, m.value)}" for name, m in metrics.items()}
+        if evaluation.classes:
+            facts["largest_class_share"] = share = metrics["accuracy"].trivial
+            guess = f"always guessing the largest class gives {share:.2%}"
+            lines = [f"{shown['accuracy']} ({method})", f"{shown['balanced_accuracy']}; {guess}"]
         else:
-            lines = [
-                f"accuracy {scores['accuracy']:.2%} ({method})",
-                f"balanced accuracy {scores['balanced_accuracy']:.2%}; always guessing the largest "
-                f"class gives {scores['largest_class_share']:.2%}",
-            ]
-        self.add("Score", lines, score={"folds": folds, "rows": rows, **scores})
+            guess = f"always guessing the median gives {metrics['mean_absolute_error'].trivial:.4g}"
+            lines = [f"{shown['r2']} ({method})", f"{shown['mean_absolute_error']}; {guess}"]
+        facts = {"folds": folds, "rows": len(evaluation.rows), **facts, **others}
+        self.add("Score", lines, score=facts)
 
-    def search(self, search: Any, scoring: str) -> None:
+    def evaluation(
+        self, evaluation: Evaluation, target: str | None, threshold: float | None
+    ) -> None:
+        count, labels = len(evaluation.rows), evaluation.labels if evaluation.classes else []
+        line = f"{count:,} rows" + f", judged by {target!r}" * (target is not None)
+        line += "" if threshold is None else f", at the threshold {threshold:g}"
+        self.add("Data", [line], rows=count, target=target, threshold=threshold)
+        rows = [
+            [metric.label, _number(name, metric.value), _number(name, metric.trivial)]
+            for name, metric in evaluation.metrics.items()
+        ]
+        self._table("Score", [["", "model", "guessing"], *rows], score=_metric_facts(evaluation))
+        if not labels:
+            return
+        names = [listed([str(label)])[1:-1] for label in labels]
+        rows = [
+            [
+                name,
+                *(_share(facts[key]) for key in ("precision", "recall", "share")),
+                f"{facts['rows']:,}",
+            ]
+            for name, facts in zip(names, evaluation.per_class.values(), strict=True)
+        ]
+        classes = [{"class": label, **facts} for label, facts in evaluation.per_class.items()]
+        self._table(
+            "Classes", [["", "precision", "recall", "share", "rows"], *rows], classes=classes
+        )
+        confusion = evaluation.confusion.tolist()
+        rows = [["true \\ predicted", *names]]
+        rows += [
+            [name, *(f"{n:,}" for n in row)] for name, row in zip(names, confusion, strict=True)
+        ]
+        too_many = [[f"of {len(labels):,} classes: see --json"]]
+        self._table("Confusion", rows if len(labels) <= 30 else too_many, confusion=confusion)
+
+    def _table(self, heading: str, rows: list[list[str]], **facts: Any) -> None:
+        """Print aligned columns, the first to the left. Unlike sentences, they are not wrapped."""
+        self._facts.update(facts)
+        first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+        for name, *cells in [] if self._as_json else rows:
+            numbers = (cell.rjust(width + 2) for cell, width in zip(cells, widths, strict=True))
+            print(f"{heading:13}{name:{first}}{''.join(numbers)}")
+            heading = ""
+
+    def search(self, search: Any, scoring: str, names_kernel: bool) -> dict[str, float]:
+        """Print the search and its best cell. Return the cell's score by its name."""
         results, best = search.cv_results_, search.best_index_
         columns = "params", "mean_test_score", "std_test_score", "status"
         cells = [
@@ -111,15 +165,16 @@ class Summary:
             }
             for parameters, mean, deviation, status in zip(*map(results.get, columns), strict=True)
         ]
-        cut_short = sum(cell["status"] != "optimal" for cell in cells)
+        cut_short = sum(cell["status"] not in ("optimal", "stationary") for cell in cells)
         line = f"{len(cells):,} cell{'s' * (len(cells) > 1)}, {search.cv} folds"
         self.add("Search", [line + f"; {cut_short} cut short" * (cut_short > 0)], cells=cells)
         cell, layout = cells[best], ".2%" if scoring.endswith("accuracy") else ".4g"
         lines = [
-            as_flags(cell["parameters"]),
+            f"--kernel {search.kernel} " * names_kernel + as_flags(cell["parameters"]),
             f"{scoring} {cell['score']:{layout}} ± {cell['deviation']:{layout}} over the folds",
         ]
-        self.add("Best", lines, best=cell, score={"folds": search.cv, scoring: cell["score"]})
+        self.add("Best", lines, best=cell)
+        return {scoring: float(search.best_score_)}
 
     def findings(self, findings: Iterable[Any]) -> None:
         facts = [{"kind": f.kind, "message": f.message, "remedy": f.remedy} for f in findings]
@@ -137,3 +192,44 @@ def show(heading: str, lines: Iterable[str]) -> None:
 
 def as_flags(parameters: dict[str, float]) -> str:
     return " ".join(f"--{name} {value:.6g}" for name, value in parameters.items())
+
+
+def _metric_facts(evaluation: Evaluation) -> dict[str, Any]:
+    values = {name: metric.value for name, metric in evaluation.metrics.items()}
+    return {**values, "trivial": {name: m.trivial for name, m in evaluation.metrics.items()}}
+
+
+def _number(metric: str, value: float) -> str:
+    if metric.endswith("accuracy"):
+        return _share(value)
+    return f"{value:.4g}" if metric.endswith("error") else f"{value:.4f}"
+
+
+def _share(value: float) -> str:
+    return "-" if np.isnan(value) else f"{value:.2%}"
+
+
+def guessing_findings(evaluation: Evaluation) -> list[Finding]:
+    """Return the finding that a model is no better than guessing, and that of unknown labels."""
+    findings = []
+    name, metric = next(iter(evaluation.metrics.items()))
+    if not evaluation.beats_guessing:
+        remedy = "Try 'widemargin tune', more rows, or other columns, as by --text and --date."
+        area = evaluation.metrics.get("roc_auc")
+        if evaluation.classes and not evaluation.is_balanced and area and area.value > 0.6:
+            remedy = (
+                f"It does rank the rows (ROC AUC {area.value:.2f}), so try --balanced, a "
+                "--threshold in 'predict', or 'widemargin tune'."
+            )
+        chance = f", a lead that chance explains in {len(evaluation.rows):,} rows"
+        message = (
+            f"The model is no better than guessing: its {metric.label} is "
+            f"{_number(name, metric.value)}, and guessing gives {_number(name, metric.trivial)}"
+            f"{chance * (metric.value > metric.trivial)}."
+        )
+        findings.append(Finding("no_better_than_guessing", message, remedy))
+    if evaluation.classes and (unknown := evaluation.labels[len(evaluation.classes) :]):
+        message = f"The model has no class {listed([str(label) for label in unknown])}."
+        remedy = "Those rows count as errors. Correct the labels, or train on such rows."
+        findings.append(Finding("unknown_labels", message, remedy))
+    return findings

@@ -6,7 +6,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from widemargin.estimators.table_model import TableModel, assemble
-from widemargin.tables.encoder import Column, Encoder
+from widemargin.tables.encoder import Encoder
+from widemargin.tables.features import Column
 
 
 class Unwrapped(NamedTuple):
@@ -44,8 +45,8 @@ def unwrap(model: Any) -> Unwrapped:
 
 def as_table_model(model: Any) -> TableModel:
     """Return a fitted model as a table model. One that was not gets columns of unscaled numbers."""
-    if isinstance(model, TableModel):
-        return model
+    if (steps := unwrap(model).steps) and isinstance(steps[0], TableModel):
+        return steps[0]
     columns = tuple(Column(str(name)) for name in getattr(model, "feature_names_in_", ()))
     is_sparse = not columns and get_tags(model).input_tags.sparse
     return assemble(model, Encoder(columns, model.n_features_in_, is_sparse=is_sparse))

@@ -1,8 +1,9 @@
 """From a table's cells, or from numbered features, to the scaled rows that an estimator sees."""
 
-import warnings
+import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,45 +11,15 @@ import pandas as pd
 from scipy import sparse
 
 from widemargin.formats.limits import MAX_FEATURES
-from widemargin.runtime.arrays import Floats, Indices, Matrix
-from widemargin.tables.numbers import NO_NUMBER, number_text, read_number
-from widemargin.tables.table import Table, listed, loosely
+from widemargin.runtime.arrays import Floats, Matrix
+from widemargin.tables.columns import Roles, choose_columns
+from widemargin.tables.dates import CALENDAR
+from widemargin.tables.features import Column, raw_features, typed_columns
+from widemargin.tables.scaling import SCALES, Scaling, learn_scaling
+from widemargin.tables.table import Table
 
 #: Rows stay sparse if they are wider than this, and less than that share of them is non-zero.
 _WIDE, _THIN = 100, 0.25
-
-
-@dataclass(frozen=True)
-class Column:
-    """A column of numbers, which is one feature, or of text, with a 0/1 feature for each value."""
-
-    name: str
-    #: None for numbers. An empty cell is the category "".
-    categories: tuple[str, ...] | None = None
-    #: The number for an empty cell. If None, such a cell is an error.
-    fill: float | None = None
-    #: How many cells of the training rows got `fill`.
-    n_filled: int = 0
-
-    @property
-    def feature_names(self) -> list[str]:
-        if self.categories is None:
-            return [self.name]
-        return [f"{self.name}={category}" for category in self.categories]
-
-
-class Scaling(NamedTuple):
-    """Each listed feature becomes (raw − offset) · factor. The others, often millions, stay raw."""
-
-    features: Indices = np.empty(0, np.intp)
-    offset: Floats = np.empty(0)
-    factor: Floats = np.empty(0)
-
-    @classmethod
-    def of(cls, offset: Floats, factor: Floats, features: Indices | None = None) -> "Scaling":
-        """Return the scaling of these features, by default all, without those that it leaves."""
-        kept = np.flatnonzero((offset != 0) | (factor != 1))
-        return cls(kept if features is None else features[kept], offset[kept], factor[kept])
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +32,8 @@ class Encoder:
     is_sparse: bool = False
     #: Whether the training table had decimal commas.
     decimal_comma: bool = False
+    #: The index of the first feature in LIBSVM text.
+    first_index: int = 1
 
     @cached_property
     def offset(self) -> Floats:
@@ -75,9 +48,25 @@ class Encoder:
         spread[self.scaling.features] = values
         return spread
 
+    @cached_property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @cached_property
+    def spans(self) -> list[slice]:
+        """The features of each column."""
+        ends = accumulate((column.n_features for column in self.columns), initial=0)
+        return [slice(*bounds) for bounds in pairwise(ends)]
+
     @property
     def feature_names(self) -> list[str] | None:
         return [name for column in self.columns for name in column.feature_names] or None
+
+    @property
+    def roles(self) -> Roles:
+        """The options under which a part of `typed` rows is read as the whole of them was."""
+        kinds = "category", "text", "date"
+        return Roles([], *([c.name for c in self.columns if c.kind == kind] for kind in kinds))
 
     @property
     def scales(self) -> bool:
@@ -90,152 +79,143 @@ class Encoder:
             raw = raw_features(self.columns, replace(rows, expects_comma=self.decimal_comma))
         if raw.shape[1] != self.n_features:
             raise ValueError(f"The rows have {raw.shape[1]} features, not {self.n_features}.")
-        if not self.is_sparse:
+        with np.errstate(over="ignore"):  # The estimator refuses an infinity.
+            if self.is_sparse:
+                return self.scaling.of_sparse_rows(raw)
             return ((raw.toarray() if sparse.issparse(raw) else raw) - self.offset) * self.factor
-        features, offset, factor = self.scaling
-        moved = features[offset != 0]
-        row = sparse.csr_array((offset[offset != 0], moved, [0, len(moved)]), (1, self.n_features))
-        X = sparse.csr_array(raw) - row[np.zeros(raw.shape[0], np.intp)]
-        X.data *= np.append(factor, 1.0)[pd.Index(features).get_indexer(X.indices)]
-        X.sort_indices()
-        return X
+
+    def typed(self, table: Table) -> Any:
+        """Return a data frame of the columns in the table's own units, indexed by its lines."""
+        values = typed_columns(self.columns, replace(table, expects_comma=self.decimal_comma))
+        for number, column in enumerate(self.columns):
+            if column.kind == "date":
+                values[number] = np.round(values[number] * 1e6).astype("datetime64[us]")
+        return pd.DataFrame(dict(zip(self.names, values, strict=True))).set_axis(table.lines)
+
+    def raw_row(self, cells: dict[Any, Any]) -> Floats | None:
+        """Return one row's raw features, or None unless each cell is a number or a known category.
+
+        This is a short cut: for one row, making a `Table` costs far more than the prediction.
+        """
+        raw = np.zeros((1, self.n_features))
+        for column, span in zip(self.columns, self.spans, strict=True):
+            cell = cells.get(column.name)
+            if column.kind == "number" and type(cell) in (int, float) and abs(cell) < 1e308:  # type: ignore[arg-type]
+                raw[0, span.start] = cell
+            elif type(cell) in (str, bool, int) and str(cell) in column.codes:
+                raw[0, span.start + column.codes[str(cell)]] = 1.0
+            else:
+                return None
+        return raw
 
 
-def fit_encoder(columns: tuple[Column, ...], raw: Matrix, scaling: str) -> Encoder:
-    """`scaling` is "standard", "unit" for [0, 1], "symmetric" for [−1, 1], or "none"."""
-    encoder = Encoder(
-        columns, raw.shape[1], is_sparse=sparse.issparse(raw) and is_wide_and_thin(raw)
-    )
-    entries = sparse.csr_array(raw)
-    if scaling == "none" or not entries.nnz:
-        return encoder
-    # Features that are always zero are left out, so that memory follows the non-zeros.
-    features, used = pd.factorize(entries.indices, sort=True)
-    values, height, width = entries.data, raw.shape[0], len(used)
-    entries = sparse.csr_array((values, features, entries.indptr), (height, width))
-    zeros, factor = height - np.bincount(features), np.ones(width)
-    low, high = (extreme(axis=0).toarray().ravel() for extreme in (entries.min, entries.max))
-    with np.errstate(over="ignore", invalid="ignore"):
-        if scaling == "standard":
-            offset = np.bincount(features, values) / height
-            squares = np.bincount(features, (values - offset[features]) ** 2)
-            span = np.sqrt((squares + zeros * offset**2) / height)
-            indicator = np.bincount(features, (values != 0) & (values != 1)) == 0
-            offset[indicator], span[indicator] = 0.0, 1.0
-        elif scaling == "unit":
-            offset, span = low, high - low
-        else:
-            offset, span = (low + high) / 2, (high - low) / 2
-        np.divide(1, span, out=factor, where=high > low)
-    if not (usable := np.isfinite(span) & np.isfinite(factor)).all():
-        names, worst = encoder.feature_names, int(used[usable.argmin()])
-        name = f"column {names[worst]!r}" if names else f"feature {worst + 1}"
+class Encoded(NamedTuple):
+    """Training rows, the encoder that they teach, and their features."""
+
+    rows: Table | Matrix
+    encoder: Encoder
+    features: Matrix
+    #: Which of `SCALES` was used.
+    scale: str
+
+
+def learn_encoder(rows: Table | Matrix, roles: Roles, scale: str | None) -> Encoded:
+    if scale not in (None, *SCALES):
+        raise ValueError(f"scale must be None or one of {', '.join(SCALES)}, not {scale!r}.")
+    if isinstance(rows, Table):
+        columns = choose_columns(rows, roles)
+        raw, decimal_comma = raw_features(columns, rows), rows.has_decimal_commas
+    elif any(roles):
+        raise ValueError("A sparse matrix has no columns to name.")
+    else:
+        columns, raw, decimal_comma = (), rows, False
+    (height, width), kinds = raw.shape, [column.kind for column in columns]
+    n_entries = raw.count_nonzero() if sparse.issparse(raw) else np.count_nonzero(raw)
+    is_thin = bool(width > _WIDE and n_entries < _THIN * height * width)
+    # In data such as word counts, standardising would inflate the rare features.
+    scale = scale or ("unit" if is_thin and set(kinds) <= {"number"} else "standard")
+    encoder = Encoder(columns, width, Scaling(), is_thin and sparse.issparse(raw), decimal_comma)
+    # TF-IDF has already given each text the length 1.
+    texts = [span for span, kind in zip(encoder.spans, kinds, strict=True) if kind == "text"]
+    scaling = learn_scaling(raw, scale, encoder.is_sparse, texts)
+    if len(failed := scaling.features[np.isnan(scaling.factor)]):
+        names = encoder.feature_names
+        name = f"column {names[failed[0]]!r}" if names else f"feature {failed[0] + 1}"
         raise ValueError(f"The values of {name} are too large or too small to scale.")
-    if encoder.is_sparse:  # Centring a column of zeros would fill it.
-        offset[2 * zeros > height] = 0.0
-    return replace(encoder, scaling=Scaling.of(offset, factor, used))
-
-
-def is_wide_and_thin(raw: Matrix) -> bool:
-    height, width = raw.shape
-    filled = raw.nnz if sparse.issparse(raw) else np.count_nonzero(raw)
-    return bool(width > _WIDE and filled < _THIN * height * width)
-
-
-def raw_features(columns: tuple[Column, ...], table: Table) -> Matrix:
-    """Return the unscaled features: dense if every column holds numbers, and CSR otherwise."""
-    positions = table.find([column.name for column in columns])
-    values = np.empty((len(table), len(columns)))
-    codes = {}
-    for number, (column, position) in enumerate(zip(columns, positions, strict=True)):
-        if column.categories is None:
-            values[:, number] = _filled_numbers(column, table, position)
-        else:
-            codes[number] = _category_codes(column.categories, table, position)
-            values[:, number] = codes[number] >= 0
-    if not codes:
-        return values
-    starts = np.cumsum([0] + [len(column.feature_names) for column in columns])
-    indices = np.tile(starts[:-1], (len(table), 1))
-    for number, code in codes.items():
-        indices[:, number] += np.maximum(code, 0)
-    rows = np.arange(len(table) + 1) * len(columns)
-    X = sparse.csr_array((values.ravel(), indices.ravel(), rows), shape=(len(table), starts[-1]))
-    X.eliminate_zeros()
-    return X
-
-
-def _filled_numbers(column: Column, table: Table, position: int) -> Floats:
-    numbers = table.numbers(position)
-    empty = np.isnan(numbers)
-    if not empty.any():
-        return numbers
-    if column.fill is None:
-        place = table.place(position, int(empty.argmax()))
-        raise ValueError(f"{place}: the cell is empty, and this model has no value for it.")
-    warnings.warn(
-        f"Empty cells of column {column.name!r} are filled with {column.fill:.6g}, the median of "
-        "the training rows.",
-        stacklevel=2,
-    )
-    return np.where(empty, column.fill, numbers)
-
-
-def _category_codes(categories: tuple[str, ...], table: Table, position: int) -> Indices:
-    """Return each row's position among the categories, or −1."""
-    exact = {category: code for code, category in enumerate(categories)}
-    texts, rows = table.texts(position)
-    codes = [exact.get(text, -1) for text in texts]
-    if -1 in codes:
-        alike: dict[str, int] = {}
-        for category, code in exact.items():
-            key = category_key(category)
-            alike[key] = -1 if key in alike else code
-        codes = [exact.get(text, alike.get(category_key(text), -1)) for text in texts]
-    if unseen := [text for text, code in zip(texts, codes, strict=True) if code < 0]:
-        warnings.warn(
-            f"Column {table.names[position]!r} has values that the training rows did not have, "
-            f"which count as none of its categories: {listed(unseen, 3)}.",
-            stacklevel=2,
-        )
-    return np.array(codes, np.intp)[rows]
-
-
-def category_key(text: str) -> str:
-    """Return a key that is equal for respellings of one value, such as 1 and 1.0."""
-    key = loosely(text)
-    if key in NO_NUMBER:
-        return ""
-    number = read_number(key, ".")
-    return key if number is None else number_text(number)
+    encoder = replace(encoder, scaling=scaling)
+    return Encoded(rows, encoder, encoder.transform(raw), scale)
 
 
 def encoder_to_plain(encoder: Encoder) -> dict[str, Any]:
     """Return the stored form. Its keys are part of the model file's format."""
     return {
-        "columns": [
-            {"name": c.name, "categories": c.categories, "fill": c.fill, "n_filled": c.n_filled}
-            for c in encoder.columns
-        ],
+        "columns": [_column_to_plain(column) for column in encoder.columns],
         "n_features": encoder.n_features,
         "scaled": encoder.scaling.features.astype(np.int64),
         "offset": encoder.scaling.offset,
         "factor": encoder.scaling.factor,
         "is_sparse": encoder.is_sparse,
         "decimal_comma": encoder.decimal_comma,
+        "first_index": encoder.first_index,
+    }
+
+
+def _column_to_plain(column: Column) -> dict[str, Any]:
+    return {
+        "name": column.name,
+        "categories": column.categories,
+        "fill": column.fill,
+        "n_filled": column.n_filled,
+        "terms": column.terms,
+        "idf": column.idf,
+        "calendar": column.calendar,
+        "day_first": column.day_first,
     }
 
 
 def encoder_from_plain(plain: dict[str, Any]) -> Encoder:
+    """Return the encoder, or raise a `ValueError` if its parts do not fit together."""
     width, scaling = plain["n_features"], Scaling(plain["scaled"], plain["offset"], plain["factor"])
     if not (
         0 < width <= MAX_FEATURES
-        and scaling.features.shape == scaling.offset.shape == scaling.factor.shape
         and scaling.features.dtype.kind == "i"
-        and (np.diff([-1, *scaling.features, width]) > 0).all()
+        and scaling.features.ndim == 1
+        and (np.diff(scaling.features, prepend=-1, append=width) > 0).all()
+        and all(_are_floats(part, len(scaling.features)) for part in scaling[1:])
     ):
         raise ValueError("its scaling does not fit its number of features")
-    columns = [
-        Column(c["name"], c["categories"], c["fill"], c["n_filled"]) for c in plain["columns"]
-    ]
-    return Encoder(tuple(columns), width, scaling, plain["is_sparse"], plain["decimal_comma"])
+    columns = tuple(map(_column_from_plain, plain["columns"]))
+    first_index = plain.get("first_index", 1)
+    if first_index not in (0, 1) or (columns and sum(c.n_features for c in columns) != width):
+        raise ValueError("its list of columns does not fit its scaling")
+    return Encoder(columns, width, scaling, plain["is_sparse"], plain["decimal_comma"], first_index)
+
+
+def _column_from_plain(plain: dict[str, Any]) -> Column:
+    """Version 1 has only the first four keys."""
+    column = Column(
+        plain["name"],
+        plain["categories"],
+        plain["fill"],
+        plain["n_filled"],
+        tuple(plain.get("terms", ())),
+        plain.get("idf"),
+        tuple(plain.get("calendar", ())),
+        plain.get("day_first"),
+    )
+    parts = [*(column.categories or ()), *column.terms, *column.calendar]
+    if not (
+        all(isinstance(text, str) for text in (column.name, *parts))
+        and len(set(parts)) == len(parts)
+        and len(column.feature_names) == max(len(parts), 1)
+        and (column.fill is None or math.isfinite(column.fill))
+        and (not column.terms or _are_floats(column.idf, len(column.terms)))
+        and set(column.calendar) <= set(CALENDAR)
+    ):
+        raise ValueError("its list of columns is not valid")
+    return column
+
+
+def _are_floats(array: Any, length: int) -> bool:
+    is_vector = type(array) is np.ndarray and array.dtype == np.float64 and array.shape == (length,)
+    return is_vector and bool(np.isfinite(array).all())

@@ -1,9 +1,9 @@
 """CSV that a spreadsheet can open safely."""
 
 import csv
-import io
 import unicodedata
 from collections.abc import Iterable, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 from widemargin.tables.numbers import read_number
@@ -11,9 +11,10 @@ from widemargin.tables.numbers import read_number
 
 def csv_bytes(rows: Iterable[Sequence[Any]]) -> bytes:
     """Return the rows as UTF-8 lines. Floats are written in full."""
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue().encode()
+    lines: list[str] = []
+    # The writer quotes only the line breaks that are in its terminator, and a lone CR is one too.
+    csv.writer(SimpleNamespace(write=lines.append), lineterminator="\r\n").writerows(rows)
+    return "".join(f"{line[:-2]}\n" for line in lines).encode()
 
 
 def escape_formulas(cells: Iterable[Any]) -> list[Any]:

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from widemargin.cli.options import add_file_options, check_outputs
+from widemargin.cli.options import add_file_options, check_outputs, dialect_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,37 +19,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    import numpy as np
-    from scipy import sparse
     from sklearn.base import is_classifier, is_regressor
 
     from widemargin import load
     from widemargin.cli.reporting import advice_on, write_report
     from widemargin.cli.summary import Summary, show
     from widemargin.estimators.wrappers import as_table_model
-    from widemargin.tables.reading.examples import iter_queries, reread_examples
-    from widemargin.tables.reading.files import Dialect
+    from widemargin.tables.reading.examples import reread
 
     check_outputs([arguments.model, arguments.file], [arguments.output])
     model = as_table_model(load(arguments.model))
-    estimator, encoder = model.estimator, model.encoder
-    dialect, target = Dialect(arguments.encoding, arguments.decimal), arguments.target
-    if is_classifier(estimator) or is_regressor(estimator):
-        classes = getattr(estimator, "classes_", None)
-        X, y = reread_examples(arguments.file, dialect, encoder, target or model.target, classes)
-    else:
-        parts = [X for X, _ in iter_queries(arguments.file, dialect, encoder, [])]
-        X, y = sparse.vstack(parts, "csr") if encoder.is_sparse else np.vstack(parts), None
-    X = model._named(X)
+    estimator, target = model.estimator_, arguments.target or model.target_
+    classes = getattr(estimator, "classes_", None)
+    has_targets = is_classifier(estimator) or is_regressor(estimator)
+    reading = arguments.file, dialect_of(arguments), model.encoder_, target, classes
+    X, y = reread(*reading, has_targets=has_targets)
     try:
-        findings = advice_on(estimator, X, y, encoder)
+        findings = advice_on(model, X, y)
     except ValueError as error:
         raise ValueError(
             f"{arguments.file} must hold the rows that {arguments.model} was trained on, in the "
             f"same order. {error}"
         ) from error
-    subject = _traced(estimator, X, y) if arguments.trace else estimator
-    write_report(subject, X, y, encoder, arguments.file, arguments.output)
+    trace = _traced(estimator, model.transform(X), y) if arguments.trace else None
+    write_report(model, X, y, arguments.file, arguments.output, findings=findings, trace=trace)
     show("Certificate", [str(model.certificate_)])
     Summary(as_json=False).findings(findings)
     show("Report", [str(arguments.output)])

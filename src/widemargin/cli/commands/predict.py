@@ -8,17 +8,27 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from widemargin.cli.options import COLUMNS, add_file_options, check_outputs
+from widemargin.cli.options import (
+    COLUMNS,
+    FILE_HELP,
+    add_file_options,
+    add_threshold,
+    check_outputs,
+    dialect_of,
+    whole_number,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "example: widemargin predict model.wm new.csv --keep id -o predictions.csv"
     add = parser.add_argument
     add("model", type=Path, metavar="MODEL", help="a model file")
-    add("file", type=Path, metavar="FILE", help="CSV, TSV or LIBSVM text; may be .gz, .bz2 or .xz")
+    add("file", type=Path, metavar="FILE", help=FILE_HELP)
     add("--output", "-o", type=Path, metavar="FILE", help="default: standard output")
     add("--probability", action="store_true", help="add each class's probability")
     add("--decision", action="store_true", help="add the decision values")
+    add("--reasons", type=whole_number(1), metavar="N", help="add the N columns that count most")
+    add_threshold(parser)
     add("--keep", **COLUMNS, help="copy a column, such as an identifier; may be repeated")
     add_file_options(parser)
 
@@ -28,37 +38,63 @@ def run(arguments: argparse.Namespace) -> None:
     from widemargin.estimators.wrappers import as_table_model
     from widemargin.formats.files import atomic_output
     from widemargin.tables.reading.examples import iter_queries
-    from widemargin.tables.reading.files import Dialect
     from widemargin.tables.writing import csv_bytes, escape_formulas
 
     check_outputs([arguments.model, arguments.file], [arguments.output])
     model = as_table_model(load(arguments.model))
-    methods, names = zip(*_outputs(model.estimator_, arguments), strict=True)
-    header = [escape_formulas([*arguments.keep, *(name for group in names for name in group)])]
-    dialect = Dialect(arguments.encoding, arguments.decimal)
+    if arguments.probability and not hasattr(model, "predict_proba"):
+        raise ValueError(
+            f"{arguments.model} has no probabilities. Train a classifier with --probability."
+        )
+    if arguments.decision and not hasattr(model, "decision_function"):
+        raise ValueError(f"{arguments.model} is a regression, which has no decision values.")
+    parts = iter_queries(arguments.file, dialect_of(arguments), model.encoder_, arguments.keep)
     output = atomic_output(arguments.output) if arguments.output else nullcontext(sys.stdout.buffer)
     with output as file:
-        for X, columns in iter_queries(arguments.file, dialect, model.encoder, arguments.keep):
-            for method in methods:
-                columns += list(method(model._named(X)).reshape(X.shape[0], -1).T)
-            rows = zip(*(escape_formulas(column.tolist()) for column in columns), strict=True)
-            file.write(csv_bytes([*header, *rows]))
-            header = []
+        for number, (rows, kept) in enumerate(parts):
+            named = [*zip(arguments.keep, kept, strict=True), *_outputs(model, rows, arguments)]
+            header = [escape_formulas(name for name, _ in named)] * (number == 0)
+            columns = (escape_formulas(column.tolist()) for _, column in named)
+            file.write(csv_bytes([*header, *zip(*columns, strict=True)]))
 
 
-def _outputs(estimator: Any, arguments: argparse.Namespace) -> Iterator[tuple[Any, list[str]]]:
-    """Yield each method to call, and the names of its columns."""
-    yield estimator.predict, ["prediction"]
-    classes = list(getattr(estimator, "classes_", ()))
+def _outputs(model: Any, rows: Any, arguments: argparse.Namespace) -> Iterator[tuple[str, Any]]:
+    """Yield each column of the output with its name."""
+    import numpy as np
+    from sklearn.base import is_outlier_detector
+
+    from widemargin.estimators.evaluation import predictions
+    from widemargin.estimators.wrappers import unwrap
+
+    def spelled(labels: Any) -> Any:
+        """Return classes as the training file spelled them."""
+        if not model._spellings:
+            return labels
+        return np.array([model._spellings.get(label, label) for label in labels.tolist()], object)
+
+    estimator, X = model.estimator_, model.transform(rows)
+    predicted = predictions(estimator, X, arguments.threshold)
+    # A bare `OneClassSVM` from Python has no background rows, and keeps its own 1 and −1.
+    if is_outlier_detector(model) and model.background_ is not None:
+        yield "anomaly", predicted < 0
+        yield "score", -estimator.decision_function(X)
+    else:
+        yield "prediction", spelled(predicted)
+    classes = list(spelled(getattr(estimator, "classes_", np.empty(0))))
     if arguments.probability:
-        if not hasattr(estimator, "predict_proba"):
-            raise ValueError(f"{arguments.model} has no probabilities. Train with --probability.")
-        yield estimator.predict_proba, [f"probability_{label}" for label in classes]
+        names = [f"probability_{label}" for label in classes]
+        yield from zip(names, estimator.predict_proba(X).T, strict=True)
     if arguments.decision:
-        if not hasattr(estimator, "decision_function"):
-            raise ValueError(f"{arguments.model} is a regression, which has no decision values.")
-        if getattr(estimator, "decision_function_shape", None) == "ovo" and len(classes) > 2:
+        shape = getattr(unwrap(model).estimator, "decision_function_shape", None)
+        if shape == "ovo" and len(classes) > 2:
             names = [f"decision_{first}_{second}" for first, second in combinations(classes, 2)]
         else:  # With two classes there is one value, which is positive for the second.
             names = [f"decision_{label}" for label in classes[len(classes) == 2 :]]
-        yield estimator.decision_function, names or ["decision"]
+        values = estimator.decision_function(X).reshape(len(predicted), -1)
+        yield from zip(names or ["decision"], values.T, strict=True)
+    if arguments.reasons:
+        from widemargin.explain.predictions.reasons import reasons
+
+        found = reasons(model, model._typed(rows), arguments.reasons, predicted)
+        for name, column in found.items():
+            yield name, spelled(column) if name == "runner_up" else column

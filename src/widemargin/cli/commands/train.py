@@ -2,53 +2,87 @@
 
 import argparse
 import sys
+import warnings
 from pathlib import Path
+from typing import Any
 
-from widemargin.cli.options import add_training_options, whole_number
+from widemargin.cli.options import DEFAULT_KERNEL, add_training_options, whole_number
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "example: widemargin train wine.csv --target cultivar --output model.wm"
-    model, work = add_training_options(parser)
+    model, work, score = add_training_options(parser, "anomaly")
     add = model.add_argument
     add("--C", "-C", type=float, help="the price of an error (default: 1, or 3 target deviations)")
     add("--gamma", type=float, help="default: 1 / (features x their variance)")
     add("--epsilon", type=float, help="the error that is free (default: 0.1 standard deviations)")
+    add("--nu", type=float, help="the share of rows to flag as anomalies (default: 0.05)")
     add = work.add_argument
     add("--checkpoint", type=Path, metavar="FILE", help="keep the fit's progress, and resume it")
-    add = parser.add_argument_group("the score").add_mutually_exclusive_group().add_argument
+    add = score.add_mutually_exclusive_group().add_argument
     default = "default: 5, or above 10,000 rows one held-out fifth"
     add("--folds", type=whole_number(2), metavar="N", help=f"of cross-validation ({default})")
     add("--no-score", action="store_true", help="fit once, and measure no score")
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import FunctionTransformer
+    from sklearn.base import clone
 
-    from widemargin import SVC, SVR
+    from widemargin.cli import fitting, scoring
+    from widemargin.estimators.held_out import MANY_ROWS
+
+    job = fitting.start(arguments, arguments.checkpoint)
+    estimator, score = _estimator(job), None
+    is_kernel = hasattr(estimator, "kernel")
+    is_scored = not (arguments.no_score or job.task == "anomaly")
+    folds = scoring.folds_of(job, arguments.folds or 5) if is_scored else []
+    address = arguments.scheduler if is_kernel else None
+    model = fitting.table_model(job, clone(estimator), on_cluster=bool(address))
+    if is_kernel:
+        model.estimator.set_params(verbose=sys.stderr.isatty(), checkpoint=arguments.checkpoint)
+    with fitting.cluster(address):
+        fitted = fitting.fit(job, model)
+        if is_kernel:
+            fitted.set_params(verbose=False, checkpoint=None, **fitting.NOT_KEPT)
+        model.estimator = fitted
+        fitting.save_model(job, model)
+        job.summary.model(fitted)
+        if job.task == "anomaly":
+            job.summary.flagged(fitted.predict(job.encoded.features) < 0)
+        elif folds:
+            is_large = arguments.folds is None and len(job.y) > MANY_ROWS
+            template = fitting.table_model(job, estimator, on_cluster=bool(address))
+            score = scoring.score(job, template, folds[-1:] if is_large else folds)
+            job.summary.score(score.evaluation, score.method, len(folds))
+        elif is_scored:
+            line = f"none: there are too few {scoring.too_few(job)} to hold any out"
+            job.summary.add("Score", [line], score=None)
+    fitting.finish(job, model, score)
+
+
+def _estimator(job: Any) -> Any:
+    from widemargin import SVC, SVR, LinearSVC, OneClassSVM
     from widemargin.cli import fitting
-    from widemargin.cli.validation import regression_defaults, validate
 
-    examples, summary = fitting.start(arguments, arguments.checkpoint)
-    X, y, live = examples.X, examples.y, sys.stderr.isatty()
-    parameters = {
-        **({} if examples.classifies else regression_defaults(y)),
-        **fitting.shared_parameters(arguments, examples),
-        **fitting.given(C=arguments.C, gamma=arguments.gamma, epsilon=arguments.epsilon),
-    }
-    if arguments.probability and not arguments.balanced:  # The likeliest class undoes balancing.
-        parameters["predict_by_probability"] = True
-    kind = SVC if examples.classifies else SVR
-    with fitting.cluster(arguments.scheduler) as placed:
-        model = kind(**parameters, verbose=live, checkpoint=arguments.checkpoint).fit(placed(X), y)
-        model.set_params(verbose=False, checkpoint=None, **fitting.NOT_KEPT)
-        fitting.save_model(arguments, examples, model)
-        fitting.warn_if_cut_short(model)
-        summary.model(model)
-        if not arguments.no_score:
-            pipeline = make_pipeline(FunctionTransformer(placed), kind(**parameters))
-            scored = validate(pipeline, X, y, arguments.folds)
-            fitting.warn_if_cut_short(*(scored.machines if scored else []))
-            summary.validation(scored, len(y))
-    fitting.finish(arguments, examples, model, summary)
+    arguments = job.arguments
+    parameters = fitting.shared_parameters(job) | fitting.given(
+        C=arguments.C, gamma=arguments.gamma, epsilon=arguments.epsilon, nu=arguments.nu
+    )
+    if job.task == "regression":
+        parameters = {**fitting.regression_defaults(job.y), **parameters}
+        return SVR(**parameters)
+    if job.task == "anomaly":
+        if "C" in parameters:
+            raise ValueError("--C is not for anomalies. --nu sets the share of rows to flag.")
+        parameters.setdefault("nu", 0.05)
+        return OneClassSVM(**parameters)
+    if arguments.text and arguments.kernel is DEFAULT_KERNEL and not arguments.probability:
+        # On text it is faster than a linear SVC, and with many classes more accurate.
+        for option in "max_time", "jobs", "checkpoint", "scheduler":
+            if getattr(arguments, option) is not None:
+                flag = option.replace("_", "-")
+                warnings.warn(f"--{flag} has no effect on LinearSVC. See --kernel.", stacklevel=2)
+        return LinearSVC(
+            **{n: parameters[n] for n in parameters.keys() & {"C", "tol", "class_weight"}}
+        )
+    return SVC(**parameters, predict_by_probability=fitting.predicts_likeliest(arguments))

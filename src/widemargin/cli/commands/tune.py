@@ -9,35 +9,38 @@ from widemargin.cli.options import add_training_options, number_list, whole_numb
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "example: widemargin tune wine.csv --target cultivar --output model.wm"
-    add_training_options(parser)
+    score = add_training_options(parser)[2]
+    score.add_argument("--folds", type=whole_number(2), default=5, metavar="N", help="default: 5")
     add = parser.add_argument_group("the search", "The default grid suits the data.").add_argument
     add("--C", "-C", type=number_list, metavar="LIST", help="the values to try, as in 1,10,100")
     add("--gamma", type=number_list, metavar="LIST", help="the values to try")
     add("--epsilon", type=number_list, metavar="LIST", help="the values to try, for regression")
-    add("--folds", type=whole_number(2), default=5, metavar="N", help="default: 5")
     add("--scoring", metavar="NAME", help="a scikit-learn scorer (default: accuracy, or r2)")
     add("--plot", type=Path, metavar="FILE", help="draw the scores' heat map: .png, .svg or .pdf")
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from sklearn.base import clone
+
     from widemargin import SVCCV, SVRCV
-    from widemargin.cli import fitting, reporting
-    from widemargin.cli.validation import deal_folds, regression_defaults
+    from widemargin.cli import fitting, reporting, scoring
 
     if arguments.plot:
         reporting.check_plot(arguments.plot)
-    examples, summary = fitting.start(arguments, arguments.plot)
-    X, y, classifies = examples.X, examples.y, examples.classifies
-    if not (folds := deal_folds(y, arguments.folds, classifies)):
-        raise ValueError(f"{arguments.file} has too few rows to hold any out. Use 'train'.")
+    job = fitting.start(arguments, arguments.plot)
+    summary, classifies = job.summary, job.task == "classification"
+    if not (folds := scoring.folds_of(job, arguments.folds)):
+        raise ValueError(
+            f"{arguments.file} has too few {scoring.too_few(job)} to hold any out. Use 'train'."
+        )
     parameters = {
-        **({} if classifies else {"tol": regression_defaults(y)["tol"]}),
-        **fitting.shared_parameters(arguments, examples),
+        **({} if classifies else {"tol": fitting.regression_defaults(job.y)["tol"]}),
+        **fitting.shared_parameters(job),
         **fitting.given(Cs=arguments.C, gammas=arguments.gamma, epsilons=arguments.epsilon),
     }
-    scoring = arguments.scoring or ("accuracy" if classifies else "r2")
+    scorer = arguments.scoring or ("accuracy" if classifies else "r2")
     if classifies:
-        _check_scoring(scoring, set(y.tolist()))
+        _check_scoring(scorer, set(job.y.tolist()))
     search = (SVCCV if classifies else SVRCV)(
         **parameters,
         cv=folds,
@@ -45,20 +48,24 @@ def run(arguments: argparse.Namespace) -> None:
         verbose=sys.stderr.isatty(),
         distributed=bool(arguments.scheduler),
     )
+    model = fitting.table_model(job, search)
     with fitting.cluster(arguments.scheduler):
-        search.fit(X, y)
-    search.set_params(cv=len(folds), verbose=False, distributed=False, **fitting.NOT_KEPT)
-    search.best_estimator_.set_params(**fitting.NOT_KEPT)
-    if arguments.probability and not arguments.balanced:  # The likeliest class undoes balancing.
-        search.best_estimator_.set_params(predict_by_probability=True)
-    fitting.save_model(arguments, examples, search)
-    fitting.warn_if_cut_short(search)
-    summary.search(search, scoring)
-    summary.model(search.best_estimator_)
+        search = model.estimator = fitting.fit(job, model)
+        best = search.best_estimator_
+        if fitting.predicts_likeliest(arguments):
+            best.set_params(predict_by_probability=True)
+        template = fitting.table_model(job, clone(best), on_cluster=bool(arguments.scheduler))
+        search.set_params(cv=len(folds), verbose=False, distributed=False, **fitting.NOT_KEPT)
+        best.set_params(**fitting.NOT_KEPT)
+        fitting.save_model(job, model)
+        facts = summary.search(search, scorer, names_kernel=job.kernel != arguments.kernel)
+        summary.model(best)
+        score = scoring.score(job, template, folds)
+    summary.score(score.evaluation, score.method, len(folds), **facts)
     if arguments.plot:
         reporting.write_heat_map(search, arguments.plot)
         summary.add("Heat map", [str(arguments.plot)], plot=str(arguments.plot))
-    fitting.finish(arguments, examples, search, summary)
+    fitting.finish(job, model, score)
 
 
 def _check_scoring(scoring: str, labels: set[object]) -> None:

@@ -1,125 +1,173 @@
-"""From a file of either kind to the rows that an estimator learns from, or predicts."""
+"""From a table or from LIBSVM text to the rows that a model learns from, or predicts."""
 
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from widemargin.formats.files import FilePath
-from widemargin.formats.libsvm.data import iter_libsvm, read_libsvm
+from widemargin.formats.libsvm.data import iter_libsvm, read_libsvm, read_rows
+from widemargin.formats.limits import MAX_FEATURES
 from widemargin.runtime.arrays import Array, Matrix
-from widemargin.tables.columns import choose_columns
-from widemargin.tables.encoder import Column, Encoder, fit_encoder, is_wide_and_thin, raw_features
+from widemargin.tables.columns import Roles
+from widemargin.tables.encoder import Encoder
+from widemargin.tables.features import Column, has_values, raw_features
 from widemargin.tables.reading.files import Dialect, is_table, iter_table, read_table
-from widemargin.tables.table import Table, listed
-from widemargin.tables.targets import check_classes, numeric_targets, read_targets
+from widemargin.tables.table import Table, listed, spelling_key, warn
+from widemargin.tables.targets import (
+    Targets,
+    as_classes,
+    check_classes,
+    numeric_targets,
+    read_targets,
+)
 
 
 class Examples(NamedTuple):
-    X: Matrix
-    y: Array
-    classifies: bool
-    encoder: Encoder
-    scaling: str
+    #: A table, which still holds the target's column, or the matrix of LIBSVM text.
+    rows: Table | Matrix
+    #: None if the rows are read without targets.
+    targets: Targets | None
+    #: The target's name, as the file spells it.
     target: str | None
-    #: Each row's line in a table.
-    lines: Array | None
+    #: The index of the first feature in LIBSVM text.
+    first_index: int = 1
 
 
 def read_examples(
     path: FilePath,
     dialect: Dialect,
     target: str | None,
+    roles: Roles,
     *,
     classifies: bool | None = None,
-    scaling: str | None = None,
-    ignored: Sequence[str] = (),
-    categorical: Sequence[str] = (),
+    has_targets: bool = True,
 ) -> Examples:
-    """Return the encoded rows. A file with no `target` column named is LIBSVM text."""
-    columns: tuple[Column, ...] = ()
-    decimal_comma, lines = False, None
-    if target is not None:
-        table = read_table(path, [target, *ignored, *categorical], dialect)
-        position, *left_out = table.find([target, *ignored])
-        target = table.names[position]
-        table, y, classifies = read_targets(table, position, classifies)
-        columns = choose_columns(table, {position, *left_out}, set(table.find(categorical)))
-        raw, decimal_comma = raw_features(columns, table), table.has_decimal_commas
-        lines = table.lines
-    elif is_table(path):
+    """Return a file's training rows. `classifies` is None if the targets are to decide that."""
+    if target is None and not is_table(path, dialect):
+        if any(roles):
+            raise ValueError(f"{path} is LIBSVM text, which has no columns to name.")
+        examples = _read_libsvm_examples(path, classifies, has_targets)
+    elif target is None and has_targets:
         with closing(iter_table(path, [], dialect)) as tables:
             names = listed(next(tables).names, 20)
         raise ValueError(f"Name the column to predict, with --target. {path} has {names}.")
-    elif ignored or categorical:
-        raise ValueError(f"{path} is LIBSVM text, which has no columns to name.")
     else:
-        raw, labels = read_libsvm(path)
-        y, classifies = numeric_targets(labels, classifies)
-    if classifies:
-        check_classes(y, f"{path}" if target is None else f"Column {target!r} of {path}")
-    # In data such as word counts, standardising would inflate the rare features.
-    are_counts = is_wide_and_thin(raw) and all(column.categories is None for column in columns)
-    scaling = scaling or ("unit" if are_counts else "standard")
-    encoder = replace(fit_encoder(columns, raw, scaling), decimal_comma=decimal_comma)
-    return Examples(encoder.transform(raw), y, classifies, encoder, scaling, target, lines)
+        named = [name for names in roles for name in names]
+        table, targets = read_table(path, [*filter(None, [target]), *named], dialect), None
+        if target is not None:
+            (position,) = table.find([target])
+            target = table.names[position]
+            if has_targets:
+                apart = position in table.find(roles.categorical)
+                table, targets = read_targets(table, position, classifies, apart)
+        examples = Examples(table, targets, target)
+    if examples.targets and examples.targets.classifies:
+        source = f"{path}" if target is None else f"Column {target!r} of {path}"
+        check_classes(examples.targets.y, source)
+    return examples
 
 
-def reread_examples(
-    path: FilePath, dialect: Dialect, encoder: Encoder, target: str | None, classes: Array | None
-) -> tuple[Matrix, Array]:
-    """Return rows and targets, encoded for a trained model that has these `classes`."""
-    if target is None:
-        if is_table(path):
-            raise ValueError(f"{path} is a table. Name the column to predict, with --target.")
-        raw, labels = read_libsvm(path, n_features=encoder.n_features)
-        X = encoder.transform(_narrowed(raw, encoder))
-        y = numeric_targets(labels, classes is not None)[0]
+def _read_libsvm_examples(path: FilePath, classifies: bool | None, has_targets: bool) -> Examples:
+    """Indices start at 1, unless the file has an index 0, as scikit-learn writes by default."""
+    rows = read_rows(path, first_index=0)
+    X, first_index = rows.X, int(rows.X.indices.min(initial=1) > 0)
+    if first_index == 0:
+        warn(f"{path} has an index 0, so the model counts features from 0 in every file.")
+    if (width := max(1, X.shape[1] - first_index)) > MAX_FEATURES:
+        raise ValueError(f"{path} has more than the limit of {MAX_FEATURES:,} features.")
+    X = type(X)((X.data, X.indices - first_index, X.indptr), (X.shape[0], width))
+    X.eliminate_zeros()
+    targets = numeric_targets(rows.leading[:, 0], classifies) if has_targets else None
+    return Examples(X, targets, None, first_index)
+
+
+def reread(
+    path: FilePath,
+    dialect: Dialect,
+    encoder: Encoder,
+    target: str | None,
+    classes: Any,
+    *,
+    has_targets: bool = True,
+    is_new: bool = False,
+) -> tuple[Any, Array | None]:
+    """Return a file's rows and targets, for a trained model that has these `classes`, or None.
+
+    The rows are a data frame from `Encoder.typed`, or a matrix if the model has no column names.
+    A file that `is_new` to the model loses the rows that `iter_queries` would skip.
+    """
+    y, classes = None, None if classes is None else np.asarray(classes).tolist()
+    if target is None and not is_table(path, dialect) and not encoder.columns:
+        width, first_index = encoder.n_features, encoder.first_index
+        raw, labels = read_libsvm(path, n_features=width, first_index=first_index)
+        X, y = _narrowed(raw, encoder), labels if has_targets else None
+    elif target is None and has_targets:
+        raise ValueError(f"Name the column of {path} that holds the targets, with --target.")
     else:
-        table = read_table(path, [target, *(column.name for column in encoder.columns)], dialect)
-        (position,) = table.find([target])
-        table, y, _ = read_targets(table, position, classes is not None)
-        X = _features(table, encoder, [position])
-    if classes is None:
-        return X, y
-    # A model from Python may have classes such as True or "1", which a file cannot tell apart.
-    by_text = {str(label): label for label in classes.tolist()}
-    return X, np.array([by_text.get(str(label), label) for label in y.tolist()])
+        targets = [target] if target is not None and has_targets else []
+        wanted = [*targets, *encoder.names]
+        table = read_table(path, wanted, dialect, _categories(encoder) if is_new else ())
+        if is_new and not len(table := _with_values(table, encoder)):
+            raise ValueError(f"{path} has no row with a value in the model's columns.")
+        if positions := table.find(targets):
+            keys = {spelling_key(str(label)) for label in classes or ()}
+            apart = len(keys) < len(classes or ())  # The model tells classes apart by their case.
+            table, (y, _, _) = read_targets(table, positions[0], classes is not None, apart)
+        X = encoder.typed(table) if encoder.columns else _in_order(table, encoder, positions)
+    return X, y if y is None or classes is None else as_classes(y, classes)
 
 
 def iter_queries(
     path: FilePath, dialect: Dialect, encoder: Encoder, kept: Sequence[str]
-) -> Iterator[tuple[Matrix, list[Array]]]:
-    """Yield encoded rows in parts, each with the cells of the `kept` columns."""
-    if not (encoder.columns or kept or is_table(path)):
-        for raw, _ in iter_libsvm(path, n_features=encoder.n_features):
-            yield encoder.transform(_narrowed(raw, encoder)), []
+) -> Iterator[tuple[Table | Matrix, list[Array]]]:
+    """Yield the rows to predict in parts, each with the cells of the `kept` columns."""
+    if not (encoder.columns or kept or is_table(path, dialect)):
+        width, first_index = encoder.n_features, encoder.first_index
+        for raw, _ in iter_libsvm(path, n_features=width, first_index=first_index):
+            yield _narrowed(raw, encoder), []
         return
-    wanted = [*(column.name for column in encoder.columns), *kept]
-    categories = {text for column in encoder.columns for text in column.categories or ()}
-    for table in iter_table(path, wanted, dialect, categories):
-        positions = table.find(kept)
-        yield _features(table, encoder, positions), [table.columns[p] for p in positions]
+    is_empty = True
+    for part in iter_table(path, [*encoder.names, *kept], dialect, _categories(encoder)):
+        if len(table := _with_values(part, encoder)):
+            is_empty, positions = False, table.find(kept)
+            rows = table if encoder.columns else _in_order(table, encoder, positions)
+            yield rows, [table.cells(position) for position in positions]
+    if is_empty:
+        raise ValueError(f"{path} has no row with a value in the model's columns.")
 
 
-def _features(table: Table, encoder: Encoder, others: list[int]) -> Matrix:
-    """Return encoded rows. With no column names, every column but the `others` is a feature."""
-    if encoder.columns:
-        return encoder.transform(table)
+def _categories(encoder: Encoder) -> set[str]:
+    return {text for column in encoder.columns for text in column.categories or ()}
+
+
+def _with_values(table: Table, encoder: Encoder) -> Table:
+    """Return the table without the rows in which every column that the model reads is empty."""
+    if not encoder.columns or (found := has_values(encoder.columns, table)).all():
+        return table
+    more = f", like {(~found).sum() - 1:,} more" * int((~found).sum() > 1)
+    warn(
+        f"{table.source}, {table.line(int(found.argmin()))}: skipped{more}, since it has no value "
+        "in any of the model's columns."
+    )
+    return table.take(found)
+
+
+def _in_order(table: Table, encoder: Encoder, others: list[int]) -> Matrix:
+    """Return every column but the `others`, for a model that knows its features by number."""
     names = [name for position, name in enumerate(table.names) if position not in others]
     if len(names) != encoder.n_features:
         raise ValueError(
             f"The model knows its {encoder.n_features} features by number, not by name, so a table "
             f"needs exactly those, in order. {table.source} has {len(names)}: {listed(names)}."
         )
-    return encoder.transform(raw_features(tuple(map(Column, names)), table))
+    return raw_features(tuple(map(Column, names)), table)
 
 
 def _narrowed(raw: Matrix, encoder: Encoder) -> Matrix:
-    if raw.shape[1] == (last := encoder.n_features):
+    if raw.shape[1] == encoder.n_features:
         return raw
-    warnings.warn(f"Features past index {last} are ignored: the model has none.", stacklevel=2)
-    return raw[:, :last]
+    last = encoder.n_features - 1 + encoder.first_index
+    warn(f"Features past index {last} are ignored: the model has none.")
+    return raw[:, : encoder.n_features]

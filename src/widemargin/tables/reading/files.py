@@ -1,26 +1,32 @@
-"""The rows of CSV and TSV files."""
+"""Reading a table from a file of any format."""
 
 import csv
 import io
-import re
-import warnings
-from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterable, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from numpy.dtypes import StringDType
 
-from widemargin.formats.files import FilePath, open_input
-from widemargin.tables.reading.header import Header, csv_reader, find_header, is_libsvm
-from widemargin.tables.table import Table, listed
+from widemargin.formats.files import COMPRESSIONS, FilePath, open_input
+from widemargin.tables.frames import table_of_frame
+from widemargin.tables.reading import libraries
+from widemargin.tables.reading.header import (
+    HEAD_LINES,
+    Header,
+    Row,
+    csv_reader,
+    find_header,
+    is_libsvm,
+    splittings,
+)
+from widemargin.tables.reading.rows import tables_of_rows
+from widemargin.tables.table import Table, listed, name_key
 
-#: The header must be among this many first lines.
-_HEAD_LINES = 100
-_CELLS_AT_ONCE = 2**18
-_TOTALS = re.compile(r"(grand |sub)?totals?:?|sum:?|summe:?|average:?", re.IGNORECASE)
+_WORKBOOKS, _PARQUET, _ARFF = (".xlsx", ".xlsm"), (".parquet", ".pq"), ".arff"
+_NOT_READ = ".xls", ".xlsb", ".ods", ".json", ".jsonl", ".zip"
 
 
 class Dialect(NamedTuple):
@@ -28,10 +34,14 @@ class Dialect(NamedTuple):
 
     encoding: str = "utf-8"
     decimal: str | None = None
+    sheet: str | None = None
+    has_header: bool = True
 
 
-def read_table(path: FilePath, wanted: Sequence[str], dialect: Dialect) -> Table:
-    parts = list(iter_table(path, wanted, dialect))
+def read_table(
+    path: FilePath, wanted: Sequence[str], dialect: Dialect, categories: Collection[str] = ()
+) -> Table:
+    parts = list(iter_table(path, wanted, dialect, categories))
     columns = [np.concatenate(pieces) for pieces in zip(*(p.columns for p in parts), strict=True)]
     return replace(parts[0], columns=columns, lines=np.concatenate([p.lines for p in parts]))
 
@@ -39,17 +49,34 @@ def read_table(path: FilePath, wanted: Sequence[str], dialect: Dialect) -> Table
 def iter_table(
     path: FilePath, wanted: Sequence[str], dialect: Dialect, categories: Collection[str] = ()
 ) -> Generator[Table, None, None]:
-    """Yield the file's rows in parts. Blank rows and lines above the header are skipped."""
-    if (suffix := Path(path).suffix.lower()) in (".xlsx", ".xls", ".ods", ".json", ".parquet"):
-        raise ValueError(f"{path}: {suffix} files are not read. Save the table as 'CSV UTF-8'.")
+    """Yield the file's rows in parts. The `wanted` names of columns help to find the header."""
+    suffix = _suffix(path)
     encoding = "utf-8-sig" if dialect.encoding == "utf-8" else dialect.encoding
+    if suffix in _NOT_READ:
+        raise ValueError(f"{path}: {suffix} files are not read. Save it as .xlsx or 'CSV UTF-8'.")
+    if dialect.sheet is not None and suffix not in _WORKBOOKS:
+        raise ValueError(f"--sheet is for .xlsx files, and {path} is not one.")
+    if not dialect.has_header and suffix in (*_PARQUET, _ARFF):
+        raise ValueError(f"{path} names its own columns. Leave out --no-header.")
     try:
-        with open_input(path) as binary, io.TextIOWrapper(binary, encoding, newline="") as file:
-            head = list(islice(file, _HEAD_LINES))
-            header = find_header(path, head, wanted)
-            rows = _rows(path, chain(head[header.line :], file), header)
-            rows = _without_totals(path, rows, categories)
-            yield from _tables(path, rows, header, dialect.decimal)
+        if suffix in _WORKBOOKS:
+            source, rows = libraries.read_worksheet(path, dialect.sheet, dialect.decimal)
+            header = find_header(source, {"": rows[:HEAD_LINES]}, wanted, dialect.has_header)
+            below = (row for row in rows if row[0] > header.line)
+            yield from tables_of_rows(source, below, header, dialect.decimal, categories)
+        elif suffix in (*_PARQUET, _ARFF):
+            is_arff = suffix == _ARFF
+            frame = libraries.read_arff(path, encoding) if is_arff else libraries.read_parquet(path)
+            if frame.empty:
+                raise ValueError(f"{path} has no rows.")
+            table = table_of_frame(frame, source=str(path))
+            yield replace(table, lines=1 + np.arange(len(table)), decimal=dialect.decimal)
+        else:
+            with open_input(path) as binary, io.TextIOWrapper(binary, encoding, newline="") as file:
+                head = list(islice(file, HEAD_LINES))
+                header = _text_header(path, head, wanted, dialect.has_header)
+                below = _text_rows(path, chain(head[header.line :], file), header)
+                yield from tables_of_rows(str(path), below, header, dialect.decimal, categories)
     except UnicodeError:
         raise ValueError(
             f"{path} is not {dialect.encoding} text. Save it as 'CSV UTF-8', or name its encoding, "
@@ -57,62 +84,41 @@ def iter_table(
         ) from None
 
 
-def is_table(path: FilePath) -> bool:
+def is_table(path: FilePath, dialect: Dialect) -> bool:
     """Whether a file is not LIBSVM text. A pipe cannot be looked into, and counts as LIBSVM."""
+    if dialect.sheet or not dialect.has_header or _suffix(path) in (*_WORKBOOKS, *_PARQUET, _ARFF):
+        return True
     if not Path(path).is_file():
         return False
     with open_input(path) as file:
         return not is_libsvm(file.read(2**16).decode("utf-8-sig", "replace").splitlines())
 
 
-def _rows(path: FilePath, lines: Iterable[str], header: Header) -> Iterator[tuple[int, list[str]]]:
-    """Yield each row that is not blank, with the line on which it starts."""
-    reader, width = csv_reader(lines, header.separator, strict=True), len(header.names)
-    line = header.line + 1
+def _suffix(path: FilePath) -> str:
+    name = Path(Path(path).name.lower())
+    return Path(name.stem).suffix if name.suffix in COMPRESSIONS else name.suffix
+
+
+def _text_header(
+    path: FilePath, head: list[str], wanted: Sequence[str], has_header: bool
+) -> Header:
+    heads, keys = splittings(head), set(map(name_key, wanted))
+    if has_header and "".join(head).strip() and is_libsvm(head):
+        cells = (cell for rows in heads.values() for _, row in rows for cell in row)
+        if ":" in "".join(head) and not any(name_key(cell) in keys for cell in cells):
+            raise ValueError(f"{path} is LIBSVM text, which has no column named {listed(wanted)}.")
+    return find_header(str(path), heads, wanted, has_header)
+
+
+def _text_rows(path: FilePath, lines: Iterable[str], header: Header) -> Generator[Row, None, None]:
+    """Yield each row, with the line on which it starts."""
+    reader, line = csv_reader(lines, header.separator, strict=True), header.line + 1
     try:
         for row in reader:
-            if any(map(str.strip, row)):
-                if len(row) < width or "".join(row[width:]).strip():
-                    hint = f" Is a {header.separator!r} outside quotes?" * (len(row) > width)
-                    raise ValueError(
-                        f"{path}, line {line}: the header has {width} columns, but this row has "
-                        f"{len(row)}: {listed(row, 3)}.{hint}"
-                    )
-                yield line, row[:width]
+            yield line, row
             line = header.line + reader.line_num + 1
     except csv.Error as error:
-        raise ValueError(f"{path}, line {line}: a quote is not closed ({error}).") from None
-
-
-def _without_totals(
-    path: FilePath, rows: Iterator[tuple[int, list[str]]], categories: Collection[str]
-) -> Iterator[tuple[int, list[str]]]:
-    """Drop a last row that starts with a word such as "Total", unless that word is a category."""
-    held, is_value = None, False
-    for entry in rows:
-        if held:
-            yield held
-            is_value = is_value or bool(_totals_word(held[1]))
-        held = entry
-    if held and not is_value and (word := _totals_word(held[1])) and word not in categories:
-        warnings.warn(f"{path}, line {held[0]}: skipped, as a row of totals.", stacklevel=2)
-    elif held:
-        yield held
-
-
-def _totals_word(row: list[str]) -> str | None:
-    first = next(filter(None, map(str.strip, row)))
-    return first if _TOTALS.fullmatch(first) else None
-
-
-def _tables(
-    path: FilePath, rows: Iterator[tuple[int, list[str]]], header: Header, decimal: str | None
-) -> Iterator[Table]:
-    step = 1 + max(_CELLS_AT_ONCE // len(header.names), 255)
-    if not (batch := list(islice(rows, step))):
-        raise ValueError(f"{path} has no rows below its header, which is line {header.line}.")
-    while batch:
-        lines, cells = zip(*batch, strict=True)
-        columns = list(np.strings.strip(np.array(cells, StringDType())).T)
-        yield Table(str(path), header.names, columns, np.array(lines), header.separator, decimal)
-        batch = list(islice(rows, step))
+        too_long = ", or a cell has over 131,072 characters" * ("limit" in str(error))
+        raise ValueError(
+            f"{path}, line {line}: a quote is not closed properly{too_long}."
+        ) from None

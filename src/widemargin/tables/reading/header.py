@@ -1,23 +1,38 @@
-"""Finding a text file's header and separator. The column names that the caller wants show both."""
+"""Finding a file's header, and a text file's separator. The wanted column names show both."""
 
 import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
-from widemargin.formats.files import FilePath
-from widemargin.tables.table import listed, loosely, tidy
+from widemargin.tables.numbers import DECIMAL_MARKS, read_number
+from widemargin.tables.table import listed, name_key, tidy, warn
 
-_SEPARATORS = ",", "\t", ";", "|"
+#: The header must be among this many first lines.
+HEAD_LINES = 100
+_SEPARATORS = ",", "\t", ";", "|", " "
 _LIBSVM_LINE = re.compile(r"\s*([+-]?[\d.][\d.e+-]*\s*(#|$)|(\S+\s+)?(\d+|qid):\S)")
+
+#: A line's number, and its cells.
+Row = tuple[int, list[str]]
 
 
 class Header(NamedTuple):
+    #: Empty for a worksheet.
     separator: str
-    #: The line on which the header ends.
+    #: The line on which the header ends, or 0 if the file has none.
     line: int
     names: list[str]
+    #: How many cells it has, with the empty ones at its end.
+    n_cells: int
+
+
+def csv_reader(lines: Iterable[str], separator: str, strict: bool) -> Any:
+    if separator == " ":  # Any run of spaces and tabs is one separator.
+        lines = (line.replace("\t", " ") for line in lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def is_libsvm(lines: Iterable[str]) -> bool:
@@ -25,42 +40,115 @@ def is_libsvm(lines: Iterable[str]) -> bool:
     return bool(_LIBSVM_LINE.match(first))
 
 
-def find_header(path: FilePath, head: list[str], wanted: Sequence[str]) -> Header:
-    """Return the first row that has the most wanted names, and is as wide as the other rows."""
-    if not "".join(head).strip():
-        raise ValueError(f"{path} is empty.")
-    keys, candidates = set(map(loosely, wanted)), []
+def splittings(head: list[str]) -> dict[str, list[Row]]:
+    """Return the first lines of a text file as each possible separator splits them."""
+    found = {}
     for separator in _SEPARATORS:
         reader = csv_reader(head, separator, strict=False)
         try:
-            rows = [(reader.line_num, _trimmed(row)) for row in reader if "".join(row).strip()]
+            found[separator] = [(reader.line_num, row) for row in reader]
         except csv.Error:
             continue
-        for width, count in Counter(len(row) for _, row in rows).most_common(1):
-            for line, row in rows:
-                known = len(keys.intersection(map(loosely, row)))
-                rank = known, len(row) >= width, count * (width > 1), width, -line
-                candidates.append((rank, Header(separator, line, row)))
+    return found
+
+
+def find_header(
+    source: str, heads: dict[str, list[Row]], wanted: Sequence[str], has_header: bool
+) -> Header:
+    """Return the first row that has the most wanted names, and is as wide as the other rows.
+
+    `heads` has the file's first rows for each separator. With no header, columns are numbered.
+    """
+    keys, candidates = set(map(name_key, wanted if has_header else ())), []
+    tables = {separator: _filled_rows(separator, rows) for separator, rows in heads.items()}
+    for separator, rows in tables.items():
+        for width, count in Counter(len(row.names) for row in rows).most_common(1):
+            # Free text has spaces too, so they separate only if nearly every row has as many.
+            if separator == " " and count < 0.8 * len(rows):
+                continue
+            is_split = width > 1, width > 1 and separator != " "
+            for row in rows:
+                known = len(keys.intersection(map(name_key, row.names))) if keys else 0
+                is_full = len(row.names) >= width or not has_header
+                rank = known, is_full, is_split, count * (width > 1), width, -row.line
+                candidates.append((rank, row))
     if not candidates:
-        raise ValueError(f"{path} has no header: a line of column names, above the rows.")
-    (known, *_), header = max(candidates, key=lambda candidate: candidate[0])
-    if not known and is_libsvm(head):
-        raise ValueError(f"{path} is LIBSVM text, which has no column named {listed(wanted, 3)}.")
-    numeric = [name for name in header.names if re.match(r"[+-]?\.?\d", name)]
-    if not known and 2 * len(numeric) > len(header.names):
+        problem = "is empty" if heads else "has a cell of over 131,072 characters"
+        raise ValueError(f"{source} {problem}.")
+    header = max(candidates, key=lambda candidate: candidate[0])[1]
+    rows = tables[header.separator]
+    if has_header:
+        _check_header(source, header, rows, keys)
+        return header
+    # The first row's last cells may be empty, and a worksheet's rows end at their last value.
+    width = max(len(row.names) for row in rows)
+    width = min(width, header.n_cells) if header.separator else width
+    names = [str(number + 1) for number in range(width)]
+    return Header(header.separator, 0, names, header.n_cells)
+
+
+def _filled_rows(separator: str, rows: list[Row]) -> list[Header]:
+    """Return each row that is not blank, as the header that it would be."""
+    headers = []
+    for line, row in rows:
+        cells = [tidy(cell) for cell in row]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            headers.append(Header(separator, line, cells, len(row)))
+    return headers
+
+
+def header_keys(cells: list[str]) -> list[str]:
+    """Return the cells as names. A byte-order mark within a file leaves quotes on the next cell."""
+    return [name_key(cell.strip('\ufeff" ')) for cell in cells]
+
+
+def _check_header(source: str, header: Header, rows: list[Header], keys: set[str]) -> None:
+    """Refuse a header that is a row of data, and warn of rows of data above a true one."""
+    own = set(header_keys(header.names))
+    data = [row for row in rows if set(header_keys(row.names)) != own]
+    others, below = [r.names for r in data], [r.names for r in data if r.line > header.line]
+    above = (row for row in rows if row.line < header.line and len(row.names) == len(header.names))
+    skipped = next((row for row in above if _is_data(row.names, below, set())), None)
+    if _is_data(header.names, others, keys) and (skipped or not _is_series(header.names, keys)):
         raise ValueError(
-            f"{path}, line {header.line}: expected column names, but found "
-            f"{listed(header.names, 4)}. Add a line of names above the rows."
+            f"{source}, line {(skipped or header).line}: expected column names, but found "
+            f"{listed((skipped or header).names, 4)}. If the file has no header, pass --no-header, "
+            "which names the columns 1, 2, 3 and so on."
         )
-    return header
+    if skipped:
+        warn(
+            f"{source}: the header is line {header.line}. The lines above it are skipped, "
+            f"although line {skipped.line} looks like a row of data."
+        )
 
 
-def csv_reader(lines: Iterable[str], separator: str, strict: bool) -> Any:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+def _is_series(cells: list[str], keys: set[str]) -> bool:
+    """Whether a row counts from 0 or 1, or has years or wavelengths in equal steps, as names do."""
+    whole = [int(cell) for cell in cells if cell.isdecimal() and len(cell) < 10]
+    steps = {second - first for first, second in pairwise(whole)}
+    if len(steps) != 1 or len(whole) < sum(map(_is_number, filter(None, cells))):
+        return False
+    if whole[0] >= 100:
+        return steps == {1} or (len(whole) > 2 and min(steps) > 0)
+    is_wanted = not keys or any(name_key(str(number)) in keys for number in whole)
+    return whole[0] < 2 and steps == {1} and is_wanted
 
 
-def _trimmed(row: list[str]) -> list[str]:
-    cells = [tidy(cell) for cell in row]
-    while not cells[-1]:
-        cells.pop()
-    return cells
+def _is_data(cells: list[str], rows: list[list[str]], keys: set[str]) -> bool:
+    """Whether most cells, and all that are wanted names, are numbers or recur in their column."""
+    alike = []
+    for position, cell in enumerate(cells):
+        column = [row[position] for row in rows if position < len(row)]
+        alike.append(_is_number(cell) or cell in column)
+        if not alike[-1] and 2 * sum(map(_is_number, filter(None, column))) > len(column):
+            return False  # A word above numbers is their name.
+    wanted = (name_key(cell) in keys for cell in cells)
+    is_named = any(is_wanted and not like for is_wanted, like in zip(wanted, alike, strict=True))
+    return not is_named and 2 * sum(alike) > len(cells)
+
+
+def _is_number(cell: str) -> bool:
+    """An empty cell counts as one."""
+    return any(read_number(cell, mark) is not None for mark in DECIMAL_MARKS)

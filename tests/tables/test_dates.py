@@ -1,0 +1,69 @@
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from widemargin.tables.dates import CALENDAR, read_dates
+from widemargin.tables.frames import table_of_frame
+
+LAYOUTS = [
+    "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%dT%H:%M:%S+05:30", "%Y/%m/%d %H:%M",
+    "%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M %p", "%d.%m.%Y %H:%M", "%d-%m-%Y %H:%M", "%d %b %Y %H:%M",
+    "%B %d, %Y %H:%M", "%a, %d %b %Y %H:%M:%S +0000", "%d-%b-%Y %H:%M", "%Y%m%dT%H%M",
+]  # fmt: skip
+
+
+def dates(cells, day_first=None):
+    seconds, day_first = read_dates(table_of_frame(pd.DataFrame({"d": cells})), 0, day_first)
+    return pd.to_datetime(seconds, unit="s").tolist(), day_first
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@given(st.datetimes(datetime(1900, 1, 1), datetime(2100, 1, 1)))
+def test_any_date_reads_back_in_any_layout(layout, moment):
+    moments = [moment.replace(second=0, microsecond=0), datetime(2024, 1, 31, 13, 5)]
+    assert dates([each.strftime(layout) for each in moments])[0] == moments
+
+
+def test_typed_dates_keep_their_own_clock_and_empty_cells_stay_empty():
+    moments = pd.to_datetime(["2024-01-31 23:30", None])
+    for cells in moments, moments.tz_localize("Asia/Tokyo"), ["2024-01-31 23:30", "n/a"]:
+        assert dates(cells)[0] == moments.tolist()
+
+
+def test_the_training_rows_order_settles_a_doubtful_date():
+    assert dates(["13/02/2024"])[1] is True
+    assert dates(["01/02/2024"], day_first=True)[0] == [datetime(2024, 2, 1)]
+    assert dates(["01/02/2024"], day_first=False)[0] == [datetime(2024, 1, 2)]
+    assert dates(["01.02.2024", "03/03/24"])[0] == [datetime(2024, 2, 1), datetime(2024, 3, 3)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "day_first", "message"),
+    [
+        (["01/01/2024", "01/02/2024"], None, "row 1, .*the day or the month may come first"),
+        (["13/02/2024", "02/13/2024"], None, "row 1, .*with the day first, as in the other rows"),
+        (["13/02/2024"], False, "with the month first, as in the training rows"),
+        (["2024-02-30"], None, "'2024-02-30' is not a date"),
+        (["2024/13/01"], None, "is not a date"),
+        ([45000], None, "'45000' is not a date"),
+        (["March"], None, "'March' is not a date"),
+    ],
+)
+def test_a_doubtful_date_is_refused(cells, day_first, message):
+    with pytest.raises(ValueError, match=message):
+        dates(cells, day_first)
+
+
+def test_the_calendar_agrees_with_pandas():
+    moments = pd.date_range("1965-01-01", "2040-01-01", freq="1009h")
+    seconds = read_dates(table_of_frame(pd.DataFrame({"d": moments})), 0)[0]
+    assert list(CALENDAR["weekend"](seconds)) == list(moments.dayofweek >= 5)
+    turns = {"weekday": moments.dayofweek / 7, "hour": moments.hour / 24}
+    for cycle, turn in (turns | {"season": (moments.dayofyear - 1) / 365.25}).items():
+        point = CALENDAR[f"{cycle}_cos"](seconds) + 1j * CALENDAR[f"{cycle}_sin"](seconds)
+        slack = 0.03 if cycle == "season" else 1e-12  # Leap years shift a date by up to a day.
+        np.testing.assert_allclose(point, np.exp(2j * np.pi * np.asarray(turn)), atol=slack)
