@@ -24,7 +24,7 @@ from widemargin.estimators.base import Estimator, with_parameters
 from widemargin.estimators.inputs import checked_weights
 from widemargin.estimators.kernel.base import KernelEstimator
 from widemargin.estimators.kernel.inputs import training_rows
-from widemargin.estimators.search.cells import Grid, Outcome
+from widemargin.estimators.search.cells import Grid, Outcome, joined
 from widemargin.kernels.kernel import row_count
 from widemargin.kernels.kinds import kind_of
 from widemargin.kernels.parameters import KernelParameters
@@ -118,11 +118,21 @@ class Search(Estimator):
         -------
         self
         """
+        return self._fit(X, y, sample_weight, groups)
+
+    def _fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, features_of: Any = None
+    ) -> Any:
+        """`features_of`, given a fold's training rows, returns that fold's own version of X."""
         with self._fitting():
             on_cluster = self.distributed or is_dask(X)
             X, y, sample_weight, groups = map(gathered, (X, y, sample_weight, groups))
             grid, axes = self._grid(X, y, sample_weight, groups)
-            outcomes = self._score(grid, on_cluster)
+            if features_of is None:
+                outcomes = self._score(grid, on_cluster)
+            else:
+                parts = [self._score(part, on_cluster, True) for part in grid.by_fold(features_of)]
+                outcomes = [joined(cell) for cell in zip(*parts, strict=True)]
             best = max(outcomes, key=_merit)
             if math.isnan(_mean_score(best)):
                 raise ValueError("Every cell's score is NaN. Does each fold hold enough rows?")
@@ -181,17 +191,21 @@ class Search(Estimator):
             axes["gamma"] = axis(self.gammas, multiples[0] * scale, multiples[1] * scale)
         return axes
 
-    def _score(self, grid: Grid, on_cluster: bool) -> list[Outcome]:
+    def _score(self, grid: Grid, on_cluster: bool, is_part: bool = False) -> list[Outcome]:
         cells = grid.cells()
         outcomes: list[Outcome] = []
         lock, name = threading.Lock(), type(self).__name__
-        with tqdm(total=len(cells), desc=name, unit="cell", disable=not self.verbose) as bar:
+        with tqdm(
+            total=len(cells), desc=name, unit="cell", disable=not self.verbose, leave=not is_part
+        ) as bar:
 
             def report(outcome: Outcome) -> None:
                 with lock:
                     outcomes.append(outcome)
                     outcomes.sort(key=_merit)
-                    for beaten in outcomes[:-1]:
+                    # A cell that is beaten on one fold may yet win, and be calibrated.
+                    may_win = is_part and getattr(self, "probability", False)
+                    for beaten in [] if may_win else outcomes[:-1]:
                         beaten.held_out = []
                     bar.set_postfix_str(f"best {_mean_score(outcomes[-1]):.4g}", refresh=False)
                     bar.update()
@@ -222,7 +236,7 @@ class Search(Estimator):
             f"{len(unsolved)} of {len(outcomes)} cells were not solved to tol: see "
             f"cv_results_['status']. {effect} Scale the data, raise max_time or narrow the grid.",
             ConvergenceWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
 
     def _warn_of_edges(self, axes: Axes) -> None:
@@ -235,7 +249,7 @@ class Search(Estimator):
             warnings.warn(
                 f"The best cell lies on the edge of the grid: {' and '.join(edges)} value tried. "
                 "A wider grid may find a better one.",
-                stacklevel=3,
+                stacklevel=4,
             )
 
     def _to_plain(self, attributes: dict[str, Any]) -> dict[str, Any]:

@@ -2,14 +2,14 @@
 
 import copy
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from sklearn.base import is_classifier
 from sklearn.metrics import accuracy_score, r2_score
 
-from widemargin.estimators.kernel.inputs import kernel_parameters
+from widemargin.estimators.kernel.inputs import kernel_parameters, training_rows
 from widemargin.kernels.kernel import take_rows
 from widemargin.models.prediction import most_voted
 from widemargin.runtime.arrays import Array, Floats
@@ -26,6 +26,17 @@ class Outcome:
     seconds: float
     #: For each fold and class pair.
     held_out: list[list[HeldOut]]
+
+
+def joined(parts: Sequence[Outcome]) -> Outcome:
+    """Return one cell's outcome, from those of its folds."""
+    return Outcome(
+        parts[0].number,
+        [score for part in parts for score in part.scores],
+        replace(combine([part.certificate for part in parts]), pairs=()),
+        sum(part.seconds for part in parts),
+        [fold for part in parts for fold in part.held_out],
+    )
 
 
 @dataclass(frozen=True)
@@ -49,6 +60,16 @@ class Grid:
             Cell(number, estimator._machine(), kernel_parameters(estimator).resolved(X, weights))
             for number, estimator in enumerate(estimators)
         ]
+
+    def by_fold(self, features_of: Callable[[Array], Any]) -> Iterator["Grid"]:
+        """Yield a grid for each fold, on its own features. The folds share a cell's `max_time`."""
+        folds = self.validation.folds
+        for fold, shared in zip(folds, self.estimators, strict=True):
+            estimator = copy.copy(shared)
+            estimator.max_time = shared.max_time and shared.max_time / len(folds)
+            X = training_rows(estimator, features_of(fold.targets.weights.nonzero()[0]))
+            validation = self.validation._replace(X=X, folds=[fold], limits=estimator._limits)
+            yield replace(self, validation=validation, estimators=[estimator])
 
     def _estimator(self, fold: int, cell: int) -> Any:
         estimator = copy.copy(self.estimators[fold])

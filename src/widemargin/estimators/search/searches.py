@@ -62,7 +62,7 @@ class SVCCV(ClassifierMixin, Search):
         estimator._targets(grid.y, weights)
         complete = [
             pairs
-            for fold, pairs in zip(grid.estimators, best.held_out, strict=True)
+            for fold, pairs in zip(grid.estimators, best.held_out, strict=False)
             if self.probability and len(fold.classes_) == len(estimator.classes_)
         ]
         if not complete:  # No probabilities are wanted, or every fold lacks a class.
