@@ -20,7 +20,8 @@ from widemargin.models.libsvm import LibsvmModel, are_labels, widened
 from widemargin.models.model import KernelModel, model_to_plain, pair_numbers
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.solvers.dual.formulations import Machine
-from widemargin.tables.encoder import Encoder, Scaling
+from widemargin.tables.encoder import Encoder
+from widemargin.tables.scaling import Scaling
 
 _ESTIMATORS: dict[str, Any] = {
     kind._formulation: kind for kind in (SVC, NuSVC, OneClassSVM, SVR, NuSVR)

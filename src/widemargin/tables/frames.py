@@ -59,4 +59,4 @@ def _cells(series: Any) -> Array:
     except TypeError:  # Cells such as lists cannot be hashed.
         codes, values = pd.factorize(series.map(str, na_action="ignore"))
     # A missing value has the code −1.
-    return np.array([*map(cell_text, values.tolist()), ""], StringDType())[np.asarray(codes)]
+    return np.asarray(np.array([*map(cell_text, values.tolist()), ""], StringDType())[codes])

@@ -73,7 +73,9 @@ def damaged(content, choose):
             start = max(content.rfind(mark, 0, start) for mark in (b",", b";", b"\n", b">")) + 1
         cell = re.match(rb"[\w.-]*", content[start:]).end()
         piece = choose.choice([b"", content[other : other + 40], *choose.choices(PIECES, k=4)])
-        content = content[:start] + piece + content[start + choose.choice([0, 1, 10, cell, cell, cell]) :]
+        content = (
+            content[:start] + piece + content[start + choose.choice([0, 1, 10, cell, cell, cell]) :]
+        )
     return content
 
 

@@ -15,7 +15,6 @@ from widemargin.cli.options import (
     add_threshold,
     check_outputs,
     dialect_of,
-    whole_number,
 )
 
 
@@ -27,7 +26,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--output", "-o", type=Path, metavar="FILE", help="default: standard output")
     add("--probability", action="store_true", help="add each class's probability")
     add("--decision", action="store_true", help="add the decision values")
-    add("--reasons", type=whole_number(1), metavar="N", help="add the N columns that count most")
     add_threshold(parser)
     add("--keep", **COLUMNS, help="copy a column, such as an identifier; may be repeated")
     add_file_options(parser)
@@ -92,9 +90,3 @@ def _outputs(model: Any, rows: Any, arguments: argparse.Namespace) -> Iterator[t
             names = [f"decision_{label}" for label in classes[len(classes) == 2 :]]
         values = estimator.decision_function(X).reshape(len(predicted), -1)
         yield from zip(names or ["decision"], values.T, strict=True)
-    if arguments.reasons:
-        from widemargin.explain.predictions.reasons import reasons
-
-        found = reasons(model, model._typed(rows), arguments.reasons, predicted)
-        for name, column in found.items():
-            yield name, spelled(column) if name == "runner_up" else column
