@@ -138,6 +138,7 @@ def test_warnings_name_the_parameter_that_would_use_a_column(X, y):
         warnings.simplefilter("always")
         TableModel(SVC()).fit(X.assign(age=X.age.where(X.index > 0), outcome=y), y)
     notes = [str(warning.message) for warning in caught]
+    assert {warning.filename for warning in caught} == {__file__}
     for part in "date=['joined']", "text=['note']", "categorical=['id']", "it is the target":
         assert sum(part in note for note in notes) == 1
     assert [note for note in notes if "Empty" in note] == [
@@ -179,12 +180,13 @@ def small():
 
 
 @given(CELLS, CELLS)
-def test_one_row_is_encoded_as_it_is_among_others(small, number, category):
+def test_a_few_rows_are_encoded_as_they_are_among_many(small, number, category):
     def features(rows):
         try:
-            return small.transform(rows)[0].tolist()
+            with warnings.catch_warnings(record=True, action="always") as caught:
+                return small.transform(rows)[0].tolist(), [str(w.message) for w in caught]
         except ValueError:
             return None
 
     row = {"c": category, "n": number}
-    assert features([row]) == features(pd.DataFrame([row])) == features([row, row])
+    assert features([row]) == features(pd.DataFrame([row])) == features([row] * 99)

@@ -49,7 +49,7 @@ def test_the_training_rows_order_settles_a_doubtful_date():
         (["13/02/2024"], False, "with the month first, as in the training rows"),
         (["2024-02-30"], None, "'2024-02-30' is not a date"),
         (["2024/13/01"], None, "is not a date"),
-        ([45000], None, "'45000' is not a date"),
+        ([45000], None, "'45000' is not a date, but perhaps a count of days"),
         (["March"], None, "'March' is not a date"),
     ],
 )

@@ -23,7 +23,8 @@ from widemargin.tables.encoder import (
     encoder_to_plain,
     learn_encoder,
 )
-from widemargin.tables.frames import as_frame, table_of_frame
+from widemargin.tables.features import raw_features_of_records
+from widemargin.tables.frames import as_frame, few_records, table_of_frame
 from widemargin.tables.table import Table, TableWarning, tidy, warn
 from widemargin.tables.targets import as_classes
 
@@ -180,8 +181,9 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
 
     def transform(self, X: Any) -> Any:
         """Return the features that `estimator_` sees for these rows."""
-        cells = _only_row(X) if hasattr(self, "encoder_") and self.encoder_.columns else None
-        raw = None if cells is None else self.encoder_.raw_row(cells)
+        columns = self.encoder_.columns if hasattr(self, "encoder_") else ()
+        records = few_records(X) if columns else None
+        raw = raw_features_of_records(columns, records) if records else None
         rows = self._rows(X) if raw is None else raw
         features = self.encoder_.transform(rows)
         names = getattr(self.estimator_, "feature_names_in_", None)
@@ -323,10 +325,3 @@ def assemble(estimator: Any, encoder: Encoder, target: str | None = None) -> Tab
     model = TableModel(estimator)
     model._adopt(estimator, encoder, target, None)
     return model
-
-
-def _only_row(X: Any) -> dict[Any, Any] | None:
-    """Return the cells by name if X is one row of a data frame, or a list of one dictionary."""
-    if isinstance(X, pd.DataFrame) and len(X) == 1 and X.columns.is_unique:
-        return dict(zip(X.columns.tolist(), X.to_numpy(object)[0].tolist(), strict=True))
-    return X[0] if isinstance(X, list) and len(X) == 1 and isinstance(X[0], dict) else None

@@ -70,13 +70,15 @@ def read_dates(
     seconds = [_read_date(text, bool(day_first)) for text in texts]
     if None in seconds:
         code = seconds.index(None)
-        order = ""
+        detail = ""
         if day_first is not None and _YEAR_LAST.search(texts[code]):
-            order = f" with the {'day' if day_first else 'month'} first, as in the "
-            order += "training rows" if was_known else "other rows"
+            detail = f" with the {'day' if day_first else 'month'} first, as in the "
+            detail += "training rows" if was_known else "other rows"
+        elif re.fullmatch(r"\d{5,}(\.\d+)?", texts[code]):
+            detail = ", but perhaps a count of days or seconds from an unknown start"
         raise ValueError(
             f"{table.place(position, int((codes == code).argmax()))}: {listed([texts[code]])} is "
-            f"not a date{order}. Write it as 2024-01-31, or leave it empty."
+            f"not a date{detail}. Write it as 2024-01-31, or leave it empty."
         )
     return np.array(seconds, np.float64)[codes], day_first
 

@@ -80,9 +80,10 @@ class Encoder:
         if raw.shape[1] != self.n_features:
             raise ValueError(f"The rows have {raw.shape[1]} features, not {self.n_features}.")
         with np.errstate(over="ignore"):  # The estimator refuses an infinity.
-            if self.is_sparse:
+            if self.is_sparse and sparse.issparse(raw):
                 return self.scaling.of_sparse_rows(raw)
-            return ((raw.toarray() if sparse.issparse(raw) else raw) - self.offset) * self.factor
+            X = ((raw.toarray() if sparse.issparse(raw) else raw) - self.offset) * self.factor
+        return sparse.csr_array(X) if self.is_sparse else X
 
     def typed(self, table: Table) -> Any:
         """Return a data frame of the columns in the table's own units, indexed by its lines."""
@@ -91,22 +92,6 @@ class Encoder:
             if column.kind == "date":
                 values[number] = np.round(values[number] * 1e6).astype("datetime64[us]")
         return pd.DataFrame(dict(zip(self.names, values, strict=True))).set_axis(table.lines)
-
-    def raw_row(self, cells: dict[Any, Any]) -> Floats | None:
-        """Return one row's raw features, or None unless each cell is a number or a known category.
-
-        This is a short cut: for one row, making a `Table` costs far more than the prediction.
-        """
-        raw = np.zeros((1, self.n_features))
-        for column, span in zip(self.columns, self.spans, strict=True):
-            cell = cells.get(column.name)
-            if column.kind == "number" and type(cell) in (int, float) and abs(cell) < 1e308:  # type: ignore[arg-type]
-                raw[0, span.start] = cell
-            elif type(cell) in (str, bool, int) and str(cell) in column.codes:
-                raw[0, span.start + column.codes[str(cell)]] = 1.0
-            else:
-                return None
-        return raw
 
 
 class Encoded(NamedTuple):

@@ -12,7 +12,9 @@ from scipy import sparse
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.tables.dates import CALENDAR, read_dates
 from widemargin.tables.numbers import NO_NUMBER, number_text, read_number
-from widemargin.tables.table import Table, listed, loosely, spelling_key, warn
+from widemargin.tables.table import Table, cell_text, listed, loosely, spelling_key, warn
+
+_PLAIN_TYPES = int, float, bool, str, type(None)
 
 
 @dataclass(frozen=True)
@@ -138,6 +140,38 @@ def _features(column: Column, values: Any) -> Matrix:
             return sparse.csr_array(entries, (len(values), column.n_features))
         case _:
             assert_never(column.kind)
+
+
+def raw_features_of_records(
+    columns: tuple[Column, ...], rows: list[dict[Any, Any]]
+) -> Floats | None:
+    """Return `raw_features` if each cell is a number, a known category or NaN, and else None.
+
+    This is a short cut: for a few rows, making a `Table` costs far more than the prediction.
+    """
+    if any(column.terms or column.calendar for column in columns):
+        return None
+    raw, start, filled = np.zeros((len(rows), sum(c.n_features for c in columns))), 0, []
+    for column in columns:
+        for number, row in enumerate(rows):
+            cell = row.get(column.name, ...)
+            if type(cell) not in _PLAIN_TYPES:
+                return None
+            if column.kind == "category":
+                if (code := column.codes.get(cell_text(cell))) is None:
+                    return None
+                raw[number, start + code] = 1.0
+            elif type(cell) in (int, float) and abs(cell) < 1e308:
+                raw[number, start] = cell
+            elif cell_text(cell) == "" and column.fill is not None:
+                raw[number, start] = column.fill
+                filled.append(column)
+            else:
+                return None
+        start += column.n_features
+    if filled:
+        _warn_of_filling(list(dict.fromkeys(filled)))
+    return raw
 
 
 def _warn_of_filling(columns: list[Column]) -> None:

@@ -10,6 +10,9 @@ from numpy.dtypes import StringDType
 from widemargin.runtime.arrays import Array
 from widemargin.tables.table import DATA_FRAME, Table, cell_text, name_key, tidy
 
+#: Up to this many rows are quicker to encode cell by cell than column by column.
+_FEW_ROWS = 64
+
 
 def as_frame(X: Any, *layouts: Sequence[str]) -> Any:
     """Return the rows as a pandas data frame.
@@ -29,6 +32,15 @@ def as_frame(X: Any, *layouts: Sequence[str]) -> Any:
     raise ValueError(
         f"The rows have {frame.shape[1]} columns, but the model needs {len(layouts[0])}."
     )
+
+
+def few_records(X: Any) -> list[dict[Any, Any]] | None:
+    """Return each row's cells by name, if X is a short data frame or list of dictionaries."""
+    if isinstance(X, pd.DataFrame) and len(X) <= _FEW_ROWS and X.columns.is_unique:
+        names = X.columns.tolist()
+        return [dict(zip(names, row, strict=True)) for row in X.to_numpy(object).tolist()]
+    is_short = isinstance(X, list) and len(X) <= _FEW_ROWS
+    return X if is_short and all(isinstance(row, dict) for row in X) else None
 
 
 def table_of_frame(

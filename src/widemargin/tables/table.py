@@ -9,6 +9,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
+from inspect import currentframe
+from itertools import takewhile
+from traceback import walk_stack
 from typing import Any
 
 import numpy as np
@@ -36,7 +39,10 @@ class TableWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, TableWarning, stacklevel=2)
+    """Issue a `TableWarning` that points at the first caller outside this package."""
+    modules = (frame.f_globals.get("__package__") or "" for frame, _ in walk_stack(currentframe()))
+    depth = len(list(takewhile(lambda name: name.startswith("widemargin"), modules)))
+    warnings.warn(message, TableWarning, stacklevel=depth + 1)
 
 
 @dataclass(frozen=True, eq=False)
