@@ -46,9 +46,11 @@ def results():
     flat = widemargin.SVC(gamma=1e-9).fit(X, y)
     return {
         "load(table model)": widemargin.load(RECORD.with_name("version-1") / "table.wm"),
+        "explain.check()": explain.check(X, y, [0, 0, 0], 0),
         "explain.compare()": explain.compare(run.model, flat, X, y),
         "explain.diagnose()[0]": explain.diagnose(flat, X, y)[0],
         "explain.samples()": explain.samples(run.model, X, y),
+        "explain.step()": explain.step(X, y, [0, 0, 0], 0, 0, 2),
         "explain.trace()": run,
         "explain.trace(textbook).steps[0]": run.steps[0],
         "explain.trace(auto).steps[0]": explain.trace(widemargin.SVC(), X, y).steps[0],

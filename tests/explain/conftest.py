@@ -6,7 +6,7 @@ from sklearn.datasets import make_moons
 matplotlib.use("agg")
 
 
-@pytest.fixture(params=["platt", "simplified", "second-order"])
+@pytest.fixture(params=["platt", "simplified", "second-order", "worst-violator"])
 def textbook(request):
     return request.param
 

@@ -9,9 +9,11 @@ from widemargin.explain.page.report import report
 from widemargin.explain.plots.boundary import plot_boundary
 from widemargin.explain.plots.charts import plot_progress, plot_scores, plot_step
 from widemargin.explain.predictions.samples import samples
+from widemargin.explain.solver.by_hand import check, step
 from widemargin.explain.solver.tracing import trace
 
 __all__ = [
+    "check",
     "compare",
     "diagnose",
     "plot_boundary",
@@ -20,5 +22,6 @@ __all__ = [
     "plot_step",
     "report",
     "samples",
+    "step",
     "trace",
 ]

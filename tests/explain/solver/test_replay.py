@@ -1,4 +1,4 @@
-"""A trace is replayed from the formulas of docs/derivation.md, given only each step's i and j."""
+"""A trace is replayed from the formulas of docs/theory, given only each step's i and j."""
 
 import numpy as np
 import pytest
@@ -139,4 +139,22 @@ def test_platt_uses_both_sweeps_and_every_kind_of_partner_as_its_reasons_say():
         alpha[[step.i, step.j]] = step.alpha_i, step.alpha_j
     reasons = " ".join(step.reason for step in run.steps)
     for part in "sweep of all", "sweep of the free", "largest", "a free row", "any row":
+        assert part in reasons
+
+
+def test_the_worst_violator_goes_first_with_the_partner_that_its_reason_names():
+    X, labels = blobs(40)
+    run = explain.trace(SVC(gamma=0.5, solver="worst-violator"), X, labels)
+    K, y, alpha = model_gram(run.model, X, X), 2.0 * labels - 1, np.zeros(40)
+    for step in run.steps:
+        E = K @ (alpha * y) + step.old_b - y
+        breach = np.maximum(-y * E * (alpha < 1), y * E * (alpha > 0))
+        up, low = np.where(y > 0, alpha < 1, alpha > 0), np.where(y > 0, alpha > 0, alpha < 1)
+        can_move = (up & (E[low].max() - E > 5e-4)) | (low & (E - E[up].min() > 5e-4))
+        assert breach[step.i] == pytest.approx(breach[can_move].max())
+        if "j has the largest" in step.reason:
+            assert abs(step.error_i - step.error_j) == pytest.approx(abs(E - E[step.i]).max())
+        alpha[[step.i, step.j]] = step.alpha_i, step.alpha_j
+    reasons = " ".join(step.reason for step in run.steps)
+    for part in "largest", "a free row", "any row":
         assert part in reasons

@@ -1,6 +1,6 @@
 import pytest
 
-TEXTBOOK = ["platt", "simplified", "second-order"]
+TEXTBOOK = ["platt", "simplified", "second-order", "worst-violator"]
 
 
 @pytest.fixture(params=TEXTBOOK)

@@ -1,4 +1,4 @@
-"""Proofs of the formulas in docs/derivation.md.
+"""Proofs of the formulas in docs/theory.
 
 There are three rows: i, j, and k, which is held still. W and f are sums over the rows, so k stands
 for any number of them.
@@ -74,6 +74,22 @@ def test_the_unclipped_step_is_the_top_of_the_parabola(y):
     assert expand(along.diff(change, 2) + eta) == 0
     height = along.subs(change, top) - dual(alpha, y)
     assert sympy.cancel(height - (E[i] - E[j]) ** 2 / eta / 2) == 0
+
+
+def test_the_two_substitutions(y):
+    new_j, v_i, v_j, zeta = symbols("new_j v_i v_j zeta")
+    s, E, new_i = y[i] * y[j], errors(alpha, y, b), zeta - y[i] * y[j] * new_j
+    slope = 1 - s + s * zeta * (K[i, i] - K[i, j]) + y[j] * (v_i - v_j) - eta * new_j
+    of_the_rest = {v: alpha[k] * y_k * K[n, k] for v, n in ((v_i, i), (v_j, j))}
+    along = dual(Matrix([new_i, new_j, alpha[k]]), y)
+    assert expand(along.diff(new_j) - slope.subs(of_the_rest)) == 0
+
+    by_errors = {
+        v: E[n] + y[n] - b - alpha[i] * y[i] * K[n, i] - alpha[j] * y[j] * K[n, j]
+        for v, n in ((v_i, i), (v_j, j))
+    }
+    slope = slope.subs({**by_errors, zeta: alpha[i] + s * alpha[j]})
+    assert expand(slope - y[j] * (E[i] - E[j]) + eta * (new_j - alpha[j])) == 0
 
 
 def test_l_and_h_are_where_the_line_leaves_the_box(y):

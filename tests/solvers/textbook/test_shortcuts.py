@@ -1,6 +1,7 @@
 """Each test fails for a solver that takes one of the shortcuts that tutorials take."""
 
 from itertools import permutations
+from random import Random
 
 import numpy as np
 import pytest
@@ -39,7 +40,7 @@ def test_a_useless_first_partner_does_not_end_the_run(solver):
 def test_the_cache_holds_the_error_of_every_row(textbook):
     X, y = small_problem(0)
     state = start(X, y)
-    for _ in METHODS[textbook](state):
+    for _ in METHODS[textbook](state, Random(0)):
         assert_allclose(state.errors, state.K @ (state.alpha * y) + state.b - y, atol=1e-10)
         if state.violation() <= state.tol:
             break

@@ -1,7 +1,9 @@
-"""What `diagnose` returns."""
+"""The findings of `diagnose` and `check`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+from widemargin.explain.notebook import html_table
 
 
 @dataclass(frozen=True)
@@ -15,13 +17,20 @@ class Finding:
     def __str__(self) -> str:
         return f"{self.message} {self.remedy}"
 
+    def _repr_html_(self) -> str:
+        return html_table([("Found", self.message), ("Remedy", self.remedy)], caption=self.kind)
+
 
 class Findings(list[Finding]):
-    """A list that prints as text."""
+    """A list that prints as text, and in a notebook as a table."""
 
     def __repr__(self) -> str:
         lines = [f"- {finding.message}\n  {finding.remedy}" for finding in self]
         return "\n".join(lines) or "Nothing amiss was found."
+
+    def _repr_html_(self) -> str:
+        rows = [(finding.kind, finding.message, finding.remedy) for finding in self]
+        return html_table(rows, "Findings") if self else f"<p>{self!r}</p>"
 
 
 def listed(items: Sequence[str], total: int) -> str:

@@ -1,4 +1,4 @@
-"""Three ways to choose the next pair. Each yields its steps, and ends if it finds no more."""
+"""Four ways to choose the next pair. Each yields its steps, and ends if it finds no more."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import partial
@@ -14,9 +14,9 @@ from widemargin.solvers.textbook.step import Working, take_step
 Partners = Callable[[int], Iterator[tuple[int, str]]]
 
 
-def simplified(state: State) -> Iterator[Working]:
+def simplified(state: State, random: Random) -> Iterator[Working]:
     """Sweep all rows in order. A row that breaks KKT gets a partner at random."""
-    random, n = Random(0), len(state.y)
+    n = len(state.y)
 
     def partners(i: int) -> Iterator[tuple[int, str]]:
         useful, j = state.useful_partners(i), (i + random.randrange(1, n)) % n
@@ -26,23 +26,36 @@ def simplified(state: State) -> Iterator[Working]:
         for other in _starting_at(j, useful):
             yield other, "the random partner gained too little, so j is the next row that gains"
 
-    while (yield from _sweep(state, range(n), "all rows", partners)):
+    while (yield from _sweep(state, range(n), "in a sweep of all rows", partners)):
         pass
 
 
-def platt(state: State) -> Iterator[Working]:
+def platt(state: State, random: Random) -> Iterator[Working]:
     """Sweep all rows once, then only the free rows until none of them breaks KKT, and repeat."""
-    partners = partial(_platt_partners, state, Random(0))
-    while (yield from _sweep(state, range(len(state.y)), "all rows", partners)):
-        while (yield from _sweep(state, np.flatnonzero(state.free), "the free rows", partners)):
+    partners = partial(_platt_partners, state, random, prefers_free=True)
+    whole, free = "in a sweep of all rows", "in a sweep of the free rows"
+    while (yield from _sweep(state, range(len(state.y)), whole, partners)):
+        while (yield from _sweep(state, np.flatnonzero(state.free), free, partners)):
             pass
 
 
-def _platt_partners(state: State, random: Random, i: int) -> Iterator[tuple[int, str]]:
+def worst_violator(state: State, random: Random) -> Iterator[Working]:
+    """Take the row that breaks KKT most. If it has no partner that gains, take the next worst."""
+    partners = partial(_platt_partners, state, random, prefers_free=False)
+    where = "more than any other row that can move"
+    while step := next(
+        _sweep(state, np.argsort(-state.breaches(), kind="stable"), where, partners), None
+    ):
+        yield step
+
+
+def _platt_partners(
+    state: State, random: Random, i: int, prefers_free: bool
+) -> Iterator[tuple[int, str]]:
     useful, free, n = state.useful_partners(i), state.free, len(state.y)
     # The step is (Eᵢ − Eⱼ)/η long, so a large difference in error promises a long one.
     difference, among = np.abs(state.errors - state.errors[i]), "all rows"
-    if np.count_nonzero(free) > free[i]:
+    if prefers_free and np.count_nonzero(free) > free[i]:
         difference, among = difference * free, "the free rows"
     j = int(difference.argmax())
     if useful[j]:
@@ -53,7 +66,7 @@ def _platt_partners(state: State, random: Random, i: int) -> Iterator[tuple[int,
         yield j, "no free row gained, so j is any row that does, from a random start"
 
 
-def second_order(state: State) -> Iterator[Working]:
+def second_order(state: State, random: Random) -> Iterator[Working]:
     """Take the worst violator in UP, and the partner in LOW whose parabola has the highest top."""
     reason = "i has the lowest error in UP; of the rows in LOW, j has the largest (Eᵢ − Eⱼ)²/η"
     diagonal = state.K.diagonal().copy()
@@ -66,19 +79,18 @@ def second_order(state: State) -> Iterator[Working]:
         if step is None:
             break
         yield step
-    yield from platt(state)  # Rounding swallowed the best pair's step, but others may still gain.
+    # Rounding swallowed the best pair's step, but others may still gain.
+    yield from platt(state, random)
 
 
 def _sweep(
-    state: State, rows: Iterable[int], name: str, partners: Partners
+    state: State, rows: Iterable[int], where: str, partners: Partners
 ) -> Generator[Working, None, bool]:
     """Give each of the rows that breaks KKT one step. Returns whether any was taken."""
     moved = False
     for i in filter(state.breaks_kkt, rows):
         for j, why in partners(i):
-            if step := take_step(
-                state, int(i), int(j), f"i breaks KKT in a sweep of {name}; {why}"
-            ):
+            if step := take_step(state, int(i), int(j), f"i breaks KKT {where}; {why}"):
                 moved = True
                 yield step
                 break
@@ -91,8 +103,9 @@ def _starting_at(start: int, chosen: Array) -> Indices:
     return np.concatenate([rows[rows >= start], rows[rows < start]])
 
 
-METHODS: dict[str, Callable[[State], Iterator[Working]]] = {
+METHODS: dict[str, Callable[[State, Random], Iterator[Working]]] = {
     "platt": platt,
     "simplified": simplified,
     "second-order": second_order,
+    "worst-violator": worst_violator,
 }

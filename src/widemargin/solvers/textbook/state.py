@@ -14,16 +14,18 @@ from widemargin.runtime.arrays import Array, Floats
 class State:
     """The multipliers α, the running intercept b, and the cache of every row's error E."""
 
-    def __init__(self, K: Floats, y: Floats, C: Floats, alpha: Floats, tol: float) -> None:
+    def __init__(
+        self, K: Floats, y: Floats, C: Floats, alpha: Floats, tol: float, b: float | None = None
+    ) -> None:
         self.K, self.y, self.C, self.tol = K, y, C, tol
         #: UP and LOW: the rows whose y·α can still rise, and those whose y·α can still fall.
         self.up, self.low = np.empty((2, len(y)), bool)
         self.alpha = np.empty(len(y))
         for k, value in enumerate(alpha):
             self.set_alpha(k, value)
-        self.b = 0.0
+        self.b = b or 0.0
         self.rebuild_errors()
-        if alpha.any():  # A warm start needs a b to go with its α.
+        if b is None and alpha.any():  # A warm start needs a b to go with its α.
             self.b = -float(self.errors[self.up].min() + self.errors[self.low].max()) / 2
             self.rebuild_errors()
 
@@ -43,7 +45,12 @@ class State:
 
     def violation(self) -> float:
         """The stopping rule: max over UP of r minus min over LOW of r. As r = b − E, b cancels."""
-        return float(self.errors[self.low].max() - self.errors[self.up].min())
+        highest = self.errors[self.low].max(initial=-math.inf)
+        return float(highest - self.errors[self.up].min(initial=math.inf))
+
+    def breaches(self) -> Floats:
+        """Return each row's distance from its KKT condition: E ≥ 0 in UP, and E ≤ 0 in LOW."""
+        return np.abs(self.errors) * np.where(self.errors < 0, self.up, self.low)
 
     def breaks_kkt(self, i: int) -> bool:
         """Whether y·f(xᵢ) is under 1 though αᵢ could grow, or over 1 though αᵢ could shrink.
