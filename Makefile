@@ -2,7 +2,7 @@ PYTHON ?= python3
 DATA ?= ../shared/data
 CASE ?= all
 
-.PHONY: demo test quick lint bench
+.PHONY: demo test quick lint docs bench
 
 demo: .venv/.installed
 	.venv/bin/widemargin demo --report demo-report.html
@@ -18,6 +18,9 @@ lint: .venv/.installed-dev
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+
+docs: .venv/.installed-dev
+	.venv/bin/mkdocs build
 
 bench: .venv-bench/.installed
 	.venv-bench/bin/python -m benchmarks "$(DATA)" $(CASE)

@@ -1,4 +1,8 @@
-"""Every example in the README, the manual and the public docstrings runs."""
+"""Every example in the README, the manual and the docstrings runs, and prints what is shown.
+
+A page's `python` and `sh` blocks run in order, in one process. An `output` block holds what the
+block before it prints to standard output, where `...` stands for any text and spacing is free.
+"""
 
 import doctest
 import os
@@ -9,13 +13,15 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.outside import ROOT
+from support.outside import ROOT, program
 
 import widemargin
 from widemargin import explain, lagrange
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
+BLOCK = re.compile(r"^```(python|sh|output)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+NEXT_BLOCK = "\n-- next block --\n"
+LOOSELY = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 WITH_EXAMPLES = [
     getattr(module, name)
     for module in (widemargin, explain, lagrange)
@@ -24,26 +30,44 @@ WITH_EXAMPLES = [
 ]
 
 
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda p: p.name
-)
-def test_examples_run_in_order(page, tmp_path):
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+def printed_by(blocks, folder):
+    """Run the blocks in `folder`. Returns what each printed."""
+    shutil.copytree(ROOT / "examples", folder / "examples")
     script = ["import subprocess", "if __name__ == '__main__':"]
-    for language, code in BLOCK.findall(page.read_text()):
-        shell = f"subprocess.run(['bash', '-e', '-o', 'pipefail', '-c', {code!r}], check=True)"
-        script += [f"    {line}" for line in (code if language == "python" else shell).splitlines()]
-    (tmp_path / "page.py").write_text("\n".join(script))
+    for language, code in blocks:
+        if language == "sh":
+            command = [program("bash"), "-e", "-o", "pipefail", "-c", code]
+            code = f"subprocess.run({command!r}, check=True)"
+        lines = code.splitlines() if language != "output" else []
+        script += [f"    {line}" for line in [*lines, f"print({NEXT_BLOCK!r}, end='')"]]
+    (folder / "page.py").write_text("\n".join(script), "utf-8")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     result = subprocess.run(
-        [sys.executable, "page.py"],
-        cwd=tmp_path,
-        env=os.environ | {"PATH": path, "MPLBACKEND": "agg"},
+        [sys.executable, "-u", "page.py"],
+        cwd=folder,
+        env=os.environ | {"PATH": path, "MPLBACKEND": "agg", "PYTHONUTF8": "1"},
         capture_output=True,
-        text=True,
+        encoding="utf-8",
         timeout=600,
     )
     assert result.returncode == 0, result.stderr
+    return result.stdout.split(NEXT_BLOCK)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))], ids=name_of
+)
+def test_examples_run_in_order_and_print_what_is_shown(page, tmp_path):
+    blocks = BLOCK.findall(page.read_text("utf-8"))
+    for (language, shown), printed in zip(blocks[1:], printed_by(blocks, tmp_path), strict=False):
+        if language == "output":
+            is_same = doctest.OutputChecker().check_output(shown, printed, LOOSELY)
+            assert is_same, f"The page shows:\n{shown}\nThe example prints:\n{printed}"
 
 
 @pytest.mark.parametrize("public", WITH_EXAMPLES, ids=lambda public: public.__name__)
@@ -54,12 +78,31 @@ def test_docstrings_print_what_they_say(public):
     assert doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example).failed == 0
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
-    prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(), flags=re.DOTALL)
+    prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
         target = page.parent / file if file else page
         assert target.exists(), file
         if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-").lower() for h in headings]
+
+
+def test_the_courses_solver_has_at_most_60_lines():
+    page = (ROOT / "docs/theory/your-own-smo.md").read_text("utf-8")
+    (solver,) = (code for _, code in BLOCK.findall(page) if "def smo" in code)
+    assert len(solver.splitlines()) <= 60
+
+
+@pytest.mark.slow
+def test_the_site_builds_with_no_warning_and_needs_no_other_host(tmp_path):
+    command = [sys.executable, "-m", "mkdocs", "build", "--site-dir", tmp_path]
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8")
+    assert result.returncode == 0, result.stderr
+    pages = {page.name: page.read_text("utf-8") for page in tmp_path.rglob("*.html")}
+    assert "<mfrac>" in pages["smo-step.html"]
+    assert all(f"{name}</span>" in pages["widemargin.html"] for name in widemargin.__all__)
+    for name, text in pages.items():
+        assert "arithmatex" not in text, name
+        assert not re.search(r'<(script|link|img)[^>]*="(https?:)?//', text), name

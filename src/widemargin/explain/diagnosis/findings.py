@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from widemargin.explain.notebook import html_table
+from widemargin.runtime.notebook import html_table
 
 
 @dataclass(frozen=True)

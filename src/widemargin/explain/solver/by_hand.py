@@ -14,9 +14,9 @@ from widemargin.estimators.kernel.inputs import kernel_of, training_rows
 from widemargin.estimators.parameters import check_parameters
 from widemargin.explain.diagnosis import solver_bugs
 from widemargin.explain.diagnosis.findings import Findings
-from widemargin.explain.notebook import html_table
 from widemargin.explain.solver.steps import Step
 from widemargin.kernels.kernel import OVERFLOW, Kernel, row_count
+from widemargin.runtime.notebook import html_table
 from widemargin.solvers.certificate import Certificate, Status
 from widemargin.solvers.textbook.solve import MOST_ROWS
 from widemargin.solvers.textbook.state import State

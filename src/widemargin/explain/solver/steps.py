@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from math import isclose, prod
 from typing import Any
 
-from widemargin.explain.notebook import html_table
+from widemargin.runtime.notebook import html_table
 from widemargin.solvers.textbook.step import Working
 
 
