@@ -1,4 +1,4 @@
-"""Data and programs from outside the project. Their tests may skip, but never in CI."""
+"""Data and programs from outside the project. Their tests may skip, but never under .ci/run."""
 
 import lzma
 import os
@@ -13,7 +13,7 @@ DATA = Path(os.environ.get("WIDEMARGIN_DATA", ROOT.parent / "shared" / "data"))
 
 
 def missing(reason):
-    if os.environ.get("CI"):
+    if os.environ.get("WIDEMARGIN_NO_SKIPS"):
         pytest.fail(reason)
     pytest.skip(reason)
 
