@@ -27,7 +27,8 @@ kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, defaul
         The most steps (two-variable or Newton) for each binary problem; -1 is no limit.
     solver : str, default="auto"
         "auto" is block SMO with a Newton-type finish. `SVC` also has the textbook solvers
-        "platt", "simplified" and "second-order", for up to 5,000 rows in each pair of classes.
+        "platt", "simplified", "worst-violator" and "second-order", for up to 5,000 rows in each
+        pair of classes.
     n_jobs : int, optional
         Threads for fitting and predicting. None is every usable core.
     warm_start : bool, default=False
@@ -49,7 +50,7 @@ probability : bool, default=False
     break_ties : bool, default=False
         Whether tied votes go to the more confident class, rather than the first.
     random_state : int or RandomState, optional
-        Seeds the inner folds. None is a fixed seed.""",
+        Seeds the inner folds and the textbook solvers. None is a fixed seed.""",
     "{attributes}": """\
 certificate_ : Certificate
         How near the model is to the optimum.

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
+from widemargin.runtime.notebook import html_table
+
 #: From best to worst.
 Status = Literal["optimal", "iteration_limit", "time_limit", "stalled"]
 
@@ -40,6 +42,11 @@ class Certificate:
             f"{self.status}: KKT violation {self.kkt_violation:.3g}, primal {self.primal:.8g}, "
             f"dual {self.dual:.8g}, gap {self.gap:.3g}"
         )
+
+    def _repr_html_(self) -> str:
+        numbers = "kkt_violation", "primal", "dual", "gap"
+        rows = [(name, f"{getattr(self, name):.8g}") for name in numbers]
+        return html_table([("status", self.status), *rows], "Certificate")
 
 
 def combine(parts: Sequence[Certificate]) -> Certificate:

@@ -30,6 +30,8 @@ class Settings:
     solver: str = "auto"
     #: Asks for probabilities, whose folds are dealt by this seed.
     probability_seed: int | None = None
+    #: Seeds the random choices of a textbook solver.
+    textbook_seed: int = 0
     #: A model whose multipliers to start from.
     previous: KernelModel | None = None
     checkpoint: FilePath | None = None
@@ -56,7 +58,9 @@ def train(
             bar = progress_bar(settings.progress_title, len(tasks), settings.limits.tol)
             observers.append(stack.enter_context(bar))
         keys = fold_keys(X, settings.probability_seed, kernel.kind)
-        solver = TaskSolver(machine, tasks, source.origin, settings.solver, observers, keys)
+        solver = TaskSolver(
+            machine, tasks, source.origin, settings.solver, observers, keys, settings.textbook_seed
+        )
         return assemble(machine, source, tasks, _solve_all(solver, source, settings.limits, start))
 
 

@@ -50,6 +50,7 @@ class TaskSolver:
     observers: Sequence[Observer] = ()
     #: Asks for probabilities: a number for each row, in whose order rows are dealt into folds.
     fold_keys: Floats | None = None
+    textbook_seed: int = 0
 
     def solve(
         self,
@@ -65,7 +66,8 @@ class TaskSolver:
                 observer.round_taken(number, task, state)
 
         # Students follow a textbook solver's steps, so those have the signs that they see.
-        textbook = partial(solve_textbook, self.method, pair_sign(len(self.tasks.members)))
+        sign = pair_sign(len(self.tasks.members))
+        textbook = partial(solve_textbook, self.method, sign, self.textbook_seed)
         solver = block.solve if self.method == "auto" else textbook
         solution = solver(problem, owner, limits, start, watch if self.observers else None)
         certificate, sigmoid = solution.certificate, None

@@ -232,5 +232,6 @@ def test_results_show_as_tables_in_a_notebook_with_users_text_escaped():
         assert "&lt;i&gt;" in shown._repr_html_() and "<i>" not in shown._repr_html_()
     page = explain.step(*T1, [0, 0, 0], 0, 0, 2, **LINEAR)._repr_html_()
     assert page.count("<tr>") == 11 and "18 + 2 − 2·6 = 8" in page
+    assert '<td style="text-align: left">optimal' in SVC().fit(*T1).certificate_._repr_html_()
     page = explain.check(*T1, [0, 0, 0], 0, **LINEAR)._repr_html_()
     assert page.count("<table") == 3 and "Failed" in page and "not_optimal" in page

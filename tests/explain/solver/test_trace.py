@@ -73,7 +73,7 @@ def test_the_fast_solver_is_traced_by_rounds_in_which_the_dual_never_falls(kind)
     if kind is not NuSVC:  # Its certificate is rescaled to a margin of 1.
         assert frame["dual"].iloc[-1] == pytest.approx(run.model.certificate_.dual, rel=1e-5)
     assert str(run.steps[0]).startswith("Round 1:")
-    assert "solver='platt'" in repr(run)
+    assert ("solver='platt'" in repr(run)) == (kind is SVC)
 
 
 @pytest.mark.parametrize("keep", [2, 3, 7, 20, 101])

@@ -11,7 +11,7 @@ from support.oracle import gram, model_gram, optimal_dual, svc_violation
 from support.outside import data_set
 from support.samples import blobs
 
-from widemargin import SVC, SVR, certify
+from widemargin import SVC, SVR, certify, explain
 
 
 @given(
@@ -65,6 +65,18 @@ def test_an_indefinite_kernel_ends_at_a_kkt_point(textbook):
     model = SVC(kernel="sigmoid", gamma=1.0, coef0=-1, solver=textbook).fit(X, y)
     assert np.linalg.eigvalsh(model_gram(model, X, X))[0] < -1
     assert svc_violation(model, X, y) <= model.tol
+
+
+@pytest.mark.parametrize("solver", ["platt", "simplified", "worst-violator"])
+def test_random_state_chooses_the_path_and_not_the_optimum(solver):
+    def run(seed):
+        return explain.trace(SVC(gamma=0.5, solver=solver, random_state=seed), *blobs(40)).steps
+
+    seeds = None, 1, np.int64(2), np.random.RandomState(3)
+    runs = [run(seed) for seed in seeds]
+    assert len({tuple((step.i, step.j) for step in steps) for steps in runs}) == len(seeds)
+    assert runs == [run(seed) for seed in (None, 1, 2, np.random.RandomState(3))]
+    assert_allclose([steps[-1].dual for steps in runs], runs[0][-1].dual, rtol=1e-5)
 
 
 def test_max_iter_counts_steps(textbook):

@@ -115,6 +115,7 @@ class KernelEstimator(Estimator):
                 self.n_jobs,
                 self.solver,
                 self._probability_seed(),
+                textbook_seed=self._textbook_seed(),
                 previous=getattr(self, "_model", None) if self.warm_start else None,
                 checkpoint=self.checkpoint,
                 progress_title=type(self).__name__ if self.verbose else None,
@@ -143,6 +144,10 @@ class KernelEstimator(Estimator):
 
     def _probability_seed(self) -> int | None:
         return None
+
+    def _textbook_seed(self) -> int:
+        seed: Any = getattr(self, "random_state", None) if self.solver != "auto" else None
+        return int(seed.randint(2**31 - 1) if hasattr(seed, "randint") else seed or 0)
 
     def _adopt(self, fit: Fit) -> None:
         self._model: KernelModel = fit.model

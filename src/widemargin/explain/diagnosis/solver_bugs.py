@@ -12,7 +12,7 @@ import numpy as np
 from widemargin.explain.diagnosis.findings import Finding
 from widemargin.runtime.arrays import Array, Floats
 from widemargin.solvers.textbook.state import State
-from widemargin.solvers.textbook.step import Working, plan_step
+from widemargin.solvers.textbook.step import StepValues, plan_step
 
 #: A miss of a constraint by this share of the multipliers is put down to float64's rounding.
 ROUNDING = 1e-9
@@ -169,7 +169,7 @@ def _not_optimal(state: State) -> Iterator[Finding]:
     )
 
 
-def _remaining_steps(state: State) -> list[Working]:
+def _remaining_steps(state: State) -> list[StepValues]:
     """Return the steps between the worst rows that no b could both satisfy within `tol`."""
     order = np.argsort(state.errors, kind="stable")
     ups, lows = order[state.up[order]][:_WORST], order[state.low[order]][::-1][:_WORST]

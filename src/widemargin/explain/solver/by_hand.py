@@ -10,13 +10,12 @@ import pandas as pd
 
 from widemargin.estimators.inputs import checked_labels
 from widemargin.estimators.kernel.classifiers import SVC
-from widemargin.estimators.kernel.inputs import kernel_of, training_rows
+from widemargin.estimators.kernel.inputs import kernel_parameters, training_rows
 from widemargin.estimators.parameters import check_parameters
 from widemargin.explain.diagnosis import solver_bugs
 from widemargin.explain.diagnosis.findings import Findings
 from widemargin.explain.solver.steps import Step
 from widemargin.kernels.kernel import OVERFLOW, Kernel, row_count
-from widemargin.runtime.notebook import html_table
 from widemargin.solvers.certificate import Certificate, Status
 from widemargin.solvers.textbook.solve import MOST_ROWS
 from widemargin.solvers.textbook.state import State
@@ -60,7 +59,7 @@ class Check:
         return "\n".join([*lines, repr(self.findings)] if self.findings else lines)
 
     def _repr_html_(self) -> str:
-        parts = [html_table([[str(self.certificate)]], self._verdict())]
+        parts = [f"<p><b>{self._verdict()}</b></p>", self.certificate._repr_html_()]
         if len(self.violators):
             parts += [f"<p>{self._count()}</p>", self.violators.head(_SHOWN).to_html()]
         return "".join([*parts, self.findings._repr_html_()] if self.findings else parts)
@@ -211,7 +210,7 @@ def _state(
             "alpha or b holds NaN or infinity. The usual causes are a division by η = 0, and "
             "taking b as the mean over the free rows when there are none."
         )
-    kernel = kernel_of(settings, X, np.ones(n))
+    kernel = kernel_parameters(settings).resolved(X, np.ones(n))
     with np.errstate(over="ignore", invalid="ignore"):
         K = np.asarray(X) if kernel.kind.is_precomputed else kernel.values(X, X)
         state = State(

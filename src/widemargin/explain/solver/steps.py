@@ -6,11 +6,11 @@ from math import isclose, prod
 from typing import Any
 
 from widemargin.runtime.notebook import html_table
-from widemargin.solvers.textbook.step import Working
+from widemargin.solvers.textbook.step import StepValues
 
 
 @dataclass(frozen=True, repr=False)
-class Step(Working):
+class Step(StepValues):
     """One step of a textbook solver. It prints as its formulas, with the numbers filled in.
 
     Attributes

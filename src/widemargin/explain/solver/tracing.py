@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import check_array
 
 from widemargin.estimators.kernel.base import KernelEstimator
+from widemargin.estimators.kernel.classifiers import SVC
 from widemargin.estimators.table_model import TableModel
 from widemargin.estimators.wrappers import unwrap
 from widemargin.explain.solver.steps import BlockRound, Step
@@ -90,7 +91,9 @@ class Trace:
         total = len(self.steps) + self.skipped
         text = f"Trace of {total:,} {'round' if are_rounds else 'step'}{'s' * (total != 1)}."
         text += f" {len(self.steps):,} of them are kept." if self.skipped else ""
-        return text + " For single steps, trace SVC(solver='platt')." * are_rounds
+        if are_rounds and isinstance(unwrap(self.model).estimator, SVC):
+            text += " For single steps, trace SVC(solver='platt')."
+        return text
 
 
 def trace(
@@ -101,7 +104,7 @@ def trace(
     Parameters
     ----------
     estimator : a kernel machine of widemargin, or a Pipeline or search over one
-        With `solver="platt"`, "simplified" or "second-order", every step is recorded. With the
+        With a textbook solver, such as `SVC(solver="platt")`, every step is recorded. With the
         default solver each round is, and a problem of up to 512 variables takes only one.
         Of a search, the final fit is recorded; one that is not yet fitted is run first.
     X, y, sample_weight
@@ -181,7 +184,7 @@ class _Recorder:
             run.task = task._replace(y=task.y * pair_sign(2 if len(self._pairs) == 1 else 0))
             run.start = np.zeros(n)
             if isinstance(state, SingleStep):  # It may be a warm start.
-                run.start, step = state.state.alpha.copy(), state.working
+                run.start, step = state.state.alpha.copy(), state.values
                 run.start[[step.i, step.j]] = step.old_alpha_i, step.old_alpha_j
             self._alpha[number] = run.start
         if number in self._alpha:
@@ -197,7 +200,7 @@ class _Recorder:
         self._run(number)
 
     def _step(self, run: Run, task: Task, taken: SingleStep) -> Step:
-        numbers: dict[str, Any] = dict(vars(taken.working), number=run.count + 1, pair=run.pair)
+        numbers: dict[str, Any] = dict(vars(taken.values), number=run.count + 1, pair=run.pair)
         if kind_of(self.estimator.kernel).is_linear:
             numbers.update(self._at_users_origin(task, taken))
         numbers.update(i=int(task.rows[numbers["i"]]), j=int(task.rows[numbers["j"]]))
@@ -210,7 +213,7 @@ class _Recorder:
         if self._rows is None or self._rows[0] is not task:
             rows = check_array(self.X, accept_sparse="csr", dtype=np.float64)[task.rows]
             self._rows = task, rows
-        rows, state, step = self._rows[1], taken.state, taken.working
+        rows, state, step = self._rows[1], taken.state, taken.values
         x_i, x_j = dense(rows[[step.i, step.j]])
         K_ii, K_jj, K_ij = float(x_i @ x_i), float(x_j @ x_j), float(x_i @ x_j)
         # b = Eᵢ + yᵢ − w·xᵢ, both after the step and before it.

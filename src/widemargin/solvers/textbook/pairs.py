@@ -8,13 +8,13 @@ import numpy as np
 
 from widemargin.runtime.arrays import Array, Indices
 from widemargin.solvers.textbook.state import State
-from widemargin.solvers.textbook.step import Working, take_step
+from widemargin.solvers.textbook.step import StepValues, take_step
 
 #: For row i, the partners to try in turn, each with the reason for trying it.
 Partners = Callable[[int], Iterator[tuple[int, str]]]
 
 
-def simplified(state: State, random: Random) -> Iterator[Working]:
+def simplified(state: State, random: Random) -> Iterator[StepValues]:
     """Sweep all rows in order. A row that breaks KKT gets a partner at random."""
     n = len(state.y)
 
@@ -30,7 +30,7 @@ def simplified(state: State, random: Random) -> Iterator[Working]:
         pass
 
 
-def platt(state: State, random: Random) -> Iterator[Working]:
+def platt(state: State, random: Random) -> Iterator[StepValues]:
     """Sweep all rows once, then only the free rows until none of them breaks KKT, and repeat."""
     partners = partial(_platt_partners, state, random, prefers_free=True)
     whole, free = "in a sweep of all rows", "in a sweep of the free rows"
@@ -39,7 +39,7 @@ def platt(state: State, random: Random) -> Iterator[Working]:
             pass
 
 
-def worst_violator(state: State, random: Random) -> Iterator[Working]:
+def worst_violator(state: State, random: Random) -> Iterator[StepValues]:
     """Take the row that breaks KKT most. If it has no partner that gains, take the next worst."""
     partners = partial(_platt_partners, state, random, prefers_free=False)
     where = "more than any other row that can move"
@@ -66,7 +66,7 @@ def _platt_partners(
         yield j, "no free row gained, so j is any row that does, from a random start"
 
 
-def second_order(state: State, random: Random) -> Iterator[Working]:
+def second_order(state: State, random: Random) -> Iterator[StepValues]:
     """Take the worst violator in UP, and the partner in LOW whose parabola has the highest top."""
     reason = "i has the lowest error in UP; of the rows in LOW, j has the largest (Eᵢ − Eⱼ)²/η"
     diagonal = state.K.diagonal().copy()
@@ -85,7 +85,7 @@ def second_order(state: State, random: Random) -> Iterator[Working]:
 
 def _sweep(
     state: State, rows: Iterable[int], where: str, partners: Partners
-) -> Generator[Working, None, bool]:
+) -> Generator[StepValues, None, bool]:
     """Give each of the rows that breaks KKT one step. Returns whether any was taken."""
     moved = False
     for i in filter(state.breaks_kkt, rows):
@@ -103,7 +103,7 @@ def _starting_at(start: int, chosen: Array) -> Indices:
     return np.concatenate([rows[rows >= start], rows[rows < start]])
 
 
-METHODS: dict[str, Callable[[State, Random], Iterator[Working]]] = {
+METHODS: dict[str, Callable[[State, Random], Iterator[StepValues]]] = {
     "platt": platt,
     "simplified": simplified,
     "second-order": second_order,

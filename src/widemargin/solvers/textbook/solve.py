@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from random import Random
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from widemargin.solvers.dual.problem import Problem
 from widemargin.solvers.dual.stopping import Limits
 from widemargin.solvers.textbook.pairs import METHODS
 from widemargin.solvers.textbook.state import State
-from widemargin.solvers.textbook.step import Working
+from widemargin.solvers.textbook.step import StepValues
 
 #: All of K is stored, which for this many rows takes 200 MB.
 MOST_ROWS = 5_000
@@ -26,13 +27,14 @@ _PATIENCE, _PATIENCE_PER_ROW = 50_000, 100
 class SingleStep(block.Round):
     """A round of one step, whose violation is measured after it. `state` is the solver's own."""
 
-    working: Working
+    values: StepValues
     state: State
 
 
 def solve_textbook(
     method: str,
     sign: float,
+    seed: int,
     problem: Problem,
     owner: Owner,
     limits: Limits,
@@ -59,11 +61,11 @@ def solve_textbook(
 
     steps, ending = 0, limits.reached(0)
     if not ending:
-        for steps, (working, violation) in enumerate(_descend(state, method), 1):
+        for steps, (values, violation) in enumerate(_descend(state, method, seed), 1):
             if watch:
-                pair, dual = np.array([working.i, working.j]), state.objectives()[1]
+                pair, dual = np.array([values.i, values.j]), state.objectives()[1]
                 report = SingleStep(steps, violation, dual, y * state.alpha, pair, n, method)
-                report.working, report.state = working, state
+                report.values, report.state = values, state
                 watch(report)
             if ending := limits.reached(steps):
                 break
@@ -74,18 +76,18 @@ def solve_textbook(
     return conclude(problem, owner, summary, a, steps, limits.tol, ending or "stalled")
 
 
-def _descend(state: State, method: str) -> Iterator[tuple[Working, float]]:
-    """Each step with the violation that it leaves, until that is within `tol` or stops falling."""
+def _descend(state: State, method: str, seed: int) -> Iterator[tuple[StepValues, float]]:
+    """Yield each step and the violation after it, until that is within `tol` or stops falling."""
     record = state.violation()
     if record <= state.tol:
         return
     idle, patience = 0, _PATIENCE + _PATIENCE_PER_ROW * len(state.y)
-    for working in METHODS[method](state):
+    for values in METHODS[method](state, Random(seed)):
         violation = state.violation()
         if violation <= state.tol:  # Rounding builds up in the cache, so make sure.
             state.rebuild_errors()
             violation = state.violation()
-        yield working, max(violation, 0.0)
+        yield values, max(violation, 0.0)
         record, idle = (violation, 0) if violation < record / 2 else (record, idle + 1)
         if violation <= state.tol or idle > patience:
             return

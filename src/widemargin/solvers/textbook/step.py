@@ -11,7 +11,7 @@ _SNAP = 1e-13
 
 
 @dataclass(frozen=True)
-class Working:
+class StepValues:
     """Every number of one step. `explain.Step` says what each one means."""
 
     i: int
@@ -46,7 +46,7 @@ def dual_gain(slope: float, eta: float, change: float) -> float:
     return change * (slope - eta * change / 2 if eta else slope)
 
 
-def take_step(state: State, i: int, j: int, reason: str) -> Working | None:
+def take_step(state: State, i: int, j: int, reason: str) -> StepValues | None:
     """Optimise αᵢ and αⱼ together. If that gains nothing, change nothing and return None."""
     step = plan_step(state, i, j, reason)
     if not step.gain:
@@ -60,7 +60,7 @@ def take_step(state: State, i: int, j: int, reason: str) -> Working | None:
     return step
 
 
-def plan_step(state: State, i: int, j: int, reason: str) -> Working:
+def plan_step(state: State, i: int, j: int, reason: str) -> StepValues:
     """Return the best step on this pair, without taking it. Its gain is 0 if there is none."""
     K, old_b = state.K, state.b
     y_i, C_i, old_i, E_i = (v.item(i) for v in (state.y, state.C, state.alpha, state.errors))
@@ -97,7 +97,7 @@ def plan_step(state: State, i: int, j: int, reason: str) -> Working:
     b_i = old_b - E_i - move_i * K_ii - move_j * K_ij
     b_j = old_b - E_j - move_i * K_ij - move_j * K_jj
     b = b_i if 0 < new_i < C_i else b_j if 0 < new_j < C_j else (b_i + b_j) / 2
-    return Working(
+    return StepValues(
         i, j, reason, y_i, y_j, C_i, C_j, K_ii, K_jj, K_ij, old_i, old_j, old_b, E_i, E_j,
         eta, L, H, unclipped, new_i, new_j, b_i, b_j, b if gain else old_b, gain,
     )  # fmt: skip
