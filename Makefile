@@ -20,7 +20,7 @@ lint: .venv/.installed-dev
 	.venv/bin/lint-imports
 
 docs: .venv/.installed-dev
-	.venv/bin/mkdocs build
+	NO_MKDOCS_2_WARNING=1 .venv/bin/mkdocs build
 
 bench: .venv-bench/.installed
 	.venv-bench/bin/python -m benchmarks "$(DATA)" $(CASE)

@@ -20,27 +20,11 @@ extra_css: [site.css]
 hooks: [docs/hooks.py]
 
 markdown_extensions:
+  - def_list
   - pymdownx.arithmatex: { generic: true }
   - pymdownx.highlight: { pygments_lang_class: true }
   - pymdownx.superfences
   - toc: { permalink: true, toc_depth: 3 }
-
-plugins:
-  - search
-  - mkdocstrings:
-      handlers:
-        python:
-          options:
-            force_inspection: true # Names load lazily, and docstrings are assembled on import.
-            docstring_style: numpy
-            docstring_options: { warnings: false }
-            docstring_section_style: list
-            merge_init_into_class: true
-            separate_signature: true
-            show_bases: false
-            show_root_heading: true
-            show_root_full_path: false
-            show_source: false
 
 nav:
   - Getting started:

@@ -1,15 +1,18 @@
-"""What MkDocs does to each page, beyond its usual work."""
+"""What MkDocs does to each page, beyond its usual work: the API reference, links and formulas."""
 
 import html
+import inspect
 import re
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
+from textwrap import indent
 
 from math_core import LatexToMathML
 
-FORMULA = re.compile(r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>', re.DOTALL)
+FORMULA = re.compile(r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>([,.;:)]*)', re.S)
 LINK = re.compile(r"\[([^\]]*)\]\((?!http)([^)#]+)[^)]*\)")
-ALL_NAMES = re.compile(r"<!-- every public name of (\S+) -->")
+#: It names a class, or a module, which stands for all of its `__all__`.
+DOCUMENT = re.compile(r"<!-- document (\S+) -->")
 
 
 def on_page_markdown(markdown, page, config, files):
@@ -19,12 +22,8 @@ def on_page_markdown(markdown, page, config, files):
         is_source = target.suffix == ".py" or not target.is_relative_to(config.docs_dir)
         return link[1] if is_source and target.exists() else link[0]
 
-    def reference(marker):
-        module = import_module(marker[1])
-        objects = [getattr(module, name) for name in module.__all__]
-        return "\n\n".join(f"::: {public.__module__}.{public.__name__}" for public in objects)
-
-    return ALL_NAMES.sub(reference, LINK.sub(unlinked_if_source, markdown))
+    markdown = LINK.sub(unlinked_if_source, markdown)
+    return DOCUMENT.sub(lambda marker: "\n\n".join(reference(resolve_name(marker[1]))), markdown)
 
 
 def on_page_content(content, page, config, files):
@@ -32,8 +31,55 @@ def on_page_content(content, page, config, files):
     converter = LatexToMathML()
 
     def typeset(formula):
-        tag, latex = formula[1], html.unescape(formula[2])
+        tag, latex, punctuation = formula[1], html.unescape(formula[2]), formula[3]
         mathml = converter.convert_with_local_state(latex, displaystyle=tag == "div")
-        return f'<{tag} class="formula">{mathml}</{tag}>'
+        return f'<{tag} class="formula">{mathml}{punctuation}</{tag}>'
 
     return FORMULA.sub(typeset, content)
+
+
+def reference(public):
+    """Yield the paragraphs that document a module, class or function.
+
+    Documentation plugins misread these docstrings: they take the first of a parameter's choices
+    for its default, and give `a, b, c` the default of `a`.
+    """
+    if inspect.ismodule(public):
+        for name in public.__all__:
+            yield from reference(getattr(public, name))
+        return
+    yield f"## {public.__name__}"
+    is_class = inspect.isclass(public)
+    if not is_class or hasattr(public, "fit"):
+        yield f"```python\n{call(public)}\n```"
+    yield from docstring(public)
+    methods = inspect.getmembers(public, inspect.isfunction) if is_class else []
+    ours = [m for name, m in methods if name[0] != "_" and m.__module__.startswith("widemargin")]
+    if ours:
+        yield "**Methods**"
+    for method in ours:
+        text = indent("\n\n".join(docstring(method)) or "As in scikit-learn.", "    ")
+        yield f"`{call(method)}`\n:{text[1:]}"
+
+
+def call(function):
+    """Return "name(parameters)", without `self` and the annotations."""
+    parameters = inspect.signature(function).parameters.values()
+    bare = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
+    return f"{function.__name__}{inspect.Signature(bare)}"
+
+
+def docstring(public):
+    """Yield a docstring in NumPy's style as paragraphs of Markdown."""
+    summary, *rest = re.split(r"^(\w[\w ]*)\n-{3,}\n", inspect.getdoc(public) or "", flags=re.M)
+    yield summary
+    for title, body in zip(rest[::2], rest[1::2], strict=True):
+        yield f"**{title}**"
+        if title == "Examples":
+            yield f"```pycon\n{body.strip()}\n```"
+        elif title in ("Parameters", "Attributes"):
+            for entry, text in re.findall(r"^(\S.*)((?:\n +.*)*)", body, re.M):
+                names, _, kind = entry.partition(" : ")
+                yield f"`{names}` {kind}\n:   {text.strip()}" if text else f"`{names}`\n:   {kind}"
+        else:
+            yield re.sub(r"\n +", ": ", body, count=1)

@@ -100,9 +100,14 @@ def test_the_site_builds_with_no_warning_and_needs_no_other_host(tmp_path):
     command = [sys.executable, "-m", "mkdocs", "build", "--site-dir", tmp_path]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8")
     assert result.returncode == 0, result.stderr
-    pages = {page.name: page.read_text("utf-8") for page in tmp_path.rglob("*.html")}
-    assert "<mfrac>" in pages["smo-step.html"]
-    assert all(f"{name}</span>" in pages["widemargin.html"] for name in widemargin.__all__)
+    pages = {
+        p.relative_to(tmp_path).as_posix(): p.read_text("utf-8") for p in tmp_path.rglob("*.html")
+    }
+    assert "<mfrac>" in pages["theory/smo-step.html"]
+    assert all(
+        f'id="{name.lower()}"' in pages["api/widemargin.html"] for name in widemargin.__all__
+    )
+    assert "<dt><code>tol" in pages["api/widemargin.html"]
     for name, text in pages.items():
         assert "arithmatex" not in text, name
         assert not re.search(r'<(script|link|img)[^>]*="(https?:)?//', text), name
