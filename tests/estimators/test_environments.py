@@ -116,9 +116,8 @@ def test_read_only_maps_of_the_data_and_of_the_model(machine, shape, tmp_path):
 
 READ_ONLY = """
 import widemargin
-from widemargin.kernels.rows import _summarise
 model = widemargin.SVC(kernel="linear").fit([[3, 3], [4, 3], [1, 1]], [1, 1, -1])
-print(widemargin.__file__, type(_summarise._cache).__name__, model.predict([[0, 0], [5, 5]]))
+print(widemargin.__file__, model.predict([[0, 0], [5, 5]]))
 """
 
 
@@ -138,7 +137,8 @@ def test_an_install_with_nowhere_to_keep_compiled_code(tmp_path):
         text=True,
         timeout=600,
     )
-    assert run.stdout == f"{package / '__init__.py'} NullCache [-1  1]\n", run.stderr
+    assert run.stdout == f"{package / '__init__.py'} [-1  1]\n", run.stderr
+    assert not list(tmp_path.rglob("*.nbi"))
 
 
 def peak_bytes(work):
