@@ -51,6 +51,16 @@ def test_a_pipe_is_written_to_and_stays_a_pipe():
     assert Path("pipe").is_fifo()
 
 
+def test_a_device_without_a_file_number_is_not_taken_for_standard_output(capfd, monkeypatch):
+    """On Windows, NUL and the console both have device 0 and file number 0."""
+    status = os.stat_result((stat.S_IFCHR, *[0] * 9))
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "stat", lambda *_, **__: status)
+        patch.setattr(os, "fstat", lambda _: status)
+        put(os.devnull)
+    assert capfd.readouterr().out == ""
+
+
 def test_standard_output_is_added_to_even_when_it_is_a_file(capfd):
     print("before")
     put("/dev/stdout")

@@ -54,7 +54,8 @@ def _stream(path: FilePath) -> BinaryIO | None:
         return None
     for descriptor, text_stream in (1, sys.stdout), (2, sys.stderr):
         with suppress(OSError):  # The stream may be closed.
-            if os.path.samestat(status, os.fstat(descriptor)):
+            # Windows gives NUL, the console and pipes the same file number, 0.
+            if status.st_ino and os.path.samestat(status, os.fstat(descriptor)):
                 text_stream.flush()
                 return os.fdopen(os.dup(descriptor), "wb")
     return None if stat.S_ISREG(status.st_mode) else Path(path).open("wb")

@@ -4,7 +4,7 @@ Rows here keep LIBSVM's numbering: column j holds index j. Column 0 is usually e
 precomputed kernel it holds the row's serial number, and `KernelModel.support` is that minus 1.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,7 @@ NOISE_MODEL = (
 class LibsvmModel:
     model: KernelModel
     #: The whole number that names each class, in the model's order. Empty without classes.
-    labels: Array
+    labels: Array = field(default_factory=lambda: np.empty(0))
     #: For regression: σ of the Laplace distribution of errors.
     noise_scale: float | None = None
     #: For one class: the decision values at which P(normal) steps up by a tenth.
@@ -97,6 +97,31 @@ def widened(X: Matrix, width: int) -> Matrix:
 def are_labels(numbers: Array) -> Array:
     """Return, for each number, whether LIBSVM accepts it as a class label."""
     return np.asarray((numbers == np.floor(numbers)) & (np.abs(numbers) <= LARGEST_LABEL))
+
+
+def with_weightless_classes(model: KernelModel, weighted: Array) -> KernelModel:
+    """Return a model of all classes, given one of those that `weighted` marks.
+
+    As in LIBSVM, the others have no support vectors, and lose their pairs by an infinite intercept.
+    """
+    if weighted.all():
+        return model
+    first, second = (weighted[classes] for classes in np.triu_indices(len(weighted), 1))
+    intercepts = np.select([first > second, first < second], [np.inf, -np.inf])
+    intercepts[first & second] = model.intercepts
+    n_support = np.zeros(len(weighted), np.intp)
+    n_support[weighted] = model.n_support
+    # Each class has a row of coefficients for each other class.
+    coefficients = np.zeros((len(weighted) - 1, len(model.support)))
+    classes = np.repeat(np.arange(len(weighted)), n_support)
+    for own in np.flatnonzero(n_support):
+        place = np.ix_(np.delete(weighted, own), classes == own)
+        coefficients[place] = model.coefficients[:, classes == own]
+    if (sigmoids := model.sigmoids) is not None:
+        sigmoids = np.tile([[-1.0], [0.0]], len(intercepts))
+        sigmoids[:, first & second] = model.sigmoids
+    parts = n_support, coefficients, intercepts, sigmoids
+    return KernelModel(model.machine, model.kernel, model.support, model.vectors, *parts)
 
 
 def density_marks(values: Floats) -> Floats | None:

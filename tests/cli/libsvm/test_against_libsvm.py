@@ -133,6 +133,30 @@ def test_models_without_support_vectors(ours, theirs, write, options):
     assert Path("a").read_text() == Path("b").read_text()
 
 
+@pytest.mark.parametrize(
+    "case",
+    ["-w1 0 two", "-w-1 0 two", "-w1 0 -w-1 0 two", "-w-1 0 four", "-w7 0 -w30 0 -w1 3 four"],
+)
+def test_a_class_of_weight_zero_loses_every_pair(ours, theirs, case):
+    data, command = case.split()[-1], f"train -q -e 1e-7 {case}"
+    ours(f"{command} ours"), theirs(f"{command} theirs")
+    assert_alike(Path("ours").read_text(), Path("theirs").read_text(), 2e-3)
+    ours(f"predict {data} theirs a"), theirs(f"predict {data} ours b")
+    assert Path("a").read_text() == Path("b").read_text()
+    assert_alike(*(tool(f"train -q -e 1e-7 -v 3 {case}").stdout for tool in (ours, theirs)), 1e-5)
+    ours(f"train -b 1 {case} ours")
+    ours(f"predict -b 1 {data} ours a"), theirs(f"predict -b 1 {data} ours b")
+    assert_alike(Path("a").read_text(), Path("b").read_text(), 0.005)
+
+
+def test_a_space_after_the_colon_and_a_signed_index_are_read(ours, theirs):
+    text = Path("two").read_text()
+    Path("loose").write_text(text.replace("1:", "1: ").replace(" 2:", " +2:\t "))
+    ours("train two a"), ours("train loose b")
+    assert Path("a").read_text() == Path("b").read_text()
+    assert ours("predict loose a out").stdout == theirs("predict loose a out").stdout
+
+
 @pytest.mark.parametrize("kernel", range(4))
 def test_features_that_only_one_side_has(ours, theirs, write, kernel):
     theirs(f"train -s 3 -t {kernel} -g 0.1 real model")

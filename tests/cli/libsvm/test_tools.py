@@ -87,6 +87,14 @@ def test_one_class_probabilities_step_through_tenths(ours):
     assert "Train with -b 1" in ours("predict -b 1 two two.model out", 1).stderr
 
 
+def test_a_nu_that_suits_all_rows_is_lowered_for_a_fold_that_it_does_not_suit(ours, write):
+    X, _ = blobs(45)
+    y = np.arange(45) < 20
+    write("data", X + 3 * y[:, None], 1 * y)
+    score = ours("train -q -s 1 -n 0.888 -v 7 data").stdout
+    assert float(score.removeprefix("Cross Validation Accuracy = ").rstrip("%\n")) > 90
+
+
 def test_quiet_mode_and_the_default_model_name(ours):
     Path("folder").mkdir()
     Path("two").rename("folder/two")
@@ -114,7 +122,8 @@ def test_predictions_can_go_to_standard_output(ours):
         ("train -s 1 -n 1 four kept", "nu is infeasible"),
         ("train -h 2 two kept", "shrinking != 0"),
         ("train -wi 2 two kept", "must end in a class label"),
-        ("train -w1 0 two kept", "above 0"),
+        ("train -w1 -2 two kept", "at least 0"),
+        ("train -s 1 -n 1 -v 3 four", "nu is infeasible"),
         ("train -v 1 two", "n must >= 2"),
         ("train -z 1 two kept", "Unknown option: -z"),
         ("train two -c 4", "Options go before"),

@@ -141,8 +141,8 @@ def _class_weights(arguments: Arguments) -> list[tuple[int, float]]:
             continue
         if not (label := re.fullmatch(r"-w([+-]?\d+)(\.0*)?", option.flag)):
             raise ValueError(f"{option.flag} must end in a class label, as in -w1 5 or -w-1 5.")
-        if option.finite() <= 0:
-            raise ValueError(f"{option.flag} needs a weight above 0.")
+        if option.finite() < 0:
+            raise ValueError(f"{option.flag} needs a weight of at least 0.")
         weights.append((int(label[1]), option.finite()))
     return weights
 

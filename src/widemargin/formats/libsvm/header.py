@@ -24,12 +24,12 @@ class Line(NamedTuple):
         column = 1 + (starts[word] if word < len(starts) else len(self.text.rstrip()))
         return ValueError(f"{self.path}, line {self.number}, column {column}: {cause}")
 
-    def numbers(self, count: int, start: int = 0) -> list[float]:
-        """Return the words from `start` on, which must be exactly `count` finite numbers."""
+    def numbers(self, count: int, start: int = 0, *, finite: bool = True) -> list[float]:
+        """Return the words from `start` on, which must be exactly `count` numbers."""
         if (found := len(self.words) - start) != count:
             wanted = "1 number" if count == 1 else f"{count} numbers"
             raise self.fault(f"expected {wanted}, but found {found}.", start + min(count, found))
-        return [self._number(word) for word in range(start, start + count)]
+        return [self._number(word, finite) for word in range(start, start + count)]
 
     def whole(self, word: int, least: int, most: int) -> int:
         number = self._number(word)
@@ -41,12 +41,12 @@ class Line(NamedTuple):
     def quoted(self, word: int) -> str:
         return repr(self.words[word][:40])
 
-    def _number(self, word: int) -> float:
+    def _number(self, word: int, finite: bool = True) -> float:
         try:
             number = float(self.words[word])
         except ValueError:
             number = math.nan
-        if not math.isfinite(number):
+        if math.isnan(number) or (finite and math.isinf(number)):
             raise self.fault(f"{self.quoted(word)} is not a finite number.", word)
         return number
 

@@ -24,6 +24,8 @@ KERNEL_TYPES = {
     "linear": "linear", "polynomial": "poly", "rbf": "rbf", "sigmoid": "sigmoid",
     "precomputed": "precomputed",
 }  # fmt: skip
+#: LIBSVM writes an infinite rho if one side always wins. This predicts the same, and gives no NaN.
+_INFINITE_RHO = 1e100
 _KEYS = {
     *("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho"),
     *("label", "probA", "probB", "prob_density_marks", "nr_sv", "SV"),
@@ -64,7 +66,8 @@ def read_model(path: FilePath) -> LibsvmModel:
         fewest, most = (1, MAX_CLASSES) if machine.classifies else (2, 2)
         n_classes = int(header.whole("nr_class", 1, fewest, most)[0])
         n_pairs = n_classes * (n_classes - 1) // 2
-        intercepts = 0.0 - header.numbers("rho", n_pairs)
+        rho = np.array(header["rho"].numbers(n_pairs, 1, finite=False))
+        intercepts = 0.0 - np.nan_to_num(rho, posinf=_INFINITE_RHO, neginf=-_INFINITE_RHO)
         total = header.whole("total_sv", 1, 0, LARGEST_LABEL if n_pairs else 0)
         labels, n_support = np.empty(0, np.intp), total
         if machine.classifies:

@@ -1,6 +1,7 @@
 """The range file of `svm-scale`, and the scaling that it describes."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -66,8 +67,8 @@ def write_ranges(file: BinaryIO, ranges: Ranges) -> None:
     features, target = ranges.features, ranges.target
     lines = [] if target is None else [["y"], exact(target[:2]), exact(target[2:])]
     lines += [["x"], exact(features[:2])]
-    lines += map(exact, zip(ranges.indices, features.low, features.high, strict=True))
-    file.writelines(f"{' '.join(line)}\n".encode() for line in lines)
+    rows = map(exact, zip(ranges.indices, features.low, features.high, strict=True))
+    file.writelines(f"{' '.join(line)}\n".encode() for line in chain(lines, rows))
 
 
 def read_ranges(path: FilePath) -> Ranges:

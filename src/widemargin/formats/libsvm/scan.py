@@ -119,13 +119,16 @@ def scan(
         else:
             index, start = -1, at
             if in_row >= n_leading:
-                index, colon = _whole_number(text, at, highest)
-                if colon == at or text[colon] != _COLON:
+                digits = at + (text[at] == _PLUS)
+                index, colon = _whole_number(text, digits, highest)
+                if colon == digits or text[colon] != _COLON:
                     return BAD_PAIR, at, line, rows, long_size
                 if index < lowest or index > highest or index <= previous:
                     fault = HIGH_INDEX if index > highest else UNORDERED
                     return LOW_INDEX if index < lowest else fault, at, line, rows, long_size
                 previous, start = index, colon + 1
+                while text[start] in (_SPACE, _TAB):
+                    start += 1
             number, end = _decimal(text, start)
             if end < 0:
                 return BAD_LEADING if index < 0 else BAD_VALUE, at, line, rows, long_size

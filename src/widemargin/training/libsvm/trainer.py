@@ -7,7 +7,13 @@ import numpy as np
 
 from widemargin.kernels.kernel import Kernel, dense
 from widemargin.kernels.parameters import KernelParameters
-from widemargin.models.libsvm import NOISE_MODEL, LibsvmModel, density_marks, laplace_scale
+from widemargin.models.libsvm import (
+    NOISE_MODEL,
+    LibsvmModel,
+    density_marks,
+    laplace_scale,
+    with_weightless_classes,
+)
 from widemargin.models.model import KernelModel
 from widemargin.runtime.arrays import Floats, Matrix
 from widemargin.solvers.dual.block import Round
@@ -40,7 +46,7 @@ class Trainer:
     def fit(self, X: Matrix, y: Floats) -> LibsvmModel:
         if self.machine.classifies:
             return self._fit_classes(X, y)
-        fitted = self._solve(X, Targets(y, np.ones(len(y)), np.empty(0)), np.empty(0))
+        fitted = LibsvmModel(self._solve(X, Targets(y, np.ones(len(y)), np.empty(0))))
         if not self.probability:
             return fitted
         if fitted.regresses:
@@ -67,9 +73,17 @@ class Trainer:
         folds = deal_rows(y, min(n_folds, len(y)), stratified=self.machine.classifies)
         if len(np.unique(folds)) == 1:
             raise ValueError("There are too few rows to cross-validate: one fold holds them all.")
-        predictions = np.empty(len(y))
+        predictions, machine = np.empty(len(y)), self.machine
+        if machine.classifies and machine.uses("nu") and machine.nu > _largest_nu(y):
+            raise ValueError(
+                f"The specified nu is infeasible: with these class sizes it can be at most "
+                f"{_largest_nu(y):.4g}."
+            )
         for fold in np.unique(folds):
             held_out = folds == fold
+            if machine.classifies:  # A ν that suits all the rows may be too large for a fold.
+                nu = min(machine.nu, _largest_nu(y[~held_out]))
+                trainer = replace(trainer, machine=replace(machine, nu=nu))
             fitted = trainer.fit(X[~held_out], y[~held_out])
             columns = fitted.predict(X[held_out], self.threads, probabilities=trainer.probability)
             predictions[held_out] = columns[:, 0]
@@ -82,27 +96,32 @@ class Trainer:
             if label not in labels:
                 self.warn(f"class label {label} specified in weight is not found")
             factors[labels == label] *= factor
-        if len(labels) > 1:
-            fitted = self._solve(X, Targets(positions, np.ones(len(y)), factors), labels)
-        else:
+        if len(labels) == 1:
             self._say("WARNING: training data in only one class. See README for details.\n")
-            fitted = LibsvmModel(self._empty_model(X), labels)
-        self._say(f"Total nSV = {len(fitted.model.support)}\n")
-        return fitted
+        weighted = factors > 0
+        if weighted.sum() > 1:
+            rows = weighted[positions]
+            numbers = np.cumsum(weighted)[positions[rows]] - 1
+            targets = Targets(numbers, np.ones(len(numbers)), factors[weighted])
+            model = self._solve(X if rows.all() else X[rows], targets)
+        else:
+            model = self._empty_model(X, int(weighted.sum()))
+        self._say(f"Total nSV = {len(model.support)}\n")
+        return LibsvmModel(with_weightless_classes(model, weighted), labels)
 
-    def _empty_model(self, X: Matrix) -> KernelModel:
+    def _empty_model(self, X: Matrix, n_classes: int) -> KernelModel:
         return KernelModel(
             self.machine,
             self.kernel,
             support=np.empty(0, np.intp),
             vectors=X[:0] if self.kernel.has_features else None,
-            n_support=np.zeros(1, np.intp),
+            n_support=np.zeros(n_classes, np.intp),
             coefficients=np.empty((0, 0)),
             intercepts=np.empty(0),
             sigmoids=np.empty((2, 0)) if self.probability else None,
         )
 
-    def _solve(self, X: Matrix, targets: Targets, labels: Floats) -> LibsvmModel:
+    def _solve(self, X: Matrix, targets: Targets) -> KernelModel:
         serials = None if self.kernel.has_features else dense(X[:, [0]]).ravel().astype(np.intp)
         rows = X if serials is None else dense(X[:, serials])
         log = _Log(self.machine, self._say)
@@ -115,11 +134,10 @@ class Trainer:
         model, certificate, _ = train(self.machine, kernel, rows, targets, settings)
         if serials is not None:
             model = replace(model, support=serials[model.support] - 1)
-        fitted = LibsvmModel(model, labels)
 
         for number, (opening, closing) in sorted(log.summaries.items()):
             if self.machine.regresses and self.machine.uses("nu"):
-                errors = np.abs(targets.y - fitted.values(X, self.threads))
+                errors = np.abs(targets.y - LibsvmModel(model).values(X, self.threads))
                 epsilon = np.quantile(errors, 1 - self.machine.nu, method="averaged_inverted_cdf")
                 opening += f"epsilon = {epsilon:f}\n"  # The tube leaves a share ν of rows outside.
             self._say(opening + closing.format(rho=0.0 - model.intercepts[number]))
@@ -128,11 +146,17 @@ class Trainer:
                 f"the solver stalled at a KKT violation of {certificate.kkt_violation:.3g}. "
                 f"{cause_of_stall(model, self.limits.tol)}"
             )
-        return fitted
+        return model
 
     def _say(self, text: str) -> None:
         if self.say:
             self.say(text)
+
+
+def _largest_nu(y: Floats) -> float:
+    """Return the largest ν that every pair of classes allows: twice the smaller one's share."""
+    sizes = np.unique(y, return_counts=True)[1]
+    return float(2 * sizes.min() / (sizes.min() + sizes.max()))
 
 
 class _Log:
