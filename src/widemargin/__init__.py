@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from widemargin.estimators.search.searches import SVCCV, SVRCV
     from widemargin.estimators.table_model import TableModel
     from widemargin.exchange.certify import certify
+    from widemargin.exchange.onnx import to_onnx
+    from widemargin.exchange.scikit_learn.convert import from_sklearn, to_sklearn
+    from widemargin.exchange.scikit_learn.patch import patch_sklearn, unpatch_sklearn
     from widemargin.exchange.storage import load, save
     from widemargin.solvers.certificate import Certificate
 
@@ -32,9 +35,14 @@ __all__ = [
     "OneClassSVM",
     "TableModel",
     "certify",
+    "from_sklearn",
     "l1_min_c",
     "load",
+    "patch_sklearn",
     "save",
+    "to_onnx",
+    "to_sklearn",
+    "unpatch_sklearn",
 ]
 
 _HOMES = {
@@ -52,6 +60,11 @@ _HOMES = {
     "certify": "exchange.certify",
     "save": "exchange.storage",
     "load": "exchange.storage",
+    "to_onnx": "exchange.onnx",
+    "to_sklearn": "exchange.scikit_learn.convert",
+    "from_sklearn": "exchange.scikit_learn.convert",
+    "patch_sklearn": "exchange.scikit_learn.patch",
+    "unpatch_sklearn": "exchange.scikit_learn.patch",
     "Certificate": "solvers.certificate",
 }
 

@@ -90,12 +90,26 @@ def test_a_wrong_description_with_a_right_checksum_is_refused(text, tmp_path):
     assert "checksum" not in str(caught.value)
 
 
+@pytest.mark.parametrize("name", [3, "predict", "_rules"])
+def test_an_attribute_that_is_no_name_or_hides_one_of_the_class_is_refused(name, tmp_path):
+    wm.save(MODELS["linear"](), path := tmp_path / "model.wm")
+    content = read_model_file(path)
+    content["estimator"]["attributes"][name] = {}
+    write_model_file(path, content)
+    with pytest.raises(ValueError, match="is damaged"):
+        wm.load(path)
+
+
 def with_last(part, value):
     def change(matrix):
         getattr(matrix, part)[-1] = value
         return matrix
 
     return change
+
+
+def with_kernel(**changes):
+    return lambda model: model | {"kernel": model["kernel"] | changes}
 
 
 @pytest.mark.parametrize(
@@ -113,6 +127,7 @@ def with_last(part, value):
         ("dense", "sigmoids", lambda a: a[:, :1], "calibration"),
         ("dense", "classes_", lambda a: a[:2], "count"),
         ("dense", "kernel", lambda name: "cubic", "'kernel' parameter"),
+        ("dense", "_model", with_kernel(gamma=np.ones((1, 1))), "its kernel"),
         ("dense", "class", lambda name: "Popen", "newer widemargin"),
         ("dense", "version", lambda version: version + 1, "newer widemargin"),
         ("sparse", "vectors", with_last("indices", 2), "indices"),

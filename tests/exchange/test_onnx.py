@@ -92,6 +92,28 @@ def test_sparse_far_and_absent_support_vectors(check):
     check(SVR(epsilon=50).fit(X, y), queries(30))
 
 
+def wide_rows(width):
+    columns = np.random.default_rng(0).choice(width, (12, 3), replace=False)
+    columns[:, 0] = 5
+    rows = np.repeat(np.arange(12), 3)
+    return sparse.csr_array((blobs(12)[0].ravel(), (rows, columns.ravel())), (12, width))
+
+
+@pytest.mark.parametrize("kernel", ["linear", "poly", "rbf"])
+def test_a_sparse_model_stores_only_the_features_that_it_uses(check, kernel):
+    X = wide_rows(2**14)
+    rows = X.toarray()
+    rows[:, -3:] += queries()[:12]
+    check(SVC(kernel=kernel, gamma=0.2).fit(X, np.arange(12) % 3), rows)
+    assert Path("model.onnx").stat().st_size < 2 * rows[0].nbytes
+
+
+@pytest.mark.parametrize("model", [SVC(gamma=1), SVR(kernel="linear")])
+def test_a_sparse_model_too_wide_for_a_dense_input_is_refused(model):
+    with pytest.raises(ValueError, match=r"too wide for ONNX.* 1,048,577 features"):
+        widemargin.to_onnx(model.fit(wide_rows(2**20 + 1), np.arange(12) % 2))
+
+
 @pytest.mark.parametrize("name", ["SVCCV", "SVRCV"])
 def test_a_search_exports_its_best_estimator(check, name):
     check(getattr(widemargin, name)().fit(*blobs(60)), queries())

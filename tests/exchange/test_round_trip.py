@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from scipy import sparse
+from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
@@ -158,8 +159,8 @@ def test_what_cannot_be_saved_leaves_the_file_alone(tmp_path):
     path.write_text("before")
     with pytest.raises(ValueError, match="callable kernel"):
         wm.save(wm.SVC(kernel=lambda a, b: a @ b.T).fit(X, y), path)
-    with pytest.raises(TypeError, match="Pipeline"):
-        wm.save(make_pipeline(wm.SVC()).fit(X, y), path)
+    with pytest.raises(TypeError, match="PCA"):
+        wm.save(make_pipeline(PCA(), wm.SVC()).fit(X, y), path)
     with pytest.raises(NotFittedError):
         wm.save(wm.SVC(), path)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["before"]

@@ -1,29 +1,45 @@
 """Checks that a loaded model's parts agree, since compiled loops trust shapes and indices."""
 
 import math
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import is_classifier
 
+from widemargin.estimators.base import STATE_VERSION
 from widemargin.estimators.kernel.base import KernelEstimator
 from widemargin.estimators.parameters import check_parameters
+from widemargin.exchange.preprocessing import SCALERS, Affine, operations_of
+from widemargin.exchange.scikit_learn import internals
 from widemargin.kernels.kinds import NAMES
+from widemargin.models.model import KernelModel, model_to_plain
 from widemargin.models.prediction import check_shapes
 from widemargin.solvers.certificate import Certificate
-from widemargin.tables.encoder import Encoder
+
+_CONTAINERS = "default", "pandas", "polars"
+
+
+def with_kernel_model(estimator: Any, model: KernelModel) -> Any:
+    """Give an estimator a model that was fitted elsewhere, and so has no certificate."""
+    attributes = {**vars(estimator), "_model": model_to_plain(model), "certificate_": None}
+    estimator.__setstate__({"version": STATE_VERSION, "attributes": attributes})
+    return estimator
 
 
 def check_estimator(estimator: Any) -> None:
     width = estimator.n_features_in_
     _require(isinstance(width, int | np.integer) and 0 < width < 2**31, "number of features")
+    # An attribute must not hide a method or a rule of the class.
+    own = vars(estimator).keys() - estimator.get_params(deep=False).keys()
+    _require(not any(hasattr(type(estimator), name) for name in own), "list of attributes")
+    check_parameters(type(estimator).__name__, vars(estimator), estimator._rules)
     if hasattr(estimator, "best_estimator_"):
         _require(estimator.best_estimator_.n_features_in_ == width, "number of features")
         check_estimator(estimator.best_estimator_)
         return
-    check_parameters(type(estimator).__name__, vars(estimator), estimator._rules)
-    # A model that came from LIBSVM has no certificate.
+    # A model that was converted has no certificate.
     _require(isinstance(estimator.certificate_, Certificate | None), "certificate")
     if hasattr(estimator, "feature_names_in_"):
         _require(estimator.feature_names_in_.shape == (width,), "list of feature names")
@@ -42,6 +58,7 @@ def _check_kernel_model(estimator: Any, width: int, n_classes: int) -> None:
     _require(
         kernel.name in NAMES
         and kernel.function is None
+        and all(isinstance(number, Real) for number in (kernel.gamma, kernel.coef0))
         and 0 <= kernel.gamma < math.inf
         and math.isfinite(kernel.coef0)
         and isinstance(kernel.degree, int)
@@ -73,17 +90,20 @@ def _check_weights(estimator: Any, width: int, n_classes: int) -> None:
     _require(_are_floats(intercept, (n_functions,) if intercept.ndim else ()), "list of intercepts")
 
 
-def check_encoder(encoder: Encoder, width: int) -> None:
-    parts = encoder.offset, encoder.factor
-    _require(all(_are_floats(part, (width,)) for part in parts), "scaling")
-    for column in encoder.columns:
-        _require(
-            all(isinstance(text, str) for text in (column.name, *(column.categories or ())))
-            and len(column.feature_names) > 0
-            and (column.fill is None or math.isfinite(column.fill)),
-            "list of columns",
-        )
-    _require(not encoder.columns or len(encoder.feature_names or ()) == width, "list of columns")
+def check_scaler(scaler: Any, width: int) -> None:
+    internals.check_parameters(scaler)
+    _require(getattr(scaler, "n_features_in_", width) == width, "scaler's number of features")
+    if hasattr(scaler, "feature_names_in_"):
+        _require(scaler.feature_names_in_.shape == (width,), "list of feature names")
+    for name in SCALERS[type(scaler)]:
+        value = getattr(scaler, name)
+        is_numeric = value is None or np.asarray(value).dtype.kind in "iuf"
+        _require(is_numeric and not isinstance(value, list | tuple), "scaling")
+    _require(internals.output_container(scaler) in (None, *_CONTAINERS), "scaler's output")
+    with np.errstate(all="ignore"):
+        first = operations_of(scaler, "A model file")[0]
+    for part in map(np.asarray, first if isinstance(first, Affine) else ()):
+        _require(_are_floats(part, (width,) if part.ndim else ()), "scaling")
 
 
 def _are_counts(array: Any, length: int, most: float) -> bool:

@@ -8,16 +8,16 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import is_classifier
 
-from widemargin.estimators.base import STATE_VERSION
 from widemargin.estimators.kernel.base import KernelEstimator
 from widemargin.estimators.kernel.classifiers import SVC, NuSVC
 from widemargin.estimators.kernel.one_class import OneClassSVM
 from widemargin.estimators.kernel.regressors import SVR, NuSVR
 from widemargin.estimators.table_model import assemble
+from widemargin.exchange.integrity import with_kernel_model
 from widemargin.formats.libsvm.range import Ranges, Span
 from widemargin.kernels.kernel import Kernel
 from widemargin.models.libsvm import LibsvmModel, are_labels, widened
-from widemargin.models.model import KernelModel, model_to_plain, pair_numbers
+from widemargin.models.model import KernelModel, pair_numbers
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.solvers.dual.formulations import Machine
 from widemargin.tables.encoder import Encoder
@@ -39,13 +39,15 @@ def has_whole_labels(estimator: Any) -> bool:
     return classes.dtype.kind in "biuf" and bool(are_labels(classes.astype(np.float64)).all())
 
 
-def to_libsvm(estimator: Any) -> LibsvmModel:
+def to_libsvm(estimator: Any, first_index: int) -> LibsvmModel:
     """Return the estimator as LIBSVM's model. Labels that are not whole numbers become 0, 1, …."""
     model = estimator._fitted if isinstance(estimator, KernelEstimator) else _as_kernel(estimator)
     if model.vectors is not None:
         rows = sparse.csr_array(model.vectors)
-        shape = rows.shape[0], rows.shape[1] + 1
-        vectors = sparse.csr_array((rows.data, rows.indices + 1, rows.indptr), shape=shape)
+        shape = rows.shape[0], rows.shape[1] + first_index
+        vectors = sparse.csr_array(
+            (rows.data, rows.indices + first_index, rows.indptr), shape=shape
+        )
         model = replace(model, vectors=vectors)
     classes = getattr(estimator, "classes_", np.empty(0))
     if getattr(estimator, "predict_by_probability", False):
@@ -85,7 +87,7 @@ def ranges_of(encoder: Encoder) -> Ranges:
     """Return the ranges that scale as the encoder does: [offset, offset + 1/factor] to [0, 1]."""
     used = np.flatnonzero(encoder.factor)
     low = encoder.offset[used]
-    return Ranges(used + 1, Span(0.0, 1.0, low, low + 1 / encoder.factor[used]))
+    return Ranges(used + encoder.first_index, Span(0.0, 1.0, low, low + 1 / encoder.factor[used]))
 
 
 def from_libsvm(fitted: LibsvmModel, ranges: Ranges | None, n_features: int | None) -> Any:
@@ -111,21 +113,16 @@ def from_libsvm(fitted: LibsvmModel, ranges: Ranges | None, n_features: int | No
         model = replace(model, coefficients=stretch * model.coefficients, intercepts=intercepts)
 
     kernel = model.kernel
-    attributes = vars(_ESTIMATORS[model.machine.formulation](kernel=kernel.name))
+    estimator = _ESTIMATORS[model.machine.formulation](kernel=kernel.name)
     if kernel.kind.parameters:
-        attributes.update(gamma=kernel.gamma, degree=kernel.degree, coef0=kernel.coef0)
+        estimator.set_params(gamma=kernel.gamma, degree=kernel.degree, coef0=kernel.coef0)
     if model.machine.classifies:
         model = _with_classes_in(np.argsort(fitted.labels), model)
-        attributes.update(
-            classes_=np.sort(fitted.labels).astype(np.int64),
-            class_weight_=np.ones(len(fitted.labels)),
-            probability=model.sigmoids is not None,
-        )
-    attributes.update(
-        _model=model_to_plain(model), certificate_=None, n_features_in_=width, fit_status_=0
-    )
-    estimator = _ESTIMATORS[model.machine.formulation]()
-    estimator.__setstate__({"version": STATE_VERSION, "attributes": attributes})
+        estimator.classes_ = np.sort(fitted.labels).astype(np.int64)
+        estimator.class_weight_ = np.ones(len(fitted.labels))
+        estimator.probability = model.sigmoids is not None
+    estimator.n_features_in_, estimator.fit_status_ = width, 0
+    estimator = with_kernel_model(estimator, model)
     return assemble(estimator, _encoder(ranges, width)) if ranges else estimator
 
 

@@ -2,7 +2,6 @@
 
 import argparse
 import os
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +52,7 @@ def run(arguments: argparse.Namespace) -> None:
     elif target == "libsvm":
         _write_libsvm(model, arguments)
     else:
-        from widemargin.exchange.onnx.export import to_onnx
+        from widemargin.exchange.onnx import to_onnx
 
         with atomic_output(arguments.output) as file:
             file.write(to_onnx(model))
@@ -89,8 +88,6 @@ def _check_arguments(arguments: argparse.Namespace, source: str, target: str) ->
         raise ValueError(f"--features is above the limit of {MAX_FEATURES:,}.")
     if (arguments.drop_preprocessing or arguments.number_labels) and target != "libsvm":
         raise ValueError("--drop-preprocessing and --number-labels apply only to LIBSVM's format.")
-    if target == "onnx" and not (find_spec("onnx") and find_spec("onnxruntime")):
-        raise ImportError("ONNX needs the extra 'onnx': pip install 'widemargin[onnx]'")
 
 
 def _read_libsvm(arguments: argparse.Namespace) -> Any:
@@ -103,14 +100,19 @@ def _read_libsvm(arguments: argparse.Namespace) -> Any:
 
 
 def _write_libsvm(model: Any, arguments: argparse.Namespace) -> None:
-    from widemargin.estimators.wrappers import as_table_model, unwrap
     from widemargin.exchange.libsvm import has_whole_labels, ranges_of, to_libsvm
+    from widemargin.exchange.preprocessing import take_apart
     from widemargin.formats.files import atomic_output
     from widemargin.formats.libsvm.model import write_model
     from widemargin.formats.libsvm.range import write_ranges
 
-    estimator, encoder = unwrap(model).estimator, as_table_model(model).encoder
+    encoder, operations, estimator = take_apart(model, "LIBSVM's model format")
     losses = [] if arguments.drop_preprocessing else _lost_preprocessing(encoder, arguments.range)
+    if operations and (arguments.range or not arguments.drop_preprocessing):
+        losses.append(
+            "it has a Normalizer or a scaler with clip=True, which svm-scale cannot do. Pass "
+            "--drop-preprocessing without --range, to do all the scaling yourself."
+        )
     if not (has_whole_labels(estimator) or arguments.number_labels):
         losses.append("its labels are not whole numbers. Pass --number-labels to number them.")
     if losses:
@@ -118,7 +120,7 @@ def _write_libsvm(model: Any, arguments: argparse.Namespace) -> None:
         raise ValueError("\n- ".join([heading, *losses]))
 
     with atomic_output(arguments.output) as file:
-        write_model(file, to_libsvm(estimator))
+        write_model(file, to_libsvm(estimator, encoder.first_index))
         if arguments.range:
             with atomic_output(arguments.range) as range_file:
                 write_ranges(range_file, ranges_of(encoder))
@@ -136,8 +138,8 @@ def _lost_preprocessing(encoder: Any, range_path: str | None) -> list[str]:
     if encoder.scales and not range_path:
         losses.append("it scales its features. Pass --range FILE to write that for svm-scale -r.")
     remedy = "Pass --drop-preprocessing to do that yourself."
-    if texts := [column.name for column in encoder.columns if column.categories is not None]:
-        losses.append(f"it encodes the text of {listed(texts, 3)} as numbers. {remedy}")
+    if texts := [column.name for column in encoder.columns if column.kind != "number"]:
+        losses.append(f"it encodes the text or dates of {listed(texts, 3)} as numbers. {remedy}")
     if filled := [column.name for column in encoder.columns if column.n_filled]:
         losses.append(f"it fills the empty cells of {listed(filled, 3)}. {remedy}")
     return losses

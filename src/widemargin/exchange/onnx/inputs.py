@@ -1,14 +1,20 @@
 """A graph's inputs, and the steps that turn them into the estimator's features."""
 
 import math
+from typing import assert_never
 
 import numpy as np
 
+from widemargin.exchange.preprocessing import Affine, Clip, Operation, UnitNorm
 from widemargin.formats.onnx.graph import ML_DOMAIN, Graph
+from widemargin.formats.onnx.steps import row_norms
 from widemargin.tables.encoder import Encoder
 
+#: scikit-learn leaves a row with a smaller norm as it is.
+_LEAST_NORM = 10 * float(np.finfo(np.float64).eps)
 
-def features(graph: Graph, encoder: Encoder) -> str:
+
+def features(graph: Graph, encoder: Encoder, operations: list[Operation]) -> str:
     """Declare the inputs, `X` for numbers and `text` for categories; encode and scale them."""
     columns = encoder.columns
     numeric = [column for column in columns if column.categories is None]
@@ -28,7 +34,23 @@ def features(graph: Graph, encoder: Encoder) -> str:
         ]
         places = np.argsort(np.argsort(is_text, kind="stable"))
         X = graph.take(graph("Concat", *parts, axis=1), places)
-    return graph("Mul", graph("Sub", X, encoder.offset), encoder.factor) if encoder.scales else X
+    scaling = [Affine(encoder.offset, encoder.factor)] if encoder.scales else []
+    for operation in *scaling, *operations:
+        X = _apply(graph, X, operation)
+    return X
+
+
+def _apply(graph: Graph, X: str, operation: Operation) -> str:
+    match operation:
+        case Affine(offset, factor):
+            return graph("Mul", graph("Sub", X, offset), factor)
+        case Clip(low, high):
+            return graph("Clip", X, low, high)
+        case UnitNorm(norm):
+            norms = row_norms(graph, X, norm)
+            return graph("Div", X, graph("Where", graph("Less", norms, _LEAST_NORM), 1.0, norms))
+        case unknown:
+            assert_never(unknown)
 
 
 def _one_hot(graph: Graph, column: str, categories: tuple[str, ...]) -> str:

@@ -4,13 +4,14 @@ import math
 from typing import Any, assert_never
 
 import numpy as np
+from scipy import sparse
 
 from widemargin.formats.onnx.graph import Graph
 from widemargin.kernels.kernel import Kernel, dense
 from widemargin.kernels.kinds import Function, Measure
 from widemargin.models.model import KernelModel, pair_numbers
 from widemargin.models.probability import LEAST_PROBABILITY
-from widemargin.runtime.arrays import Floats
+from widemargin.runtime.arrays import Floats, Indices
 
 #: An ONNX file holds at most 2 GiB. This leaves room for the rest of it.
 _LARGEST_MATRIX = 1.5 * 2**30
@@ -18,7 +19,9 @@ _LARGEST_MATRIX = 1.5 * 2**30
 
 def affine(graph: Graph, X: str, weights: Any, intercepts: Any) -> str:
     """Return X·wᵀ + b, where `weights` has a row for each function."""
-    return graph("Add", graph("MatMul", X, _stored(weights).T), intercepts)
+    used = _used_features(weights)
+    X = _take_features(graph, X, used, weights.shape[1])
+    return graph("Add", graph("MatMul", X, _dense_block(weights, used).T), intercepts)
 
 
 def decision_values(graph: Graph, X: str, model: KernelModel) -> str:
@@ -41,9 +44,9 @@ def _kernel_values(graph: Graph, X: str, kernel: Kernel, vectors: Any) -> str:
     """Return K(X, vectors), in the same two steps as `Kernel.values`."""
     match kernel.kind.of:
         case Measure.PRODUCT:
-            m = graph("MatMul", X, _stored(vectors).T)
+            m = affine(graph, X, vectors, 0.0)
         case Measure.SQUARED_DISTANCE:
-            m = _squared_distances(graph, X, _stored(vectors))
+            m = _squared_distances(graph, X, vectors)
         case _:
             raise ValueError(f"A model with a {kernel.name} kernel cannot be converted to ONNX.")
     gamma, coef0 = float(kernel.gamma), float(kernel.coef0)
@@ -60,15 +63,40 @@ def _kernel_values(graph: Graph, X: str, kernel: Kernel, vectors: Any) -> str:
             assert_never(unknown)
 
 
-def _squared_distances(graph: Graph, X: str, vectors: Floats) -> str:
+def _squared_distances(graph: Graph, X: str, vectors: Any) -> str:
     """Return ‖x‖² + ‖z‖² − 2x·z, about an origin in the data so that few digits cancel."""
-    origin = np.median(vectors, axis=0) if len(vectors) else 0.0
-    X, vectors = graph("Sub", X, origin), vectors - origin
-    norms = graph.sum(graph("Mul", X, X), 1, keepdims=True)
-    return graph("Add", affine(graph, X, -2 * vectors, (vectors**2).sum(axis=1)), norms)
+    used = _used_features(vectors)
+    block, origin = _dense_block(vectors, used), np.zeros(vectors.shape[1])
+    origin[used] = np.median(block, axis=0) if len(block) else 0.0
+    X, block = graph("Sub", X, origin), block - origin[used]
+    products = graph("MatMul", _take_features(graph, X, used, len(origin)), -2 * block.T)
+    norms = graph("Add", graph("ReduceSumSquare", X, axes=[1]), (block**2).sum(axis=1))
+    return graph("Add", products, norms)
 
 
-def _stored(matrix: Any) -> Floats:
+def row_norms(graph: Graph, X: str, norm: str) -> str:
+    """Return a column of "l1", "l2" or "max" norms. Many runtimes lack ReduceL2 in float64."""
+    if norm == "l2":
+        return graph("Sqrt", graph("ReduceSumSquare", X, axes=[1]))
+    sizes = graph("Abs", X)
+    return (
+        graph.sum(sizes, 1, keepdims=True) if norm == "l1" else graph("ReduceMax", sizes, axes=[1])
+    )
+
+
+def _used_features(matrix: Any) -> Indices:
+    """Return the columns that the graph stores: of a sparse matrix, those that are not empty."""
+    if not sparse.issparse(matrix):
+        return np.arange(matrix.shape[1])
+    return np.union1d(matrix.tocsr().indices, [0])  # An operand with no columns is not portable.
+
+
+def _take_features(graph: Graph, X: str, used: Indices, width: int) -> str:
+    return X if len(used) == width else graph.take(X, used)
+
+
+def _dense_block(matrix: Any, used: Indices) -> Floats:
+    matrix = matrix if len(used) == matrix.shape[1] else matrix.tocsr()[:, used]
     if (size := 8 * math.prod(matrix.shape)) > _LARGEST_MATRIX:
         raise ValueError(
             f"The model is too large for ONNX: its {matrix.shape[0]:,} vectors of "

@@ -1,0 +1,1 @@
+"""Standing in for `sklearn.svm`, and converting fitted models to and from it."""

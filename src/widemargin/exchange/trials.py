@@ -1,0 +1,69 @@
+"""Trial rows, on which a conversion checks that its result predicts as the model does."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from widemargin.estimators.kernel.base import KernelEstimator
+from widemargin.exchange.preprocessing import Affine, Operation
+from widemargin.kernels.kernel import take_rows
+from widemargin.runtime.arrays import Floats
+from widemargin.tables.encoder import Encoder
+
+_N_ROWS = 64
+#: Wide rows are fewer, so that they take about this many numbers in all.
+_N_VALUES = 2**21
+
+
+def tolerance(values: Floats) -> float:
+    return 1e-6 * max(1.0, float(np.abs(values).max()))
+
+
+def agree(wanted: Floats, found: Floats) -> bool:
+    return wanted.shape == found.shape and bool(np.abs(found - wanted).max() <= tolerance(wanted))
+
+
+def normal_rows(width: int) -> Floats:
+    return np.random.default_rng(0).normal(size=(_height(width), width))
+
+
+def features(estimator: Any) -> Any:
+    """Return rows for an estimator: near its support vectors, where the kernel's values matter."""
+    model = estimator._fitted if isinstance(estimator, KernelEstimator) else None
+    if model and model.kernel.kind.is_callable:
+        return take_rows(model.vectors, slice(_N_ROWS))
+    if model is None or model.vectors is None or not len(model.support):
+        return normal_rows(estimator.n_features_in_)
+    random, height = np.random.default_rng(0), _height(estimator.n_features_in_)
+    near, far = random.integers(len(model.support), size=(2, height))
+    shares = sparse.diags_array(random.random(height) ** 4, format="csr")
+    rows = model.vectors[near] + shares @ (model.vectors[far] - model.vectors[near])
+    if sparse.issparse(rows):  # scikit-learn takes only 32-bit indices.
+        rows = sparse.csr_matrix((rows.data, rows.indices, rows.indptr), shape=rows.shape)
+    return rows
+
+
+def _height(width: int) -> int:
+    return min(_N_ROWS, 2 + _N_VALUES // width)
+
+
+def raw_rows(X: Floats, encoder: Encoder, operations: Sequence[Operation] = ()) -> Any:
+    """Return an array, or a data frame if the encoder has columns, whose features are near X."""
+    for operation in reversed([Affine(encoder.offset, encoder.factor), *operations]):
+        if isinstance(operation, Affine):
+            X = X / np.where(operation.factor, operation.factor, 1) + operation.offset
+    if not encoder.columns:
+        return X
+    cells = {}
+    for column, span in zip(encoder.columns, encoder.spans, strict=True):
+        block = X[:, span]
+        if column.categories is not None:
+            cells[column.name] = np.array(column.categories, object)[block.argmax(axis=1)]
+        else:
+            cells[column.name] = block[:, 0].copy()
+            if column.fill is not None:
+                cells[column.name][0] = np.nan
+    return pd.DataFrame(cells)
