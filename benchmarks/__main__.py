@@ -6,7 +6,7 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import main_cases, other_cases, processes, scale, tables
+from benchmarks import contributions, main_cases, other_cases, processes, scale, tables
 from benchmarks.cases import MAIN_CASES
 
 OTHERS = {
@@ -14,7 +14,7 @@ OTHERS = {
     for function in (
         other_cases.linear, other_cases.small, other_cases.probability, other_cases.hard,
         other_cases.textbook, other_cases.tuning, processes.startup, processes.libsvm, scale.large,
-        scale.cluster, tables.tables,
+        scale.cluster, tables.tables, contributions.contributions,
     )
 }  # fmt: skip
 GROUPS = {"main": list(MAIN_CASES), "all": [*MAIN_CASES, *OTHERS]}

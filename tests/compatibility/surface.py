@@ -48,6 +48,7 @@ def results():
         "load(table model)": widemargin.load(RECORD.with_name("version-1") / "table.wm"),
         "explain.check()": explain.check(X, y, [0, 0, 0], 0),
         "explain.compare()": explain.compare(run.model, flat, X, y),
+        "explain.contributions()": explain.contributions(flat, X, X),
         "explain.diagnose()[0]": explain.diagnose(flat, X, y)[0],
         "explain.samples()": explain.samples(run.model, X, y),
         "explain.step()": explain.step(X, y, [0, 0, 0], 0, 0, 2),

@@ -8,6 +8,8 @@ from widemargin.explain.diagnosis.diagnose import diagnose
 from widemargin.explain.page.report import report
 from widemargin.explain.plots.boundary import plot_boundary
 from widemargin.explain.plots.charts import plot_progress, plot_scores, plot_step
+from widemargin.explain.plots.contributions import plot_contributions
+from widemargin.explain.predictions.contributions import contributions
 from widemargin.explain.predictions.samples import samples
 from widemargin.explain.solver.by_hand import check, step
 from widemargin.explain.solver.tracing import trace
@@ -15,8 +17,10 @@ from widemargin.explain.solver.tracing import trace
 __all__ = [
     "check",
     "compare",
+    "contributions",
     "diagnose",
     "plot_boundary",
+    "plot_contributions",
     "plot_progress",
     "plot_scores",
     "plot_step",

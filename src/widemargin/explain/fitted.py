@@ -6,8 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn import svm
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin.estimators import inputs
@@ -17,6 +16,8 @@ from widemargin.estimators.table_model import TableModel
 from widemargin.estimators.wrappers import unwrap
 from widemargin.exchange.certify import certify
 from widemargin.exchange.recompute import _model, _targets
+from widemargin.exchange.scikit_learn.internals import ORIGINALS, read_kernel_model
+from widemargin.explain.predictions.outputs import Outputs
 from widemargin.kernels.kernel import Kernel, row_count, take_rows
 from widemargin.models.model import KernelModel, pair_sign
 from widemargin.models.prediction import Predictor
@@ -25,7 +26,28 @@ from widemargin.runtime.threads import thread_count
 from widemargin.solvers.certificate import Certificate
 from widemargin.training.tasks import Targets
 
-_KERNEL_MACHINES = KernelEstimator, svm.SVC, svm.NuSVC, svm.SVR, svm.NuSVR, svm.OneClassSVM
+
+def kernel_model_of(estimator: Any) -> KernelModel | None:
+    """Return what a kernel machine has fitted, or None for `LinearSVC` and `LinearSVR`."""
+    if hasattr(estimator, "fit"):
+        check_is_fitted(estimator)
+    if hasattr(estimator, "intercept_scaling") and hasattr(estimator, "loss"):
+        return None
+    if isinstance(estimator, KernelEstimator):
+        return estimator._fitted
+    if isinstance(estimator, tuple(ORIGINALS.values())):
+        return read_kernel_model(estimator)
+    raise TypeError(
+        "Expected a fitted support vector machine, or a Pipeline or search that ends in one, "
+        f"but got {type(estimator).__name__}."
+    )
+
+
+def outputs_of(model: Any) -> Outputs:
+    """Return the meaning of a fitted model's decision functions."""
+    estimator = unwrap(model).estimator
+    classes = np.asarray(model.classes_).tolist() if is_classifier(estimator) else []
+    return Outputs(classes, hasattr(estimator, "support_"), is_regressor(estimator))
 
 
 @dataclass(frozen=True)
@@ -103,24 +125,14 @@ def examine(
     """Unwrap `model`, and check that it was fitted on X, y and `sample_weight`."""
     unwrapped = unwrap(model)
     estimator = unwrapped.estimator
-    if hasattr(estimator, "fit"):
-        check_is_fitted(estimator)
-    is_linear = hasattr(estimator, "intercept_scaling") and hasattr(estimator, "loss")
-    if not (is_linear or isinstance(estimator, _KERNEL_MACHINES)):
-        raise TypeError(
-            "Expected a fitted support vector machine, or a Pipeline or search that ends in one, "
-            f"but got {type(estimator).__name__}."
-        )
+    own = kernel_model_of(estimator)
     given = unwrapped.transform(X)
-    kernel = getattr(estimator, "kernel", "linear")
-    rows = query_rows(estimator, Kernel("callable" if callable(kernel) else kernel), given)
+    rows = query_rows(estimator, own.kernel if own else Kernel("linear"), given)
     weights = inputs.checked_weights(sample_weight, row_count(rows))
     names = _column_names(unwrapped.steps, X, given, feature_names)
-    read_targets = _linear_classes if is_linear and is_classifier(estimator) else _targets
+    read_targets = _linear_classes if not own and is_classifier(estimator) else _targets
     targets = read_targets(estimator, y, weights)
-    core = None if is_linear else _model(estimator, rows, targets)
-    if core and isinstance(estimator, KernelEstimator):
-        core = replace(core, kernel=estimator._fitted.kernel)
+    core = own and replace(_model(estimator, rows, targets), kernel=own.kernel)
     return Fitted(estimator, given, rows, y, targets, core, names)
 
 

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from widemargin.estimators.wrappers import unwrap
 from widemargin.explain.fitted import some
 from widemargin.explain.plots.canvas import axes, legend_below, literal
-from widemargin.explain.plots.colours import BLUE, CLASS_COLOURS, GREY, INK, ORANGE
+from widemargin.explain.plots.colours import BLUE, GREY, INK, ORANGE, class_colour
 from widemargin.explain.solver.tracing import Trace
 from widemargin.kernels.kernel import dense
 from widemargin.kernels.kinds import kind_of
@@ -135,7 +135,7 @@ def _draw_plane(
         return []
     if n_classes > 2:
         for number in np.unique(f):
-            wins, colour = 1.0 * (f == number), CLASS_COLOURS[number % len(CLASS_COLOURS)]
+            wins, colour = 1.0 * (f == number), class_colour(number)
             ax.contourf(across, up, wins, [0.5, 2], colors=[colour], alpha=0.18)
             ax.contour(across, up, wins, [0.5], colors=INK, linewidths=1)
         return []
@@ -157,7 +157,7 @@ def _draw_points(ax: Any, machine: Any, points: Floats, y: Array, classes: list[
     style = {"s": size, "edgecolors": "white", "linewidths": size / 60, "zorder": 3}
     handles = []
     for number, name in enumerate(classes):
-        colour, marker = CLASS_COLOURS[number % len(CLASS_COLOURS)], "so^Dv"[number % 5]
+        colour, marker = class_colour(number), "so^Dv"[number % 5]
         rows = points[shown[y[shown] == name]]
         handles.append(
             ax.scatter(*rows.T, color=colour, marker=marker, label=literal(name), **style)

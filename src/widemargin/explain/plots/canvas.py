@@ -3,8 +3,6 @@
 from typing import Any
 
 NEEDS_MATPLOTLIB = "Plots need matplotlib, which comes with widemargin's extra 'plot'"
-#: Longer names are cut short, or they would crowd the plot out of its figure.
-_LONGEST = 36
 
 
 def axes(ax: Any, size: tuple[float, float] = (6.4, 4.8)) -> Any:
@@ -18,10 +16,13 @@ def axes(ax: Any, size: tuple[float, float] = (6.4, 4.8)) -> Any:
     return pyplot.subplots(figsize=size, layout="constrained")[1]
 
 
-def literal(text: Any) -> str:
-    """Users' text in a form that matplotlib neither reads as a formula nor hides from a legend."""
-    whole = str(text)
-    short = whole if len(whole) <= _LONGEST else f"{whole[: _LONGEST - 1]}…"
+def literal(text: Any, longest: int = 36) -> str:
+    """Return users' text in a form that matplotlib neither reads as a formula nor leaves out.
+
+    Long text is cut short, or it would crowd the plot out of its figure.
+    """
+    whole = " ".join(str(text).splitlines())
+    short = whole if len(whole) <= longest else f"{whole[: longest - 1]}…"
     escaped = short.replace("$", r"\$")
     return f" {escaped}" if escaped.startswith("_") else escaped
 
