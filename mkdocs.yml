@@ -38,6 +38,7 @@ nav:
       - Watch SMO, or check your own: solvers.md
       - Linear machines: linear.md
       - Large data: distributed.md
+      - Standing in for scikit-learn: scikit-learn.md
       - Conversion: convert.md
       - LIBSVM's tools: libsvm.md
       - Constrained problems: lagrange.md
