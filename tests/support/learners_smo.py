@@ -29,9 +29,8 @@ def smo(K, y, C, bug=None, start=None, tol=1e-3, sweeps=300):
         if gain(new_j) <= 0 or (eta > 0 and abs(slope) < tol / 10):
             return False
         new = np.array([alpha[i] - y[i] * y[j] * (new_j - alpha[j]), new_j])
-        if bug != "no snapping":
-            near = 1e-12 * max(*new, alpha[i], alpha[j])
-            new[np.abs(new) < near], new[np.abs(new - C) < near] = 0, C
+        near = 1e-12 * max(*new, alpha[i], alpha[j])
+        new[np.abs(new) < near], new[np.abs(new - C) < near] = 0, C
         change = (new - alpha[[i, j]]) * y[[i, j]] @ K[[i, j]]
         b_i, b_j = b - E[[i, j]] - change[[i, j]]
         new_b = b_i if 0 < new[0] < C else b_j if 0 < new[1] < C else (b_i + b_j) / 2
@@ -52,9 +51,7 @@ def smo(K, y, C, bug=None, start=None, tol=1e-3, sweeps=300):
             break
     if bug == "running b":
         return alpha, b
-    r, free = b - E, (alpha > 0) & (alpha < C)
+    r = b - E
     up = np.where(y > 0, alpha < C, alpha > 0)
     low = np.where(y > 0, alpha > 0, alpha < C)
-    if bug == "no snapping" and free.any():
-        return alpha, r[free].mean()
     return alpha, (r[up].max(initial=-1e9) + r[low].min(initial=1e9)) / 2

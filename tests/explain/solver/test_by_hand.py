@@ -16,6 +16,7 @@ from support.learners_smo import smo
 from support.oracle import gram, multipliers, optimal_dual
 
 from widemargin import SVC, explain
+from widemargin.kernels.kinds import BUILT_IN
 
 T1 = [[3, 3], [4, 3], [1, 1]], [1, 1, -1]
 LINEAR = {"kernel": "linear"}
@@ -65,6 +66,51 @@ def test_right_solvers_pass(kernel, seed):
         assert explain.check(X, y, alpha, model.intercept_, C=3, kernel=kernel)
 
 
+@pytest.mark.parametrize("kernel", BUILT_IN)
+def test_each_kernel_takes_the_rows_that_svc_takes_and_passes_its_fit(kernel):
+    X, y = small_problem(0)
+    for rows in np.abs(X), X:
+        try:
+            model = SVC(kernel=kernel).fit(rows, y)
+        except ValueError as refusal:
+            assert rows is X
+            with pytest.raises(ValueError, match=re.escape(str(refusal))):
+                explain.check(rows, y, np.zeros(len(y)), 0, kernel=kernel)
+        else:
+            alpha = np.abs(multipliers(model, len(y)))
+            result = explain.check(rows, y, alpha, model.intercept_, kernel=kernel)
+            assert result and result.certificate.dual == pytest.approx(model.certificate_.dual)
+
+
+def sigmoid(A, B):
+    return np.tanh(1.5 * A @ B.T + 1)
+
+
+@pytest.mark.parametrize("form", ["sigmoid", "poly", "precomputed", sigmoid])
+def test_an_indefinite_kernel_passes_as_stationary_and_never_has_a_gap(form):
+    X, y = small_problem(0)
+    K = (1.5 * X @ X.T - 1) ** 2 if form == "poly" else sigmoid(X, X)
+    kernel = {"kernel": form, "gamma": 1.5, "degree": 2, "coef0": -1 if form == "poly" else 1}
+    alpha, b = smo(K, y, 0.1)
+    for shift, status in (0, "stationary"), (5, "stalled"):
+        rows = K if form == "precomputed" else X
+        result = explain.check(rows, y, alpha, b + shift, C=0.1, **kernel)
+        found = result.certificate
+        assert (found.status, found.primal, found.gap) == (status, np.inf, np.inf)
+        assert found.dual == pytest.approx(alpha.sum() - (alpha * y) @ K @ (alpha * y) / 2)
+        assert result.passed is (status == "stationary") and "optimal" not in str(result)
+
+
+@pytest.mark.parametrize(
+    "spoil", [np.float32, lambda K: K - 100, np.zeros_like], ids=["float32", "constant", "zero"]
+)
+def test_a_matrix_whose_problem_is_convex_keeps_its_gap(spoil):
+    X, y = small_problem(0)
+    K = spoil(X @ X.T).astype(float)
+    found = explain.check(K, y, *smo(K, y, 1.0), kernel="precomputed").certificate
+    assert found.status == "optimal" and found.gap < 1e-3 * len(y)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("bug", "kind", "n", "scale", "C"),
@@ -75,6 +121,7 @@ def test_right_solvers_pass(kernel, seed):
         ("smallest step", "smallest_step", 24, 1, 1e-6),
         ("smallest step", "smallest_step", 12, 1000, 1),
         ("stores early", "unbalanced", 12, 300, 1),
+        ("swapped bounds", "no_step", 12, 1, 1),
     ],
 )
 def test_a_bug_is_named_in_nearly_every_run_that_it_spoils(bug, kind, n, scale, C):
@@ -170,6 +217,7 @@ def test_every_form_of_input_gives_one_answer():
         ({"y": [0, 1, 2]}, "two classes"),
         ({"C": -1}, "'C'"),
         ({"kernel": "gaussian"}, "'kernel'"),
+        ({"kernel": lambda A, B: np.tri(3)}, "symmetric"),
         ({"X": np.zeros((5001, 1))}, "at most 5,000"),
         ({"X": np.multiply(T1[0], 1e200), "kernel": "linear"}, "overflow"),
     ],

@@ -112,7 +112,7 @@ def _wrong_b(state: State) -> Finding:
     needed = (
         f"from {least:.6g} to {most:.6g}" if most - least > tol else f"{(least + most) / 2:.6g}"
     )
-    message = f"The multipliers are optimal, but b is {state.b:.6g} where it must be {needed}."
+    message = f"The multipliers need no change, but b is {state.b:.6g} where it must be {needed}."
     if least - tol <= -state.b <= most + tol:
         remedy = "Pass −b: Platt's paper subtracts its threshold, and here f(x) = Σαy·K + b."
         return Finding("sign_of_b", message, remedy)
@@ -141,6 +141,14 @@ def _not_optimal(state: State) -> Iterator[Finding]:
             "with a small C or large features.",
             "Do not refuse a step for being shorter than a constant such as 1e-5. Take any step "
             "that gains.",
+        )
+    elif not state.alpha.any():
+        yield Finding(
+            "no_step",
+            "Every multiplier is still 0, so no step was stored.",
+            "From α = 0, two rows with unequal labels have L = 0 and H = C: see that the formulas "
+            "for equal and for unequal labels are not swapped. See also that η is Kᵢᵢ + Kⱼⱼ − 2Kᵢⱼ "
+            "and not its negative, that E starts at −y, and that α is an array of floats.",
         )
     elif not (_follows_from_errors(state, state.b) or _follows_from_errors(state, -state.b)):
         yield Finding(

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.linalg.lapack import dpotrf
 
 from widemargin.estimators.inputs import checked_labels
 from widemargin.estimators.kernel.classifiers import SVC
@@ -16,6 +17,7 @@ from widemargin.explain.diagnosis import solver_bugs
 from widemargin.explain.diagnosis.findings import Findings
 from widemargin.explain.solver.steps import Step
 from widemargin.kernels.kernel import OVERFLOW, Kernel, row_count
+from widemargin.runtime.arrays import Floats
 from widemargin.solvers.certificate import Certificate, Status
 from widemargin.solvers.textbook.solve import MOST_ROWS
 from widemargin.solvers.textbook.state import State
@@ -36,6 +38,7 @@ class Check:
     certificate : Certificate
         Its `kkt_violation` is the largest breach by one row, at the b that was given. Its status
         is "stalled" if the check failed. An infeasible α bounds nothing, so its dual is −∞.
+        If the kernel is not positive semi-definite, no gap is claimed and a pass is "stationary".
     violators : DataFrame
         The rows that break KKT, worst first and indexed by their position in X, with the columns
         `alpha`, `y_f`, `needs` and `kkt_violation`.
@@ -119,9 +122,10 @@ def check(
     solver_bugs.round_to_bounds(state, solver_bugs.ROUNDING)
     infeasible = Findings(solver_bugs.infeasibility(state))
     findings = infeasible or Findings(solver_bugs.causes(state))
+    is_convex = _is_convex(used, state.K)
     primal, dual = state.objectives()
-    dual = -math.inf if infeasible else dual
-    status: Status = "stalled" if findings else "optimal"
+    primal, dual = primal if is_convex else math.inf, -math.inf if infeasible else dual
+    status: Status = "stalled" if findings else "optimal" if is_convex else "stationary"
     worst = float(state.breaches().max())
     certificate = Certificate(status, primal, dual, max(primal - dual, 0.0), worst)
     values = "".join(f", {name}={getattr(used, name):.4g}" for name in used.kind.parameters)
@@ -173,12 +177,9 @@ def step(
     n = len(state.y)
     if not all(isinstance(k, Integral) and 0 <= k < n for k in (i, j)) or i == j:
         raise ValueError(f"i and j must be two different rows from 0 to {n - 1}. Got {i!r}, {j!r}.")
+    near = solver_bugs.ROUNDING * np.abs(state.alpha).max()
     for k in i, j:
-        if (
-            not -solver_bugs.ROUNDING * state.alpha.max()
-            <= state.alpha[k]
-            <= C * (1 + solver_bugs.ROUNDING)
-        ):
+        if not -near <= state.alpha[k] <= C + near:
             raise ValueError(f"alpha[{k}] is {state.alpha[k]:g}, outside of 0 ≤ α ≤ C={C:g}.")
     pair = int(i), int(j), "the caller chose this pair"
     numbers = vars(take_step(state, *pair) or plan_step(state, *pair))
@@ -218,7 +219,23 @@ def _state(
         )
     if not np.isfinite(state.errors).all():
         raise ValueError(OVERFLOW)
+    if not kernel.has_features and np.abs(K - K.T).max() > 1e-4 * np.abs(K).max():
+        raise ValueError("A kernel must be symmetric, but K[i, j] and K[j, i] differ.")
     return state, kernel, tuple(classes.tolist())
+
+
+def _is_convex(kernel: Kernel, K: Floats) -> bool:
+    """Whether the problem is known to be convex, without which its gap bounds nothing."""
+    if kernel.has_features:
+        is_shifted_down = "coef0" in kernel.kind.parameters and kernel.coef0 < 0
+        return bool(kernel.kind.positive_definite) and not (is_shifted_down and kernel.degree > 1)
+    # Only directions that keep Σαy = 0 count, and centring leaves just those.
+    centred = K - K.mean(axis=0)
+    centred -= centred.mean(axis=1, keepdims=True)
+    # The eigenvalues of a matrix that was once in float32 can be off by nearly this much.
+    centred[np.diag_indices(len(K))] += 1e-6 * math.sqrt(len(K)) * (np.abs(K).max() or 1.0)
+    _, failed_pivot = dpotrf(centred.T, overwrite_a=True)
+    return not failed_pivot
 
 
 def _flattened(vector: Any) -> Any:
