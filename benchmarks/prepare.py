@@ -43,6 +43,15 @@ def housing(text: bytes) -> bytes:
     return libsvm_text(table[:, :-1], table[:, -1])
 
 
+def skin(text: bytes) -> bytes:
+    table = np.loadtxt(io.BytesIO(text))
+    return libsvm_text(table[:, :-1], np.where(table[:, -1] == 1, 1, -1))
+
+
+def joined(*texts: bytes) -> bytes:
+    return b"".join(text.rstrip() + b"\n" for text in texts)
+
+
 def covtype(packed: bytes) -> bytes:
     lines = gzip.decompress(packed).splitlines()
     sample = np.sort(np.random.default_rng(0).choice(len(lines), 50_000, replace=False))
@@ -75,6 +84,8 @@ SOURCES = {
     "reuters": Source(
         7_770, "GitHub, X-DataInitiative/tick-datasets", ["reuters.trn.bz2"], bz2.decompress
     ),
+    "skin": Source(245_057, f"{UCI}, Skin Segmentation", ["Skin_NonSkin.txt"], skin),
+    "cod_rna": Source(331_152, LIBSVM, ["cod-rna", "cod-rna.t"], joined),
     "a9a": Source(32_561, LIBSVM, ["a9a"]),
     "heart_scale": Source(270, LIBSVM, ["heart_scale"]),
     "svmguide1": Source(3_089, LIBSVM, ["svmguide1"]),
