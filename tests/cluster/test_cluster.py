@@ -188,10 +188,11 @@ def test_ctrl_c_frees_the_workers(client):
     assert not hasattr(model, "classes_")
 
 
-def test_without_a_client_the_error_says_how_to_get_one():
+def test_without_a_client_an_array_is_fitted_here_but_a_distributed_search_is_refused():
     X, y = blobs()
-    with pytest.raises(ValueError, match="needs a Dask client"):
-        wm.SVC().fit(da.from_array(X), y)
+    assert np.array_equal(
+        wm.SVC().fit(da.from_array(X), y).dual_coef_, wm.SVC().fit(X, y).dual_coef_
+    )
     with pytest.raises(ValueError, match="needs a Dask client"):
         wm.SVCCV(distributed=True).fit(X, y)
 

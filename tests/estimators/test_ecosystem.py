@@ -134,7 +134,11 @@ def test_a_callable_gets_blocks_of_objects_and_predicts_from_support_vectors_alo
         threads.add(threading.get_ident())
         return gram(*(X[[int(name[4:]) for name in side]] for side in (left, right)), gamma=0.1)
 
-    model = SVC(kernel=kernel, n_jobs=2).fit(names, y)
+    SVC(kernel=kernel).fit(names, y)
+    assert calls == [(names, names)]  # The whole matrix fits in the cache.
+
+    calls.clear()
+    model = SVC(kernel=kernel, n_jobs=2, cache_size=60).fit(names, y)
     sizes = [len(left) * len(right) for left, right in calls]
     assert max(sizes) < 3000**2 / 8
     assert len(calls) < 300

@@ -38,6 +38,7 @@ def test_a_shift_does_not_move_an_rbf_model(machine, n):
 
 @each_size
 @pytest.mark.parametrize("machine", [SVC, NuSVC, SVR, NuSVR])
+@pytest.mark.filterwarnings("ignore:The solver stalled")  # So far out, rounding may hide 1e-8.
 def test_a_shift_does_not_move_a_linear_model(machine, n):
     model, X, y = example(machine, n, kernel="linear", **TIGHT)
     assert_same(fitted_outputs(model, X + 1e5, y), fitted_outputs(model, X, y))

@@ -7,7 +7,7 @@ from scipy import sparse
 from support.oracle import gram
 from support.shapes import SHAPES, rows
 
-from widemargin.kernels.features import points_of
+from widemargin.kernels.choice import points_of
 from widemargin.kernels.gram import CachedGram, gram_of
 from widemargin.kernels.kernel import Kernel
 

@@ -117,6 +117,12 @@ def expected_outputs(model, K, y):
     return K @ multipliers(model, K.shape[1]) + model.intercept_
 
 
+def is_definite(model):
+    return model.kernel != "sigmoid" and not (
+        model.kernel == "poly" and model.coef0 < 0 and model.degree > 1
+    )
+
+
 def assert_truthful(certificate, model, K, y, weights=None):
     """Every number in the certificate is what the formulas give."""
     found = audits(model, K, y, weights)
@@ -124,16 +130,18 @@ def assert_truthful(certificate, model, K, y, weights=None):
         slack = 1e-8 * max(abs(audit.primal), abs(audit.dual))
         assert_allclose(claim.dual, audit.dual, rtol=0, atol=slack)
         assert_allclose(claim.gap, claim.primal - claim.dual, rtol=0, atol=slack)
-        if type(model).__name__ == "NuSVR":  # Its own ε need not be the very best one.
+        if not is_definite(model):
+            assert claim.primal == np.inf
+        elif type(model).__name__ == "NuSVR":  # Its own ε need not be the very best one.
             assert claim.primal >= audit.primal - slack
         else:
             assert_allclose(claim.primal, audit.primal, rtol=0, atol=slack)
         if not _is_nu(model):  # The ν forms have two levels, which can be weighed in other ways.
             assert_allclose(claim.kkt_violation, audit.violation, rtol=1e-6, atol=model.tol / 50)
         assert audit.violation <= 2 * claim.kkt_violation + model.tol / 50
-        assert claim.status != "optimal" or audit.violation <= model.tol
+        assert claim.status not in ("optimal", "stationary") or audit.violation <= model.tol
 
 
 def assert_optimal(model, K, y, weights=None):
-    assert model.certificate_.status == "optimal"
+    assert model.certificate_.status == ("optimal" if is_definite(model) else "stationary")
     assert_truthful(model.certificate_, model, K, y, weights)

@@ -1,5 +1,6 @@
 """Dask's arrays and data frames as blocks of rows. Dask is imported only once one has arrived."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +11,19 @@ from widemargin.runtime.arrays import Array, Matrix
 
 
 def is_dask(data: Any) -> bool:
-    return hasattr(data, "__dask_graph__") and hasattr(data, "compute")
+    """An xarray has these methods too, but no blocks of its own."""
+    return hasattr(data, "__dask_graph__") and hasattr(data, "to_delayed")
+
+
+def is_on_cluster(data: Any) -> bool:
+    """Whether this is a Dask collection, and there is a client to work on it."""
+    distributed = sys.modules.get("distributed")
+    if not (distributed and is_dask(data)):
+        return False
+    try:
+        return distributed.get_client() is not None
+    except ValueError:
+        return False
 
 
 def gathered(data: Any) -> Any:

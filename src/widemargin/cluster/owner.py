@@ -1,7 +1,7 @@
 """The solver's view of rows that live on Dask workers."""
 
 import copy
-import operator
+import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -13,29 +13,30 @@ import numpy as np
 from widemargin.cluster.collections import stacked
 from widemargin.cluster.shard import Change
 from widemargin.cluster.shards import Shards
-from widemargin.kernels.features import origin_of, plan_points
+from widemargin.kernels.features import centring_of, plan_points
 from widemargin.kernels.kernel import Kernel
 from widemargin.kernels.points import Points, TileBuffer
 from widemargin.kernels.rows import ColumnSummary
 from widemargin.runtime.arrays import Array, Floats, Indices, Matrix
 from widemargin.solvers.dual.formulations import Machine
-from widemargin.solvers.dual.gradient import Request, Summary, WorkingSet
+from widemargin.solvers.dual.gradient import Request, WorkingSet
 from widemargin.solvers.dual.owner import Owner
 from widemargin.solvers.dual.problem import Problem
+from widemargin.solvers.dual.summary import Summary
 
 Result = TypeVar("Result")
 
 
 class ClusterSource:
-    concurrent = False
+    points: Points | None = None
 
     def __init__(
         self, machine: Machine, kernel: Kernel, shards: Shards, columns: ColumnSummary, threads: int
     ) -> None:
         self.kernel, self._shards, self.threads = kernel, shards, threads
-        blank = np.zeros((1, len(columns.total)))
+        blank = np.zeros((1, len(columns.filled)))
         self._points = plan_points(kernel, columns, blank, shiftable=machine.is_shiftable)
-        self.origin = origin_of(self._points)
+        self.centring = centring_of(self._points)
         shards.prepare(kernel, columns, machine.is_shiftable)
 
     def working(self) -> AbstractContextManager[None]:
@@ -73,9 +74,15 @@ class ClusterOwner(Owner):
         return {s: (shards.place[rows[part]],) for s, part in shards.split(rows).items()}
 
     def _reconstruct(
-        self, problem: Problem, a: Floats, rows: Indices, change: Floats, afresh: bool
+        self,
+        problem: Problem,
+        a: Floats,
+        rows: Indices,
+        change: Floats,
+        afresh: bool,
+        deadline: float,
     ) -> Summary:
-        self._problem, self._a = problem, a.copy()
+        self._problem, self._a, self._deadline = problem, a.copy(), deadline
         if afresh and self._shards.current_owner is self:
             self._shards.current_owner = None
 
@@ -109,6 +116,9 @@ class ClusterOwner(Owner):
     def _add_to_check(self, rows: Indices, change: Floats) -> None:
         shards, problem = self._shards, self._problem
         for start in range(0, len(rows), shards.rows_at_once):
+            if start and time.monotonic() > self._deadline:
+                shards.current_owner = None
+                raise TimeoutError
             part = slice(start, start + shards.rows_at_once)
             batch = Change(shards.rows(self._rows[rows[part]]), change[part], np.float64)
             shards.call("add_to_check", dict.fromkeys(self._variables, (batch,)))
@@ -120,8 +130,9 @@ class ClusterOwner(Owner):
 
         replies = shards.call("owner.restart", {s: share(v) for s, v in self._variables.items()})
         self._unsent: tuple[Indices, Change] | None = None
-        self._summary: Summary = reduce(operator.add, replies.values())
-        self._extremes = self._summary.extremes
+        self._summary: Summary = reduce(Summary.joined, replies.values())
+        groups = self._summary[: len(problem.totals)]
+        self._extremes = np.ravel([(group.top, -group.bottom) for group in groups])
 
     def _ask_all(self, method: str, *arguments: Any) -> list[Any]:
         return list(self._shards.call(method, dict.fromkeys(self._variables, arguments)).values())
@@ -175,7 +186,7 @@ class ClusterOwner(Owner):
         block = self._block[_places(rows, self._selected % len(self._rows))]
         self._unsent = variables, Change(block, change, dtype)
 
-    def slackness(self, levels: Floats) -> tuple[float, float]:
+    def slackness(self, levels: tuple[float, float]) -> tuple[float, float]:
         gaps, breaches = zip(
             *self._with_recovery(lambda: self._ask_all("owner.slackness", levels)), strict=True
         )

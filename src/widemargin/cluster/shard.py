@@ -35,7 +35,7 @@ class Shard:
         self._X, self._threads = stacked([checked_block(block) for block in blocks]), threads
 
     def describe(self, weights: Floats) -> tuple[ColumnSummary, Spread]:
-        entries = spread(self._X, weights) if weights.any() else Spread(0.0, 0.0, 0.0)
+        entries = spread(self._X, weights) if weights.any() else Spread(0.0, 0.0, 0.0, 0.0)
         return summarise(self._X, np.flatnonzero(weights)), entries
 
     def prepare(self, kernel: Kernel, columns: ColumnSummary, shiftable: bool) -> None:
@@ -52,7 +52,10 @@ class Shard:
         self.owner = LocalOwner(Gram(self._points, rows, self._threads))
 
     def add_to_check(self, change: Change) -> None:
-        self.owner.checked_sums += self._effect(self.owner.gram.rows, change)
+        rows, source = self.owner.gram.rows, self._points.alike(change.rows)
+        others = np.arange(len(change.change))
+        self.owner.checked_sums += self._effect(rows, change)
+        self.owner.errors += self._points.sum_errors(rows, source, others, change.change)
 
     def take_round(
         self, update: tuple[Indices, Floats, Change] | None, request: Request, extremes: Floats

@@ -34,8 +34,7 @@ def current_client() -> Any:
     except ValueError:
         raise ValueError(
             "Work on a cluster needs a Dask client, and there is none. Start one first, with "
-            "`from dask.distributed import Client; client = Client()`. To fit a Dask collection in "
-            "this process instead, pass X.compute()."
+            "`from dask.distributed import Client; client = Client()`."
         ) from None
 
 

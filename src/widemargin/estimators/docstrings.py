@@ -6,12 +6,14 @@ from widemargin.estimators.base import Class
 
 _PARTS = {
     "{kernel parameters}": """\
-kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, default="rbf"
-        A callable takes two blocks of rows and returns the matrix of their kernel values.
+kernel : str or callable, default="rbf"
+        "linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine", "tanimoto" or
+        "precomputed". A callable takes two blocks of rows and returns their matrix of values.
     degree : int, default=3
         Of the polynomial kernel.
     gamma : {"scale", "auto"} or float, default="scale"
-        "scale" is 1 / (n_features * X.var()), with rows counted by their weight; "auto" is
+        "scale" is 1 / (n_features * X.var()), with rows counted by their weight. For
+        "laplacian" and "chi2", a feature's typical distance replaces the variance. "auto" is
         1 / n_features.
     coef0 : float, default=0.0
         The constant term of the polynomial and sigmoid kernels.
@@ -34,10 +36,10 @@ kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, defaul
     warm_start : bool, default=False
         Whether a fit starts from the last one's multipliers, matched by row number.
     max_time : float, optional
-        Seconds after which the solver stops. Certifying the result takes one more pass.
+        Seconds after which the solver stops. A check that would take long is left out.
     checkpoint : path, optional
         A file that keeps the fit's progress, and from which the same fit resumes. It is deleted
-        when the fit ends "optimal".""",
+        when the fit is solved.""",
     "{classifier parameters}": """\
 probability : bool, default=False
         Whether to calibrate `predict_proba` on five inner folds.
@@ -59,11 +61,11 @@ certificate_ : Certificate
     n_iter_ : int or array
         The steps taken; for a classifier, one count for each pair of classes.
     fit_status_ : int
-        0 if the certificate says "optimal", else 1.""",
+        0 if the certificate says "optimal" or "stationary", else 1.""",
     "{search parameters}": """\
 gammas : int or list of float, default=6
         The values of gamma, or how many to take from 2⁻⁶ to 2⁴ times `gamma="scale"` (2⁻⁴ to 2
-        for "poly" and "sigmoid"). Other kernels have no gamma.
+        for "poly" and "sigmoid", 2⁻⁴ to 2⁶ for "chi2"). Other kernels have no gamma.
     cv : int, splitter or iterable of (train, test), default=5
         As for `GridSearchCV`.
     scoring : str or callable, optional
@@ -73,9 +75,9 @@ gammas : int or list of float, default=6
     max_time : float, optional
         Seconds for all the folds of one cell, and for the refit.
     cache_size : float, default=1024
-        Megabytes for whole kernel matrices. Without room for one, values are recomputed.
+        Megabytes for the kernel values that folds and values of C share.
     n_jobs : int, optional
-        Cells that are scored at one time. None is every usable core.
+        Threads. None is every usable core.
     distributed : bool, default=False
         Whether the cells go to the workers of the current Dask client.
     verbose : bool, default=False

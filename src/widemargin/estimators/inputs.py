@@ -111,6 +111,8 @@ def class_weights(class_weight: Any, classes: Array, labels: Indices, weights: F
         present = totals > 0
         return np.asarray(totals.sum() / present.sum() / np.where(present, totals, np.inf))
     names = classes.tolist()
+    by_text = {str(name): name for name in names if isinstance(name, str)}  # 1 also names "1".
+    class_weight = {by_text.get(str(key), key): value for key, value in class_weight.items()}
     unknown = [key for key in class_weight if key not in names]
     # A fold may lack a class. Only a stray key beside an unnamed class suggests a misspelling.
     if unknown and any(name not in class_weight for name in names):

@@ -1,17 +1,14 @@
 """An independent check of any fitted support vector machine."""
 
-from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from widemargin.estimators.wrappers import unwrap
 from widemargin.exchange.certify_linear import certify_linear
 from widemargin.exchange.ending import ending
 from widemargin.exchange.recompute import Recomputed, recompute
-from widemargin.solvers.certificate import Certificate, Status, combine
+from widemargin.solvers.certificate import Certificate, Status, combine, without_bound
 from widemargin.solvers.dual.gradient import Gradient
-from widemargin.solvers.dual.optimality import judge, levels_of
+from widemargin.solvers.dual.optimality import Units, certificate_of, judge, level_of
 from widemargin.solvers.dual.problem import Levels
 
 
@@ -27,8 +24,8 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
     Returns
     -------
     Certificate
-        "optimal" if the KKT violation is within `model.tol`. Otherwise the limit that stopped
-        the fit, or "stalled" if there was none.
+        "optimal" if the KKT violation is within `model.tol`, or "stationary" if the kernel is not
+        positive semi-definite. Otherwise the limit that stopped the fit, or else "stalled".
 
     Examples
     --------
@@ -42,22 +39,17 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
     model, X = unwrapped.estimator, unwrapped.transform(X)
     if hasattr(model, "intercept_scaling"):
         return certify_linear(model, X, y, sample_weight)
-    _, parts = recompute(model, X, y, sample_weight)
-    return combine([_certificate(part, model.tol, ending(model)) for part in parts])
+    parts, is_definite = recompute(model, X, y, sample_weight)
+    certificate = combine([_certificate(part, model.tol, ending(model)) for part in parts])
+    return certificate if is_definite else without_bound(certificate)
 
 
 def _certificate(part: Recomputed, tol: float, otherwise: Status) -> Certificate:
     problem, gradient = part.problem, Gradient(part.problem, part.a, part.sums)
-    summary = gradient.summary()
+    summary, units = gradient.summary(part.errors), Units.of(problem, 1.0)
     # The levels are the model's own: centred on its intercept, and for ν-classes at f = ±1.
-    is_nu_svc = problem.levels is Levels.MARGIN
-    levels = np.array([-1.0, 1.0]) if is_nu_svc else levels_of(problem, summary, 0.0)
-    levels = levels - levels.mean() + part.intercept
-    certificate = judge(problem, gradient, summary, levels, tol, otherwise)[1]
-    # The violation judges the multipliers alone, but a model is only as right as its intercept.
-    misplaced = float((summary.extremes[::2] - levels).max())
-    if problem.levels is not Levels.OFFSET:  # An offset is raised on purpose, past any rounding.
-        misplaced = max(misplaced, float((summary.extremes[1::2] + levels).max()))
-    if certificate.status == "optimal" and misplaced > tol:
-        return replace(certificate, status=otherwise, kkt_violation=misplaced)
-    return certificate
+    spread = (level_of(units, summary.last) - level_of(units, summary.first)) / 2
+    spread = 1.0 if problem.levels is Levels.MARGIN else spread
+    levels = part.intercept - spread, part.intercept + spread
+    verdict = judge(units, summary, levels, gradient.slackness(levels))
+    return certificate_of(verdict, tol, otherwise)

@@ -13,7 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 from widemargin.estimators.base import Estimator
 from widemargin.estimators.inputs import checked_labels, checked_targets, checked_weights
 from widemargin.estimators.kernel.inputs import kernel_parameters, query_rows
+from widemargin.kernels.curvature import shows_negative_curvature
 from widemargin.kernels.kernel import Kernel, dense, row_count, take_rows
+from widemargin.kernels.supplied import FunctionPoints, StoredPoints
 from widemargin.models.model import KernelModel, pair_sign
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.solvers.dual.formulations import FORMULATIONS, Machine
@@ -33,12 +35,13 @@ class Recomputed(NamedTuple):
     problem: Problem
     a: Floats
     sums: Floats
+    #: What rounding may have done to each sum.
+    errors: Floats
     intercept: float
 
 
-def recompute(
-    estimator: Any, X: Any, y: Any, sample_weight: Any
-) -> tuple[KernelModel, list[Recomputed]]:
+def recompute(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[list[Recomputed], bool]:
+    """Each binary problem, and whether the kernel is positive semi-definite as far as is known."""
     check_is_fitted(estimator)
     if not hasattr(estimator, "dual_coef_"):
         raise TypeError(
@@ -57,11 +60,17 @@ def recompute(
             raise ValueError(f"{_OTHER_DATA}: a support vector has another class or no weight.")
         problem, a = _pose(model.machine, task, known.at(task.rows))
         if w is None:
-            sums = _sums(model.kernel, X, task.rows, known)
+            sums, sizes = _sums(model.kernel, X, task.rows, known)
         else:
-            sums = np.asarray(X @ dense(w[[number]]).ravel())[task.rows]
-        parts.append(Recomputed(task, problem, a, sums, float(model.intercepts[number])))
-    return model, parts
+            own, rows = w[[number]].T, X[task.rows]
+            sums, sizes = dense(rows @ own).ravel(), dense(abs(rows) @ abs(own)).ravel()
+        intercept = float(model.intercepts[number])
+        parts.append(Recomputed(task, problem, a, sums, 2.0**-52 * sizes, intercept))
+    kernel = model.kernel
+    if kernel.is_definite is not None:
+        return parts, kernel.is_definite
+    points = StoredPoints(X) if kernel.kind.is_precomputed else FunctionPoints(kernel, X)
+    return parts, not shows_negative_curvature(points, model.support, tasks.by_class)
 
 
 def _targets(estimator: Any, y: Any, weights: Floats) -> Targets:
@@ -120,27 +129,35 @@ def _machine(estimator: Any) -> Machine:
 
 
 def _pose(machine: Machine, task: Task, coefficients: Floats) -> tuple[Problem, Floats]:
+    """The problem that these coefficients claim to solve, in the model's units, and its a."""
     problem, mass = task.problem(machine), float(np.abs(coefficients).sum())
-    wanted = sum(map(abs, problem.totals))
-    if problem.levels is Levels.MARGIN:  # The model is the solution divided by its margin ρ.
-        problem = task._replace(weights=task.weights * mass / wanted).problem(machine)
-    elif problem.levels is Levels.TUBE and mass < wanted * (1 - 1e-9):
+    wanted = float(np.abs(problem.totals).sum())
+    if problem.levels is Levels.TUBE and mass < wanted * (1 - 1e-9):
         # ν's constraint is slack, so its multiplier ε is 0.
         problem = task.problem(replace(machine, formulation="epsilon_svr", epsilon=0.0))
-    a = problem.variables(coefficients)
-    snapped, allowed = problem.snapped(a), 1e-7 * mass
-    totals = np.bincount(problem.group, a, len(problem.totals))
-    if np.abs(snapped - a).max() > allowed or np.abs(totals - problem.totals).max() > allowed:
+    # A ν-classifier is the solution divided by its margin ρ.
+    unit = mass / wanted if problem.levels is Levels.MARGIN else problem.unit
+    low, high, totals = (unit * array for array in (problem.low, problem.high, problem.totals))
+    problem = replace(problem, low=low, high=high, totals=totals, unit=1.0)
+    a, allowed = problem.variables(coefficients), 1e-7 * mass
+    snapped = np.where(a >= high * (1 - 1e-12), high, np.where(a <= low * (1 - 1e-12), low, a))
+    sums = np.bincount(problem.group, a, len(totals))
+    if np.abs(snapped - a).max() > allowed or np.abs(sums - totals).max() > allowed:
         raise ValueError(f"{_OTHER_DATA}: its multipliers break that problem's constraints.")
     return problem, snapped
 
 
 def _sums(kernel: Kernel, X: Any, rows: Indices, coefficients: SparseRow) -> Floats:
+    """K @ coefficients on these rows, and the same with every term made positive."""
     support, weights = coefficients
     if len(support) == 0:
-        return np.zeros(len(rows))
-    blocks = np.array_split(rows, min(1 + len(rows) * len(support) // 2**21, len(rows)))
-    if kernel.kind.is_precomputed:
-        return np.concatenate([X[np.ix_(block, support)] @ weights for block in blocks])
-    vectors = take_rows(X, support)
-    return np.concatenate([kernel.values(take_rows(X, b), vectors) @ weights for b in blocks])
+        return np.zeros((2, len(rows)))
+    vectors, parts = None if kernel.kind.is_precomputed else take_rows(X, support), []
+    for block in np.array_split(rows, min(1 + len(rows) * len(support) // 2**21, len(rows))):
+        K = (
+            X[np.ix_(block, support)]
+            if vectors is None
+            else kernel.values(take_rows(X, block), vectors)
+        )
+        parts.append((K @ weights, np.abs(K) @ np.abs(weights)))
+    return np.concatenate(parts, axis=1)

@@ -1,4 +1,4 @@
-"""How much a file may ask for. Input past a limit is refused before memory is set aside for it."""
+"""How much an input may ask for. More is refused before memory is set aside for it."""
 
 #: The largest feature index. One dense row this wide takes 128 MiB.
 MAX_FEATURES = 2**24

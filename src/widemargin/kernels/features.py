@@ -3,32 +3,26 @@
 import copy
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, NamedTuple, assert_never
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from widemargin.kernels import fused
-from widemargin.kernels.kernel import OVERFLOW, Kernel
-from widemargin.kernels.kinds import Function
+from widemargin.kernels import formulas, fused
+from widemargin.kernels.kernel import OVERFLOW, Kernel, check_rows
 from widemargin.kernels.layout import Layout, plan_layout, split_rows
-from widemargin.kernels.points import PlainPoints, Points, StoredPoints
-from widemargin.kernels.rows import (
-    ColumnSummary,
-    Rows,
-    add_rows,
-    dot_rows,
-    gather,
-    rows_of,
-    summarise,
-)
+from widemargin.kernels.points import Points
+from widemargin.kernels.rows import ColumnSummary, Rows, add_rows, dot_rows, gather, rows_of
 from widemargin.runtime import simd
 from widemargin.runtime.arrays import Array, Floats, Indices, Matrix
 from widemargin.runtime.threads import single_threaded_blas
 
 #: Rows whose products outside the head are made at one time, so that they stay in cache.
 _ROWS_AT_ONCE = 256
-#: Past this γ‖x‖², the form ‖x‖² + ‖z‖² − 2x·z costs an RBF value more than six of its digits.
-_LARGEST_EXPONENT = 1e6
+#: A decaying kernel's exponent is a difference of two rows' terms. Terms past the first size would
+#: spoil float32, and past the second they would cost float64 six of its digits.
+_FAR, _VERY_FAR = 1e3, 1e6
+#: The share of rows that can be computed by the plain definition at little cost.
+_FEW = 1 / 16
 _NO_SUMS = np.empty(0)
 _NO_TILE = {np.dtype(kind): np.empty((0, 0), kind) for kind in (np.float32, np.float64)}
 _NO_WEIGHTS = {kind: np.empty(0, kind) for kind in _NO_TILE}
@@ -38,40 +32,38 @@ class Columns(NamedTuple):
     panels: Array
     #: The other features: a dense matrix for BLAS, inverted lists for a tail, or None.
     rest: Any
+    #: The places of any far rows among these columns, and the rows themselves.
+    far: tuple[Indices, Matrix] | None
 
 
 class FeaturePoints(Points):
+    """Values between two rows that are both *far* from the centre come from `Kernel.values`."""
+
     def __init__(self, kernel: Kernel, layout: Layout, X: Matrix) -> None:
-        self.layout, self.cost = layout, layout.cost
+        check_rows(kernel, X)
+        self.X, self.layout, self.cost = X, layout, layout.cost
         self.column_bytes = 8 * (len(layout.centre) if layout.uses_blas else layout.head_width)
-        self.rows = rows_of(X)
-        self.head, self.tail, self.squared_norms = split_rows(X, layout)
+        self.rows = rows_of(layout.compact(X))
+        self.head, self.tail, self.norms = split_rows(self.rows, layout)
         self._use(kernel)
 
     def _use(self, kernel: Kernel) -> None:
-        self.kernel = kernel
-        self.scale, self.degree, constant = kernel.gamma, 1, kernel.coef0
-        match kernel.kind.function:
-            case Function.IDENTITY:
-                self.function, self.scale, constant = fused.POWER, 1.0, 0.0
-            case Function.POWER:
-                self.function, self.degree = fused.POWER, kernel.degree
-            case Function.TANH:
-                self.function = fused.TANH
-            case Function.DECAY:  # exp(−γ‖x − z‖²) = 2^(g·(2x·z − ‖x‖² − ‖z‖²)), g = γ·log₂e.
-                rate = kernel.gamma * fused.LOG2_E
-                self.function, self.scale = fused.POWER_OF_TWO, 2 * rate
-                self.terms = -rate * self.squared_norms
-                return
-            case unknown:
-                assert_never(unknown)
-        self.terms = np.full(len(self.squared_norms), constant / 2)
+        self.kernel, self.far = kernel, None
+        with np.errstate(over="ignore", invalid="ignore"):
+            self.formula, self.terms, self.sensitivities = formulas.tune(kernel, self.norms)
+            self.diagonal = formulas.diagonal(kernel, self.norms)
+        if kernel.kind.decays and not self.terms.min(initial=0.0) >= -_FAR:
+            far, very_far = (~(self.terms >= -size) for size in (_FAR, _VERY_FAR))
+            if far.mean() > _FEW >= very_far.mean():  # Many far rows are quicker in float64.
+                far = very_far
+            self.far = far if far.any() else None
+            self.sensitivities[far] = self.sensitivities[~far].max(initial=_FAR**0.5)
 
     def alike(self, X: Matrix) -> "FeaturePoints":
         return type(self)(self.kernel, self.layout, X)
 
     def with_kernel(self, kernel: Kernel) -> "FeaturePoints":
-        """The same rows, not copied, under a kernel of the same kind with no larger gamma."""
+        """The same rows, not copied, under another kernel of the same kind."""
         twin = copy.copy(self)
         twin._use(kernel)
         return twin
@@ -80,47 +72,66 @@ class FeaturePoints(Points):
         return single_threaded_blas() if self.layout.uses_blas else nullcontext()
 
     def magnitude(self, chosen: Indices) -> float:
-        if self.kernel.kind.decays:
-            return 1.0 - float(self.terms[chosen].mean())
-        largest = self.scale * self.squared_norms[chosen].max() + 2 * abs(self.terms[0])
-        with np.errstate(over="ignore"):
-            return float(largest**self.degree * max(self.degree, 1))
+        if not self.kernel.kind.decays:
+            return super().magnitude(chosen)
+        return float(np.square(self.sensitivities[chosen]).mean())  # A far row has few neighbours.
 
     def allows_float32(self, chosen: Indices) -> bool:
-        norm = self.squared_norms[chosen].max()
-        in_range = 1e-20 < norm < 1e20 and self.scale * norm < 1e4
+        if self.far is not None:
+            chosen = chosen[~self.far[chosen]]
+        norms = self.norms[chosen]
+        if self._is_ratio and ((norms > 0) & (norms < 1e-20)).any():
+            return False  # These kernels divide by even the smallest.
+        norm = norms.max(initial=0.0)
+        in_range = 1e-20 < norm < 1e20 and (self.formula.scale * norm < 1e4 or self._is_ratio)
         return bool(in_range and 1e-10 < self.magnitude(chosen) < 1e3)
+
+    @property
+    def _is_ratio(self) -> bool:
+        return self.formula.function >= fused.COSINE
 
     def rows_per_task(self, wanted: float) -> int:
         # BLAS rounds by the shape of its operands: fixed blocks give every thread count one result.
         return _ROWS_AT_ONCE * (1 + int(wanted) // _ROWS_AT_ONCE)
 
     def columns(self, chosen: Indices, dtype: Any) -> Columns:
-        width, lanes = simd.padded(len(chosen), dtype), simd.lanes(dtype)
-        panels = simd.aligned_empty((width // lanes, self.layout.head_width + 1, lanes), dtype)
-        fused.pack(self.head, self.terms, chosen, self.scale, panels)
+        lanes, scale = simd.lanes(dtype), self.formula.scale
+        shape = simd.padded(len(chosen), dtype) // lanes, self.layout.head_width + 1, lanes
+        panels = simd.aligned_empty(shape, dtype)
+        fused.pack(self.head, self.terms, chosen, scale, panels)
         rest: Any = None
         if self.layout.uses_blas:
-            rest = self._centred(chosen, width, dtype)
-            rest *= self.scale
+            rest = self._centred(chosen, dtype, scale)
         elif self.layout.tail_width:
-            size = int((self.tail.starts[chosen + 1] - self.tail.starts[chosen]).sum())
-            starts = np.zeros(self.layout.tail_width + 1, np.uint32)
-            rest = Rows(starts, np.empty(size, np.uint32), np.empty(size))
-            fused.invert(self.tail, chosen, self.scale, rest)
-        return Columns(panels, rest)
+            rest = self.room_for_lists(int(np.diff(self.tail.starts)[chosen].sum()))
+            fused.invert(self.tail, chosen, scale, rest)
+        places = chosen[:0] if self.far is None else np.flatnonzero(self.far[chosen])
+        return Columns(panels, rest, (places, self.X[chosen[places]]) if len(places) else None)
+
+    def room_for_lists(self, entries: int) -> Rows:
+        starts = np.empty(self.layout.tail_width + 1, np.uint32)
+        return Rows(starts, np.empty(entries, np.uint32), np.empty(entries))
 
     def fill(self, chosen: Indices, columns: Columns, tile: Array) -> None:
         for part in self._blocks(len(chosen), columns):
             self._evaluate(chosen[part], columns, tile[part], _NO_WEIGHTS[tile.dtype], _NO_SUMS)
+        if columns.far and self.far is not None and (far := self.far[chosen]).any():
+            places, rows = columns.far
+            tile[np.ix_(far, places)] = self.kernel.values(self.X[chosen[far]], rows)
 
     def add_products(self, chosen: Indices, columns: Columns, weights: Array, sums: Floats) -> None:
-        if columns.rest is None:
+        if columns.far and self.far is not None and (far := self.far[chosen]).any():
+            for rows, add in (far, super().add_products), (~far, self.add_products):
+                own = sums[rows]
+                add(chosen[rows], columns, weights, own)
+                sums[rows] = own
+        elif columns.rest is None:
             self._evaluate(chosen, columns, _NO_TILE[weights.dtype], weights, sums)
-            return
-        tile = simd.aligned_empty((min(len(chosen), _ROWS_AT_ONCE), len(weights)), weights.dtype)
-        for part in self._blocks(len(chosen), columns):
-            self._evaluate(chosen[part], columns, tile[: len(sums[part])], weights, sums[part])
+        else:
+            shape = min(len(chosen), _ROWS_AT_ONCE), len(weights)
+            tile = simd.aligned_empty(shape, weights.dtype)
+            for part in self._blocks(len(chosen), columns):
+                self._evaluate(chosen[part], columns, tile[: len(sums[part])], weights, sums[part])
 
     @staticmethod
     def _blocks(height: int, columns: Columns) -> Iterator[slice]:
@@ -131,16 +142,18 @@ class FeaturePoints(Points):
         self, chosen: Indices, columns: Columns, tile: Array, weights: Array, sums: Floats
     ) -> None:
         if self.layout.uses_blas:
-            np.matmul(self._centred(chosen, len(chosen), tile.dtype), columns.rest.T, out=tile)
+            width = len(columns.rest)
+            with np.errstate(over="ignore", invalid="ignore"):  # Far rows' values are replaced.
+                np.matmul(self._centred(chosen, tile.dtype, 1.0), columns.rest.T, tile[:, :width])
+            tile[:, width:] = 0
         elif columns.rest is not None:
-            fused.match(self.tail, chosen, columns.rest, tile)
-        operands = self.head, self.terms, chosen, columns.panels, self.function, self.degree
+            fused.match(self.tail, chosen, columns.rest, self.formula, tile)
+        operands = self.head, self.terms, chosen, columns.panels, self.formula
         fused.evaluate(*operands, tile, columns.rest is not None, weights, sums)
 
-    def _centred(self, chosen: Indices, height: int, dtype: Any) -> Array:
-        rows = np.empty((height, len(self.layout.centre)), dtype)
-        rows[len(chosen) :] = 0
-        gather(self.rows, chosen, self.layout.centre, rows)
+    def _centred(self, chosen: Indices, dtype: Any, scale: float) -> Array:
+        rows = np.empty((len(chosen), len(self.layout.centre)), dtype)
+        gather(self.rows, chosen, self.layout.centre, scale, rows)
         return rows
 
 
@@ -148,6 +161,19 @@ class LinearPoints(FeaturePoints):
     """K @ a = X(Xᵀa): going through w costs one pass over the rows, however many have changed."""
 
     gains_from_cache = False
+
+    def _use(self, kernel: Kernel) -> None:
+        super()._use(kernel)
+        if len(self.layout.shifts) and len(lengths := self.sensitivities):
+            # The model's w is a sum of the rows as given, so their distance from zero adds error.
+            distance = np.sqrt(np.square(self.layout.shifts).sum())
+            sample = np.sort(lengths[:: 1 + len(lengths) // 32])
+            lengths = np.maximum(lengths, sample[len(sample) // 2])
+            with np.errstate(over="ignore"):
+                self.sensitivities = np.sqrt(lengths * (lengths + distance))
+
+    def magnitude(self, chosen: Indices) -> float:
+        return float(self.norms[chosen].max())
 
     def allows_float32(self, chosen: Indices) -> bool:
         return False
@@ -172,35 +198,22 @@ class LinearPoints(FeaturePoints):
         return sums
 
 
-def origin_of(points: Points) -> Floats | None:
-    """What a linear kernel subtracts from every row."""
-    return points.layout.centre if isinstance(points, LinearPoints) else None
+def centring_of(points: Points) -> Layout | None:
+    """The layout of a linear kernel that has centred its rows, which moves the intercept."""
+    return points.layout if isinstance(points, LinearPoints) and len(points.layout.shifts) else None
 
 
-def points_of(kernel: Kernel, X: Any, chosen: Indices, *, shiftable: bool = False) -> Points:
-    """Prepare X for work on its chosen rows. For `shiftable`, see `plan_points`."""
-    if kernel.kind.is_precomputed:
-        return StoredPoints(X)
-    if kernel.kind.is_callable:
-        return PlainPoints(kernel, X)
-    return plan_points(kernel, summarise(X, chosen), X, shiftable=shiftable)
-
-
-def plan_points(kernel: Kernel, columns: ColumnSummary, X: Matrix, *, shiftable: bool) -> Points:
+def plan_points(
+    kernel: Kernel, columns: ColumnSummary, X: Matrix, *, shiftable: bool
+) -> FeaturePoints:
     """Prepare X as part of a data set whose columns are summarised.
 
     Moving the origin into the data keeps products small. An RBF kernel does not notice. A linear
     kernel does, but if the multipliers sum to zero (`shiftable`), only its intercept changes.
     """
-    if not np.isfinite(columns.total).all():
-        raise ValueError(OVERFLOW)
     centred = kernel.kind.shift_invariant or (kernel.kind.is_linear and shiftable)
-    layout = plan_layout(columns, centred=centred)
-    with np.errstate(over="ignore", invalid="ignore"):
-        reach = np.maximum(columns.high - layout.centre, layout.centre - columns.low)
-        extent = float((reach * reach).max(initial=0.0))
-    if not np.isfinite(extent):
+    layout = plan_layout(columns, formulas.pairing_of(kernel) == fused.PRODUCT, centred=centred)
+    points = (LinearPoints if kernel.kind.is_linear else FeaturePoints)(kernel, layout, X)
+    if not np.isfinite(points.norms.max(initial=0.0)):
         raise ValueError(OVERFLOW)
-    if kernel.kind.decays and kernel.gamma * extent > _LARGEST_EXPONENT:
-        return PlainPoints(kernel, X)
-    return (LinearPoints if kernel.kind.is_linear else FeaturePoints)(kernel, layout, X)
+    return points

@@ -1,104 +1,135 @@
-"""The hottest loop: products, the kernel function and the weighted sum, without leaving registers.
+"""The hottest loop: a kernel's sum over features, its function and the weighted sum, in registers.
 
-Every built-in kernel is φ(t) with t = scale·x·z + row term + column term. The z's are packed into
-*panels*: for each feature, one vector that holds it for as many z's as a vector has lanes. A row x
-then needs one multiply-add for each of its non-zero features, whether it came dense or sparse.
+Every built-in kernel is a function of t = scale·Σⱼ ψ(xⱼ, zⱼ), a term for x and a term for z, where
+the *pairing* ψ is 0 if either of its arguments is. The z's are packed into *panels*: for each
+feature, one vector that holds it for as many z's as a vector has lanes. A row x then needs one
+vector operation for each of its non-zero features, whether it came dense or sparse.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from widemargin.kernels.rows import Rows
 from widemargin.runtime import simd
 from widemargin.runtime.arrays import Array, Floats, Indices
-from widemargin.runtime.compiler import compiled, inlined, unsigned
+from widemargin.runtime.compiler import in_place, inlined, unsigned
 
-POWER_OF_TWO, POWER, TANH = range(3)
+#: Pairings. (x − z)² = x² + z² − 2·PRODUCT, |x − z| = |x| + |z| − 2·OVERLAP, and
+#: (x − z)²/(x + z) = x + z − 4·HARMONIC.
+PRODUCT, OVERLAP, HARMONIC = range(3)
+#: Functions. The first three are of t plus both terms; the last two are t over a denominator.
+POWER_OF_TWO, POWER, TANH, COSINE, TANIMOTO = range(5)
 LOG2_E = math.log2(math.e)
 #: Rows that pass over one panel while it is in the first-level cache.
 _ROWS_PER_PANEL = 256
 
 
-@compiled
+class Formula(NamedTuple):
+    pairing: int
+    function: int
+    degree: int
+    scale: float
+
+
+@in_place
 def pack(rows: Rows, terms: Floats, chosen: Indices, scale: float, panels: Array) -> None:
-    """Fill panels[panel, feature, lane] with scale·z. The last "feature" is the column term."""
+    """Fill panels[panel, feature, lane] with scale·z. The last "feature" is the term of z."""
     starts, features, values = rows
-    lanes, flat = panels.shape[2], simd.counting(panels) * 0
+    lanes, zero = panels.shape[2], simd.counting(panels) * 0
     for offset in range(0, panels.size, lanes):
-        simd.store(panels, offset, flat)
-    for position, row in enumerate(chosen):
-        panel, lane = position // lanes, position % lanes
-        for entry in range(starts[row], starts[row + 1]):
-            panels[panel, features[entry], lane] = scale * values[entry]
-        panels[panel, -1, lane] = terms[row]
+        simd.store(panels, offset, zero)
+    for position in range(len(chosen)):
+        row, panel = chosen[position], panels[position // lanes]
+        lane = unsigned(position % lanes)
+        for entry in range(unsigned(starts[row]), unsigned(starts[row + 1])):
+            panel[features[entry], lane] = scale * values[entry]
+        panel[-1, lane] = terms[row]
 
 
 @inlined
-def _apply(function: int, degree: int, t: Any) -> Any:
+def _pair(pairing: int, x: float, z: Any) -> Any:
+    """OVERLAP or HARMONIC of a number x and a number or vector z. Both grow with their scale."""
+    if pairing == OVERLAP:
+        return simd.minimum(simd.maximum(z, min(x, 0.0)), max(x, 0.0)) * math.copysign(1.0, x)
+    return z * x / (z + (x + 1e-30))
+
+
+@inlined
+def _apply(formula: Formula, t: Any, x_term: float, z_term: Any, tiny: float) -> Any:
+    function, degree = formula.function, formula.degree
+    if function == COSINE:  # The terms are the rows' lengths.
+        return t / simd.maximum(z_term * x_term, tiny)
+    if function == TANIMOTO:  # The terms are their squared lengths.
+        return t / simd.maximum(z_term + x_term - t, tiny)
+    if function == POWER:
+        power = t * 0 + 1
+        while degree:
+            if degree & 1:
+                power *= t
+            t *= t
+            degree >>= 1
+        return power
     if function == POWER_OF_TWO:
         return simd.exp2(t)
-    if function == TANH:  # tanh|t| = (1 − e)/(1 + e) with e = exp(−2|t|).
-        decay = simd.exp2(simd.maximum(t, 0 - t) * (-2 * LOG2_E))
-        size = (1 - decay) / (1 + decay)
-        return simd.where(t > 0, size, 0 - size)
-    power = t * 0 + 1
-    while degree:
-        if degree & 1:
-            power *= t
-        t *= t
-        degree >>= 1
-    return power
+    decay = simd.exp2(simd.maximum(t, 0 - t) * (-2 * LOG2_E))
+    size = (1 - decay) / (1 + decay)  # tanh|t| = (1 − e)/(1 + e) with e = exp(−2|t|).
+    return simd.where(t > 0, size, 0 - size)
 
 
-@compiled
+@in_place
 def evaluate(
     rows: Rows,
     terms: Floats,
     chosen: Indices,
     panels: Array,
-    function: int,
-    degree: int,
+    formula: Formula,
     tile: Array,
-    tile_holds_products: bool,
+    tile_holds_t: bool,
     weights: Array,
     sums: Floats,
 ) -> None:
     """Add Σⱼ weights[j]·K(row, zⱼ) to `sums` or, given no weights, write K to `tile`.
 
-    `tile` may bring the part of scale·x·z that the head does not cover.
+    `tile` may bring the part of t that the head does not cover.
     """
     starts, features, values = rows
     n_panels, height, lanes = panels.shape
+    tiny = 1e-37 if panels.itemsize == 4 else 1e-307
     for first in range(0, len(chosen), _ROWS_PER_PANEL):
         for panel in range(n_panels):
             base, column = panel * height * lanes, panel * lanes
             for k in range(first, min(first + _ROWS_PER_PANEL, len(chosen))):
-                position = unsigned(k)
-                row = unsigned(chosen[position])
-                t = simd.load(panels, base + (height - 1) * lanes) + terms[row]
-                if tile_holds_products:
+                row = unsigned(chosen[unsigned(k)])
+                z_term = simd.load(panels, base + (height - 1) * lanes)
+                t = z_term + terms[row] if formula.function < COSINE else z_term * 0
+                if tile_holds_t:
                     t += simd.load(tile, k * tile.shape[1] + column)
                 for entry in range(unsigned(starts[row]), unsigned(starts[row + unsigned(1)])):
                     z = simd.load(panels, base + features[entry] * (simd.WIDTH // panels.itemsize))
-                    t = simd.multiply_add(z, values[entry], t)
-                if function == POWER_OF_TWO and len(weights):
+                    if formula.pairing == PRODUCT:
+                        t = simd.multiply_add(z, values[entry], t)
+                    else:
+                        t += _pair(formula.pairing, formula.scale * values[entry], z)
+                if formula.function == POWER_OF_TWO and len(weights):
                     # On its own, the commonest case holds too few values at once to spill any.
-                    sums[position] += simd.total(simd.exp2(t) * simd.load(weights, column))
+                    sums[unsigned(k)] += simd.total(simd.exp2(t) * simd.load(weights, column))
                     continue
-                kernel = _apply(function, degree, t)
+                kernel = _apply(formula, t, terms[row], z_term, tiny)
                 if len(weights):
-                    sums[position] += simd.total(kernel * simd.load(weights, column))
+                    sums[unsigned(k)] += simd.total(kernel * simd.load(weights, column))
                 else:
                     simd.store(tile, k * tile.shape[1] + column, kernel)
 
 
-@compiled
+@in_place
 def invert(rows: Rows, chosen: Indices, scale: float, lists: Rows) -> None:
-    """For each feature, list the chosen rows that have it. `list_starts` arrives as zeros."""
-    list_starts, list_columns, list_values = lists
+    """For each feature, list the chosen rows that have it, with scale·z."""
     starts, features, values = rows
+    list_starts, list_columns, list_values = lists
+    for feature in range(len(list_starts)):
+        list_starts[feature] = 0
     for row in chosen:
         for entry in range(starts[row], starts[row + 1]):
             list_starts[features[entry]] += 1
@@ -111,16 +142,19 @@ def invert(rows: Rows, chosen: Indices, scale: float, lists: Rows) -> None:
             list_columns[place], list_values[place] = position, scale * values[entry]
 
 
-@compiled
-def match(rows: Rows, chosen: Indices, lists: Rows, tile: Array) -> None:
-    """Write the products of the chosen rows with inverted columns to `tile`."""
-    list_starts, list_columns, list_values = lists
+@in_place
+def match(rows: Rows, chosen: Indices, lists: Rows, formula: Formula, tile: Array) -> None:
+    """Write to `tile` the part of t that comes from the inverted columns."""
     starts, features, values = rows
+    list_starts, list_columns, list_values = lists
     for position, row in enumerate(chosen):
-        products = tile[position]
-        for column in range(len(products)):
-            products[column] = 0
+        t = tile[position]
+        for column in range(len(t)):
+            t[column] = 0
         for entry in range(unsigned(starts[row]), unsigned(starts[row + 1])):
-            feature, value = features[entry], values[entry]
+            feature, x = features[entry], values[entry]
             for place in range(list_starts[feature], list_starts[feature + np.uint32(1)]):
-                products[list_columns[place]] += value * list_values[place]
+                z = list_values[place]
+                is_product = formula.pairing == PRODUCT
+                term = x * z if is_product else _pair(formula.pairing, formula.scale * x, z)
+                t[list_columns[place]] += term

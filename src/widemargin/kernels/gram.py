@@ -1,22 +1,38 @@
 """The kernel matrix of one problem's rows, which is never formed unless that pays."""
 
+import time
+from collections.abc import Iterator
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
 
+from widemargin.kernels.kernel import take_rows
 from widemargin.kernels.points import (
     COLUMNS_AT_ONCE,
     Points,
     TileBuffer,
-    add_stored_rows,
-    copy_entries,
 )
 from widemargin.kernels.rows import read_only
+from widemargin.kernels.supplied import FunctionPoints, StoredPoints, add_stored_rows, copy_entries
 from widemargin.runtime import simd
 from widemargin.runtime.arrays import Array, Floats, Indices
+from widemargin.runtime.threads import parallel_map
 
 #: From this cost of a kernel value, computing it once in float64 beats recomputing it in float32.
-_WORTH_KEEPING = 150.0
+WORTH_KEEPING = 150.0
+
+#: Multiply-adds between two looks at the clock (about 0.1 s), and so few that they need none.
+_WORK_AT_ONCE, _NO_TIME = 3e9, 1e7
+
+
+def in_time(count: int, cost_of_each: float, deadline: float) -> Iterator[slice]:
+    """Cut `count` items into batches. A batch that would start late raises `TimeoutError`."""
+    step = max(64, 64 * int(_WORK_AT_ONCE / max(cost_of_each, 1.0) / 64))
+    for start in range(0, count, step):
+        if count * cost_of_each > _NO_TIME and time.monotonic() > deadline:
+            raise TimeoutError
+        yield slice(start, start + step)
 
 
 class Gram:
@@ -38,6 +54,17 @@ class Gram:
         return self.points.sums(
             rows[chosen], self.points, rows[others], weights, dtype, self.threads
         )
+
+    def checked_sums(
+        self, chosen: Indices, others: Indices, weights: Floats, deadline: float
+    ) -> tuple[Floats, Floats]:
+        """`sums` in float64, and a bound on the error of each."""
+        sums, points = np.zeros(len(chosen)), self.points
+        for part in in_time(
+            len(others), len(chosen) * points.cost * points.gains_from_cache, deadline
+        ):
+            sums += self.sums(chosen, others[part], weights[part], np.float64)
+        return sums, points.sum_errors(self.rows[chosen], points, self.rows[others], weights)
 
 
 class CachedGram(Gram):
@@ -86,6 +113,36 @@ class CachedGram(Gram):
 def gram_of(points: Points, rows: Indices, threads: int, cache_bytes: float) -> Gram:
     # Half of the budget is for the tile through which new rows arrive.
     capacity = min(len(rows), int(cache_bytes / 2 / 8 / len(rows)))
-    if points.cost < _WORTH_KEEPING or capacity < 64 or not points.gains_from_cache:
+    if points.cost < WORTH_KEEPING or capacity < 64 or not points.gains_from_cache:
         return Gram(points, rows, threads)
     return CachedGram(points, rows, threads, capacity)
+
+
+def whole_matrix(
+    points: Points, rows: Indices, n_rows: int, threads: int, deadline: float
+) -> StoredPoints:
+    """K among `n_rows` rows, computed once for those given, and 0 for the others."""
+    if isinstance(points, FunctionPoints):
+        X = points.X if len(rows) == n_rows else take_rows(points.X, rows)
+        return StoredPoints.for_training(_spread(points.kernel.values(X, X), rows, n_rows))
+    matrix, side = np.empty((len(rows), len(rows))), min(max(128, (len(rows) + 1) // 2), 512)
+
+    def fill(blocks: tuple[slice, slice]) -> None:
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        down, across = blocks
+        tile = points.tile(rows[down], rows[across], np.float64, 1)[:, : len(rows[across])]
+        matrix[across, down], matrix[down, across] = tile.T, tile  # K is symmetric.
+
+    parts = [slice(start, start + side) for start in range(0, len(rows), side)]
+    with points.computing():
+        parallel_map(fill, list(combinations_with_replacement(parts, 2)), threads)
+    return StoredPoints(_spread(matrix, rows, n_rows), points.sensitivities)
+
+
+def _spread(matrix: Floats, rows: Indices, n_rows: int) -> Floats:
+    if len(rows) == n_rows:
+        return matrix
+    whole = np.zeros((n_rows, n_rows))
+    whole[np.ix_(rows, rows)] = matrix
+    return whole

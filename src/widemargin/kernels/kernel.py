@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, assert_never
 
 import numpy as np
@@ -34,11 +35,21 @@ class Kernel:
     def has_features(self) -> bool:
         return self.kind.has_features
 
+    @property
+    def is_definite(self) -> bool | None:
+        """Whether K is positive semi-definite on any rows, but for a constant. None if unknown."""
+        if self.kind.function is Function.POWER and self.degree > 1:
+            return self.coef0 >= 0
+        return self.kind.positive_definite
+
     def values(self, left: Any, right: Any) -> Floats:
         """K(left, right) in plain float64 NumPy, by the definition."""
         if self.function is not None:
             return _checked_block(self.function(left, right), row_count(left), row_count(right))
-        return self.of_measure(self.measure(left, right))
+        for rows in left, right:
+            check_rows(self, rows)
+        with np.errstate(over="ignore", invalid="ignore"):  # Callers check that it is finite.
+            return self.of_measure(self.measure(left, right))
 
     def measure(self, left: Matrix, right: Matrix) -> Floats:
         match self.kind.of:
@@ -46,6 +57,17 @@ class Kernel:
                 return dense(left @ right.T)
             case Measure.SQUARED_DISTANCE:
                 return _squared_distances(left, right, self.gamma)
+            case Measure.MANHATTAN_DISTANCE:
+                return _summed_over_features(lambda x, z: np.abs(x - z), left, right)
+            case Measure.CHI2_DISTANCE:
+                return _summed_over_features(lambda x, z: _ratio((x - z) ** 2, x + z), left, right)
+            case Measure.COSINE:
+                lengths = np.outer(_squared_norms(left) ** 0.5, _squared_norms(right) ** 0.5)
+                return _ratio(dense(left @ right.T), lengths)
+            case Measure.TANIMOTO:
+                products = dense(left @ right.T)
+                norms = _squared_norms(left)[:, None] + _squared_norms(right)
+                return _ratio(products, norms - products)
             case None:
                 raise ValueError(f"A {self.name} kernel has no formula.")
             case unknown:
@@ -63,6 +85,14 @@ class Kernel:
                 return np.exp(-self.gamma * m)
             case unknown:
                 assert_never(unknown)
+
+
+def check_rows(kernel: Kernel, X: Matrix) -> None:
+    if kernel.kind.of is Measure.CHI2_DISTANCE and X.size and X.min() < 0:
+        raise ValueError(
+            f"The chi2 kernel needs features of at least 0, but X holds {X.min():g}. Scale them "
+            "with MinMaxScaler(clip=True), or use the laplacian kernel."
+        )
 
 
 def dense(matrix: Any) -> Floats:
@@ -97,6 +127,27 @@ def _checked_block(block: Any, height: int, width: int) -> Floats:
 def _squared_norms(rows: Matrix) -> Floats:
     squares = rows.multiply(rows) if sparse.issparse(rows) else rows * rows
     return np.asarray(squares.sum(axis=1)).ravel()
+
+
+def _ratio(top: Floats, bottom: Floats) -> Floats:
+    return np.divide(top, bottom, out=np.zeros(np.shape(top)), where=bottom > 0)
+
+
+def _summed_over_features(term: Callable[[Any, Any], Any], left: Matrix, right: Matrix) -> Floats:
+    """Σⱼ term(xⱼ, zⱼ) for each pair of rows, for a term that is |z| where x is 0."""
+    total = np.empty((left.shape[0], right.shape[0]))
+    if sparse.issparse(left) or sparse.issparse(right):
+        left, right = sparse.csr_array(left), sparse.csr_array(right)
+        rows_of_entries = np.repeat(np.arange(right.shape[0]), np.diff(right.indptr))
+        for i, (start, stop) in enumerate(pairwise(left.indptr)):
+            features = left.indices[start:stop]
+            others = np.abs(right.data) * ~np.isin(right.indices, features)
+            total[i] = term(left.data[start:stop], dense(right[:, features])).sum(axis=1)
+            total[i] += np.bincount(rows_of_entries, others, right.shape[0])
+    else:
+        for i, x in enumerate(left):
+            total[i] = term(x, right).sum(axis=1)
+    return total
 
 
 def _squared_distances(left: Matrix, right: Matrix, gamma: float) -> Floats:

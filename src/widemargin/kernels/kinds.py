@@ -14,6 +14,10 @@ class Measure(Enum):
 
     PRODUCT = auto()  # x·z
     SQUARED_DISTANCE = auto()  # ‖x − z‖²
+    MANHATTAN_DISTANCE = auto()  # Σ|xⱼ − zⱼ|
+    CHI2_DISTANCE = auto()  # Σ (xⱼ − zⱼ)²/(xⱼ + zⱼ), for features of at least 0
+    COSINE = auto()  # x·z / (‖x‖·‖z‖), and 0 if either row is all zeros
+    TANIMOTO = auto()  # x·z / (x·x + z·z − x·z), and 0 likewise
 
 
 class Function(Enum):
@@ -72,7 +76,7 @@ class Kind:
     @property
     def shift_invariant(self) -> bool:
         """Whether adding one vector to every row leaves K as it is."""
-        return self.of is Measure.SQUARED_DISTANCE
+        return self.of in (Measure.SQUARED_DISTANCE, Measure.MANHATTAN_DISTANCE)
 
 
 KINDS = {
@@ -80,6 +84,10 @@ KINDS = {
     "poly": Kind(Measure.PRODUCT, Function.POWER, gammas=(2**-4, 2)),
     "rbf": Kind(Measure.SQUARED_DISTANCE, Function.DECAY, gammas=(2**-6, 2**4)),
     "sigmoid": Kind(Measure.PRODUCT, Function.TANH, positive_definite=False, gammas=(2**-4, 2)),
+    "laplacian": Kind(Measure.MANHATTAN_DISTANCE, Function.DECAY, gammas=(2**-6, 2**4)),
+    "chi2": Kind(Measure.CHI2_DISTANCE, Function.DECAY, gammas=(2**-4, 2**6)),
+    "cosine": Kind(Measure.COSINE),
+    "tanimoto": Kind(Measure.TANIMOTO),
     "precomputed": Kind(None, positive_definite=None, is_precomputed=True),
     "callable": Kind(None, positive_definite=None),
 }

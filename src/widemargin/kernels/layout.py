@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from widemargin.kernels.rows import ColumnSummary, Rows, rows_of
-from widemargin.runtime.arrays import Array, Floats, Matrix
-from widemargin.runtime.compiler import compiled
+from widemargin.kernels.rows import ColumnSummary, Rows, compacted
+from widemargin.runtime.arrays import Array, Floats, Indices, Matrix
+from widemargin.runtime.compiler import in_place
 
 #: A head this narrow keeps a panel in the first-level cache, and needs no tail.
 _NARROW = 128
@@ -20,6 +20,7 @@ _WIDEST_HEAD = 2048
 # Measured costs, in multiply-adds of one lane.
 _SLOW_PANEL = 2.2  # For each head entry, once a panel has left the first-level cache.
 _TAIL_MATCH = 20.0  # For each pair of tail entries in the same column.
+_SLOW_PAIRING = 3.0  # For each entry, if the kernel does more than multiply it.
 _FINISH = 16.0  # For exp and the weighted sum.
 
 
@@ -37,11 +38,19 @@ class Layout:
     uses_blas: bool
     #: The work of one kernel value, in multiply-adds.
     cost: float
+    #: Whether the kernel multiplies features, so that a row's norm is the sum of their squares.
+    multiplies: bool
+    #: See `ColumnSummary`.
+    used: Indices | None
+
+    def compact(self, X: Matrix) -> Matrix:
+        """X in the columns that `centre` and `slots` describe."""
+        return compacted(X, self.used)
 
 
-def plan_layout(columns: ColumnSummary, *, centred: bool) -> Layout:
+def plan_layout(columns: ColumnSummary, multiplies: bool, *, centred: bool) -> Layout:
     density = columns.filled / max(columns.n_rows, 1)
-    centre = _round_centre(columns, density > 0.5) if centred else np.zeros(len(density))
+    centre = _round_centre(columns) * (density > 0.5) if centred else np.zeros(len(density))
     shifted = np.flatnonzero(centre)
     density[shifted] = 1.0
     order = np.flatnonzero((density > 0) & (centre == 0))
@@ -51,39 +60,41 @@ def plan_layout(columns: ColumnSummary, *, centred: bool) -> Layout:
     head_width, cost = len(order), float(density.sum())
     if head_width > _NARROW:
         # A column of density ρ costs ρ·_SLOW_PANEL in the head and ρ²·_TAIL_MATCH in the tail.
-        frequent = min(int((density * _TAIL_MATCH > _SLOW_PANEL).sum()), _WIDEST_HEAD)
+        frequent = int((density * _TAIL_MATCH > _SLOW_PANEL).sum())
+        frequent = max(min(frequent, _WIDEST_HEAD), int((density > 0.5).sum()))
         head_width = max(frequent, len(shifted))
         head, tail = density[:head_width], density[head_width:]
         cost = float(head.sum()) * (_SLOW_PANEL if head_width > _NARROW else 1.0)
         cost += float(tail @ tail) * _TAIL_MATCH + float(tail.sum()) * 0.1
     tail_width = len(order) - head_width
 
-    uses_blas = len(centre) > 64 and cost > 0.9 * len(centre)
+    uses_blas = multiplies and len(centre) > 64 and cost > 0.9 * len(centre)
     if uses_blas:
         order, head_width, tail_width, cost = shifted, 0, 0, len(centre)
     slots = np.full(len(centre), -1, dtype=np.int32)
     slots[order] = np.arange(len(order))
-    return Layout(centre, slots, centre[shifted], head_width, tail_width, uses_blas, cost + _FINISH)
+    widths, cost = (head_width, tail_width), cost * (1 if multiplies else _SLOW_PAIRING) + _FINISH
+    return Layout(
+        centre, slots, centre[shifted], *widths, uses_blas, cost, multiplies, columns.used
+    )
 
 
-def _round_centre(columns: ColumnSummary, wanted: Array) -> Floats:
-    """Column means, rounded to a binary fraction of the range so that subtracting them is exact."""
-    centre = np.zeros(len(wanted))
-    low, high = columns.low[wanted], columns.high[wanted]
-    unit = np.ldexp(1.0, np.frexp(high - low)[1] - 6)
-    rounded = np.round(columns.total[wanted] / columns.n_rows / unit) * unit
-    centre[wanted] = np.where(high > low, rounded, low)
-    return centre
+def _round_centre(columns: ColumnSummary) -> Floats:
+    """Typical values, rounded to few bits so that subtracting them is exact."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        reach = np.minimum(columns.high - columns.typical, columns.typical - columns.low)
+        unit = np.ldexp(1.0, np.maximum(np.frexp(reach)[1] - 5, -1000))
+        return np.where(reach > 0, np.rint(columns.typical / unit) * unit, columns.typical)
 
 
 class SplitRows(NamedTuple):
     head: Rows
     tail: Rows
-    squared_norms: Floats
+    norms: Floats
 
 
-def split_rows(X: Matrix, layout: Layout) -> SplitRows:
-    rows, count = rows_of(X), X.shape[0]
+def split_rows(rows: Rows, layout: Layout) -> SplitRows:
+    count = len(rows.starts) - 1
 
     def room(size: int) -> Rows:  # Pages that are never written take no memory.
         return Rows(np.zeros(count + 1, np.intp), np.empty(size, np.uint32), np.empty(size))
@@ -93,7 +104,8 @@ def split_rows(X: Matrix, layout: Layout) -> SplitRows:
     tail = room(stored if layout.tail_width else 0)
     norms = np.empty(count)
     shifted = np.empty_like(layout.shifts)
-    _split(rows, layout.slots, layout.shifts, layout.head_width, shifted, head, tail, norms)
+    plan = layout.slots, layout.shifts, layout.head_width, layout.multiplies
+    _split(rows, *plan, shifted, head, tail, norms)
     return SplitRows(_trimmed(head), _trimmed(tail), norms)
 
 
@@ -101,12 +113,13 @@ def _trimmed(rows: Rows) -> Rows:
     return Rows(rows.starts, rows.features[: rows.starts[-1]], rows.values[: rows.starts[-1]])
 
 
-@compiled
+@in_place
 def _split(
     rows: Rows,
     slots: Array,
     shifts: Floats,
     head_width: int,
+    squares: bool,
     shifted: Floats,
     head: Rows,
     tail: Rows,
@@ -128,7 +141,7 @@ def _split(
             if 0 <= slot < len(shifts):
                 shifted[slot] += value
                 continue
-            norm += value * value
+            norm += value * value if squares else abs(value)
             if slot >= head_width:
                 tail_features[in_tail], tail_values[in_tail] = slot - head_width, value
                 in_tail += 1
@@ -136,7 +149,7 @@ def _split(
                 head_features[in_head], head_values[in_head] = slot, value
                 in_head += 1
         for slot in range(len(shifts)):
-            norm += shifted[slot] * shifted[slot]
+            norm += shifted[slot] * shifted[slot] if squares else abs(shifted[slot])
             if head_width:
                 head_features[in_head], head_values[in_head] = slot, shifted[slot]
                 in_head += 1

@@ -1,14 +1,16 @@
 """A kernel as the user describes it, before gamma is worked out from the data."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from widemargin.kernels.kernel import OVERFLOW, Kernel
-from widemargin.kernels.kinds import Kind, kind_of
+from widemargin.kernels.kinds import Kind, Measure, kind_of
 from widemargin.kernels.rows import Spread, spread
 from widemargin.runtime.arrays import Floats
+
+#: Squares of smaller numbers are near the end of float64's range.
+_SMALLEST = 1e-145
 
 
 class KernelParameters(NamedTuple):
@@ -29,14 +31,24 @@ class KernelParameters(NamedTuple):
             return Kernel(self.kernel)
         gamma = self.gamma
         if gamma == "scale":
-            gamma = _scaled_gamma(X.shape[1], entries or spread(X, weights))
+            gamma = _scaled_gamma(self.kind, X.shape[1], entries or spread(X, weights))
         elif gamma == "auto":
             gamma = 1 / X.shape[1]
         return Kernel(self.kernel, float(gamma), int(self.degree), float(self.coef0))
 
 
-def _scaled_gamma(n_features: int, entries: Spread) -> float:
-    """1 / (n_features · the variance of all entries), where a row of weight k counts k times."""
-    if not np.isfinite(entries.variance):
+def _scaled_gamma(kind: Kind, n_features: int, entries: Spread) -> float:
+    """1 / (n_features · what a typical feature adds to the measure). Rows count by their weight."""
+    typical = entries.variance
+    if kind.of is Measure.MANHATTAN_DISTANCE:  # The second is the smaller for sparse features.
+        typical = min(math.sqrt(entries.variance), 2 * entries.size)
+    elif kind.of is Measure.CHI2_DISTANCE:
+        typical = entries.size
+    if not math.isfinite(typical):
         raise ValueError(OVERFLOW)
-    return 1 / (int(n_features) * entries.variance) if entries.variance else 1.0
+    if 0 < entries.size < _SMALLEST:
+        raise ValueError(
+            f"The features are so small (about {entries.size:.1g}) that their squares underflow "
+            "float64. Scale them, for example with MaxAbsScaler."
+        )
+    return 1 / (int(n_features) * typical) if typical else 1.0

@@ -1,24 +1,31 @@
 """Rows as a kernel sees them. Kinds of kernel and storage differ only in how they make a tile."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
-from functools import partial
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
 
-from widemargin.kernels.kernel import Kernel, take_rows
-from widemargin.kernels.rows import read_only
 from widemargin.runtime import simd
 from widemargin.runtime.arrays import Array, Floats, Indices
-from widemargin.runtime.compiler import compiled, unsigned
+from widemargin.runtime.compiler import shared
 from widemargin.runtime.threads import parallel_map, single_threaded_blas
 
 #: Columns that are prepared at one time.
 COLUMNS_AT_ONCE = 1024
 # In multiply-adds: less is not worth waking a thread for, and more would delay Ctrl-C.
 _SMALLEST_TASK, _LARGEST_TASK = 4e6, 4e8
+
+
+@shared
+def sum_error(total: float, squares: float) -> float:
+    """A bound on the error of a float64 sum, from the sum of its terms' sizes and of their squares.
+
+    It allows every term one rounding of the same sign, and six more whose signs are random.
+    """
+    return 2.0**-53 * (total + 6 * math.sqrt(squares))
 
 
 class TileBuffer:
@@ -40,6 +47,10 @@ class Points(ABC):
 
     #: The work of one kernel value, in multiply-adds.
     cost: float
+    #: A number s for each row, such that rounding changes K(x, z) by about s·s epsilons.
+    sensitivities: Floats
+    #: K(x, x) for each row.
+    diagonal: Floats
     #: The memory that `columns` takes for each row.
     column_bytes = 0
     #: Whether several threads may ask for tiles at once.
@@ -59,9 +70,21 @@ class Points(ABC):
     def fill(self, chosen: Indices, columns: Any, tile: Array) -> None:
         """Write K(chosen, columns) to a tile whose width is padded to whole vectors."""
 
-    @abstractmethod
+    def sensitivity(self, chosen: Indices) -> Floats:
+        return self.sensitivities[chosen]
+
     def magnitude(self, chosen: Indices) -> float:
-        """Rounding changes a kernel value among these rows by about this many epsilons."""
+        """Rounding changes a typical sum over these rows by about this many epsilons a term."""
+        largest = float(self.sensitivity(chosen).max())
+        return largest * largest
+
+    def sum_errors(
+        self, chosen: Indices, source: "Points", others: Indices, weights: Floats
+    ) -> Floats:
+        """A bound on what rounding does to the float64 `sums` of the same arguments."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            sizes = np.abs(weights) * source.sensitivity(others)
+            return sum_error(sizes.sum(), np.square(sizes).sum()) * self.sensitivity(chosen)
 
     def allows_float32(self, chosen: Indices) -> bool:
         return False
@@ -74,7 +97,7 @@ class Points(ABC):
         """sums += K(chosen, columns) @ weights, where the weights are padded to whole vectors."""
         for start in range(0, len(chosen), 512):
             part = slice(start, start + 512)
-            tile = np.zeros((len(chosen[part]), len(weights)))
+            tile = np.zeros((len(chosen[part]), len(weights)), weights.dtype)
             self.fill(chosen[part], columns, tile)
             sums[part] += tile @ weights
 
@@ -89,8 +112,12 @@ class Points(ABC):
         """K(chosen, others), padded on the right to whole vectors."""
         columns = self.columns(others, dtype)
         tile = (buffer or TileBuffer()).tile(len(chosen), len(others), dtype)
-        shape = len(chosen), len(others)
-        self.by_parts(lambda part: self.fill(chosen[part], columns, tile[part]), *shape, threads)
+        self.by_parts(
+            lambda part: self.fill(chosen[part], columns, tile[part]),
+            len(chosen),
+            len(others),
+            threads,
+        )
         return tile
 
     def sums(
@@ -104,15 +131,21 @@ class Points(ABC):
     ) -> Floats:
         """K(chosen, the rows `others` of `source`) @ weights, without storing K."""
         sums = np.zeros(len(chosen))
-
-        def add(columns: Any, weights: Array, part: slice) -> None:
-            self.add_products(chosen[part], columns, weights, sums[part])
-
         for start in range(0, len(others), COLUMNS_AT_ONCE):
             batch = slice(start, start + COLUMNS_AT_ONCE)
-            columns, padded = source.columns(others[batch], dtype), pad(weights[batch], dtype)
-            self.by_parts(partial(add, columns, padded), len(chosen), len(padded), threads)
+            columns = source.columns(others[batch], dtype)
+            self._add_sums(chosen, columns, pad(weights[batch], dtype), sums, threads)
         return sums
+
+    def _add_sums(
+        self, chosen: Indices, columns: Any, weights: Array, sums: Floats, threads: int
+    ) -> None:
+        self.by_parts(
+            lambda part: self.add_products(chosen[part], columns, weights, sums[part]),
+            len(chosen),
+            len(weights),
+            threads,
+        )
 
     def by_parts(
         self, work: Callable[[slice], None], height: int, width: int, threads: int
@@ -135,100 +168,3 @@ def pad(weights: Floats, dtype: Any) -> Array:
     padded = np.zeros(simd.padded(len(weights), dtype), dtype)
     padded[: len(weights)] = weights
     return padded
-
-
-class PlainPoints(Points):
-    """Tiles from `Kernel.values`: for a callable, and for an RBF kernel on extreme scales."""
-
-    cost = 1000.0
-
-    def __init__(self, kernel: Kernel, X: Any) -> None:
-        self.kernel, self.X = kernel, X
-        self.thread_safe = kernel.function is None  # A user's function may not be.
-
-    def alike(self, X: Any) -> "PlainPoints":
-        return PlainPoints(self.kernel, X)
-
-    def columns(self, chosen: Indices, dtype: Any) -> Any:
-        return take_rows(self.X, chosen)
-
-    def fill(self, chosen: Indices, columns: Any, tile: Array) -> None:
-        values = self.kernel.values(take_rows(self.X, chosen), columns)
-        tile[:, : values.shape[1]] = values
-        tile[:, values.shape[1] :] = 0
-
-    def magnitude(self, chosen: Indices) -> float:
-        sample = chosen[:: 1 + len(chosen) // 64]
-        return float(np.abs(self.tile(sample, sample, np.float64, 1)).max())
-
-    def computing(self) -> AbstractContextManager[None]:
-        return single_threaded_blas() if self.thread_safe else nullcontext()
-
-    def rows_per_task(self, wanted: float) -> int:
-        return max(64, int(wanted))
-
-
-class StoredPoints(Points):
-    """Rows of a precomputed kernel matrix. Its columns stand for the training rows."""
-
-    cost = 16.0
-
-    def __init__(self, matrix: Floats) -> None:
-        self.matrix = read_only(matrix, np.float64)
-
-    def alike(self, X: Any) -> "StoredPoints":
-        return StoredPoints(X)
-
-    def columns(self, chosen: Indices, dtype: Any) -> Indices:
-        return chosen
-
-    def fill(self, chosen: Indices, columns: Any, tile: Array) -> None:
-        copy_entries(self.matrix, chosen, columns, tile)
-
-    def magnitude(self, chosen: Indices) -> float:
-        return float(np.abs(self.matrix[chosen, chosen]).max())
-
-    def allows_float32(self, chosen: Indices) -> bool:
-        return 1e-10 < self.magnitude(chosen) < 1e3
-
-    def sums(
-        self,
-        chosen: Indices,
-        source: Points,
-        others: Indices,
-        weights: Floats,
-        dtype: Any,
-        threads: int,
-    ) -> Floats:
-        if source is not self:
-            return super().sums(chosen, source, others, weights, dtype, threads)
-        sums = np.zeros(len(chosen))
-        add = partial(add_stored_rows, self.matrix, others, weights)  # K is symmetric.
-        self.by_parts(lambda part: add(chosen[part], sums[part]), len(chosen), len(others), threads)
-        return sums
-
-
-@compiled
-def copy_entries(matrix: Floats, rows: Indices, columns: Indices, tile: Array) -> None:
-    for position, row in enumerate(rows):
-        for k in range(tile.shape[1]):
-            tile[position, k] = matrix[row, columns[k]] if k < len(columns) else 0.0
-
-
-@compiled
-def add_stored_rows(
-    matrix: Floats, rows: Indices, weights: Floats, columns: Indices, sums: Floats
-) -> None:
-    """sums += weights @ matrix[rows][:, columns], for increasing `columns`."""
-    if len(columns) == 0:
-        return
-    unbroken = columns[-1] - columns[0] == len(columns) - 1
-    for position, row in enumerate(rows):
-        values, weight = matrix[row], weights[position]
-        if unbroken:
-            run = values[columns[0] :]
-            for k in range(len(sums)):
-                sums[k] += weight * run[k]
-        else:
-            for k in range(len(sums)):
-                sums[k] += weight * values[unsigned(columns[k])]

@@ -3,9 +3,13 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from widemargin.runtime.arrays import Array, Floats, Indices, Matrix
-from widemargin.runtime.compiler import compiled, compiled_sums
+from widemargin.runtime.compiler import compiled_sums, in_place
+
+#: With more columns than this, an array that has a number for each is no longer small.
+_WIDE = 2**14
 
 
 class Rows(NamedTuple):
@@ -34,112 +38,142 @@ def rows_of(X: Matrix) -> Rows:
     return Rows(starts, read_only(X.indices, np.int32), read_only(X.data, np.float64))
 
 
+def used_columns(X: Matrix) -> Indices | None:
+    """The columns that are not empty, if X is so wide that an array for each would dwarf it."""
+    is_wide = not isinstance(X, np.ndarray) and X.shape[1] > max(_WIDE, X.nnz)
+    return np.unique(X.indices).astype(np.intp) if is_wide else None
+
+
+def compacted(X: Matrix, used: Indices | None) -> Matrix:
+    """X with only these columns, and then one that holds the entries of all others, unsummed."""
+    if used is None:
+        return X
+    X = sparse.csr_array(X)
+    places = np.searchsorted(used, X.indices)
+    places[np.append(used, -1)[places] != X.indices] = len(used)
+    return sparse.csr_array((X.data, places, X.indptr), shape=(X.shape[0], len(used) + 1))
+
+
 class ColumnSummary(NamedTuple):
-    """Each column's non-zero count, sum and range, over `n_rows` rows."""
+    """Each column's non-zero count, range and typical value, over `n_rows` rows."""
 
     n_rows: int
     filled: Floats
-    total: Floats
     low: Floats
     high: Floats
+    #: A mean that a few outlying rows do not move.
+    typical: Floats
+    #: If not None, the arrays above are of `compacted(X, used)`.
+    used: Indices | None = None
 
     def joined(self, other: "ColumnSummary") -> "ColumnSummary":
-        return ColumnSummary(
-            self.n_rows + other.n_rows,
-            self.filled + other.filled,
-            self.total + other.total,
-            np.minimum(self.low, other.low),
-            np.maximum(self.high, other.high),
-        )
+        larger = self if self.n_rows >= other.n_rows else other
+        low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
+        filled = self.filled + other.filled
+        return ColumnSummary(self.n_rows + other.n_rows, filled, low, high, larger.typical)
 
 
-def summarise(X: Matrix, chosen: Indices) -> ColumnSummary:
-    width = X.shape[1]
-    filled, total = np.zeros(width), np.zeros(width)
-    low, high = np.full(width, np.inf), np.full(width, -np.inf)
-    _summarise(rows_of(X), chosen, filled, total, low, high)
-    has_zeros = filled < max(len(chosen), 1)
-    np.minimum(low, 0.0, out=low, where=has_zeros)
-    np.maximum(high, 0.0, out=high, where=has_zeros)
-    return ColumnSummary(len(chosen), filled, total, low, high)
+def summarise(X: Matrix, chosen: Indices, used: Indices | None = None) -> ColumnSummary:
+    X = compacted(X, used)
+    filled, low, high, typical = np.empty((4, X.shape[1]))
+    rows = rows_of(X)
+    _summarise(rows, chosen, filled, low, high, typical)
+    if len(chosen) > 2 and X.shape[1] <= _WIDE:  # Keep each mean within a sample's quartiles.
+        sample = chosen[:: 1 + len(chosen) // 16]
+        block = np.empty((len(sample), X.shape[1]))
+        gather(rows, sample, np.zeros(X.shape[1]), 1.0, block)
+        block.sort(axis=0)
+        lowest, highest = block[len(block) // 4], block[-1 - len(block) // 4]
+        typical = np.minimum(np.maximum(typical, lowest), highest)
+    return ColumnSummary(len(chosen), filled, low, high, typical, used)
 
 
-@compiled
+@in_place
 def _summarise(
-    rows: Rows, chosen: Indices, filled: Floats, total: Floats, low: Floats, high: Floats
+    rows: Rows, chosen: Indices, filled: Floats, low: Floats, high: Floats, mean: Floats
 ) -> None:
     starts, features, values = rows
+    for column in range(len(filled)):
+        filled[column], low[column], high[column], mean[column] = 0, np.inf, -np.inf, 0
+    share = 1 / max(len(chosen), 1)
     for row in chosen:
         entries = values[starts[row] : starts[row + 1]]
         for k in range(len(entries)):
             column = features[starts[row] + k] if len(features) else k
             value = entries[k]
             filled[column] += value != 0
-            total[column] += value
+            mean[column] += share * value
             low[column] = value if value < low[column] else low[column]
             high[column] = value if value > high[column] else high[column]
+    for column in range(len(filled)):
+        if filled[column] < max(len(chosen), 1):
+            low[column], high[column] = min(low[column], 0.0), max(high[column], 0.0)
 
 
 class Spread(NamedTuple):
-    """The weighted count, mean and variance of all the entries of a matrix, zeros included."""
+    """The weighted count, mean, variance and mean size of a matrix's entries, zeros included."""
 
     weight: float
     mean: float
     variance: float
+    size: float
 
     def joined(self, other: "Spread") -> "Spread":
         weight, gap = self.weight + other.weight, other.mean - self.mean
         share = other.weight / weight
         variance = (1 - share) * (self.variance + share * gap * gap) + share * other.variance
-        return Spread(weight, self.mean + share * gap, variance)
+        size = self.size + share * (other.size - self.size)
+        return Spread(weight, self.mean + share * gap, variance, size)
 
 
 def spread(X: Matrix, weights: Floats) -> Spread:
     starts, _, values = rows_of(X)
-    weight = float(weights.sum()) * X.shape[1]
-    weights = read_only(weights, np.float64)
-    mean = _moments(starts, values, X.shape[1], weights, 0.0)[0] / weight
-    offset, squares = _moments(starts, values, X.shape[1], weights, mean)
+    total = float(weights.sum())
+    shares = weights / total / X.shape[1]
+    mean, _, size = _moments(starts, values, X.shape[1], shares, 0.0)
+    offset, squares, _ = _moments(starts, values, X.shape[1], shares, mean)
     # The second term removes the rounding of the mean, so that constant data has no variance.
-    variance = squares / weight - (offset / weight) * (offset / weight)
-    return Spread(weight, mean, variance if not variance <= 1e-30 * mean * mean else 0.0)
+    variance = squares - offset * offset
+    return Spread(total, mean, variance if not variance <= 1e-30 * mean * mean else 0.0, size)
 
 
 @compiled_sums
 def _moments(
     starts: Array, values: Floats, width: int, weights: Floats, origin: float
-) -> tuple[float, float]:
-    first = second = 0.0
+) -> tuple[float, float, float]:
+    first = second = third = 0.0
     for row in range(len(weights)):
         if weights[row] > 0:
             entries = values[starts[row] : starts[row + 1]]
             zeros = width - len(entries)
-            linear, square = -zeros * origin, zeros * origin * origin
+            linear, square, size = -zeros * origin, zeros * origin * origin, 0.0
             for k in range(len(entries)):
                 linear += entries[k] - origin
                 square += (entries[k] - origin) * (entries[k] - origin)
+                size += abs(entries[k])
+            third += weights[row] * size
             first += weights[row] * linear
             second += weights[row] * square
-    return first, second
+    return first, second, third
 
 
-@compiled
-def gather(rows: Rows, chosen: Indices, centre: Floats, out: Array) -> None:
-    """out[k] = row chosen[k] − centre, dense, in the precision of `out`."""
+@in_place
+def gather(rows: Rows, chosen: Indices, centre: Floats, scale: float, out: Array) -> None:
+    """out[k] = scale·(row chosen[k] − centre), dense, in the precision of `out`."""
     starts, features, values = rows
     for k, row in enumerate(chosen):
         entries, target = values[starts[row] : starts[row + 1]], out[k]
-        if len(entries) == len(centre):
+        if len(entries) and not len(features):
             for column in range(len(centre)):
-                target[column] = entries[column] - centre[column]
+                target[column] = scale * (entries[column] - centre[column])
         else:
             for column in range(len(centre)):
-                target[column] = -centre[column]
+                target[column] = -scale * centre[column]
             for entry in range(starts[row], starts[row + 1]):
-                target[features[entry]] = values[entry] - centre[features[entry]]
+                target[features[entry]] = scale * (values[entry] - centre[features[entry]])
 
 
-@compiled
+@in_place
 def add_rows(rows: Rows, chosen: Indices, weights: Floats, w: Floats) -> None:
     """w += Σ weights[k] · row chosen[k]."""
     starts, features, values = rows
@@ -151,6 +185,7 @@ def add_rows(rows: Rows, chosen: Indices, weights: Floats, w: Floats) -> None:
 
 def random_projection(X: Matrix, seed: int = 0) -> Floats:
     """A number for each row, which is the same for copies of a row, and otherwise differs."""
+    X = compacted(X, used_columns(X))
     keys, direction = np.zeros(X.shape[0]), np.random.default_rng(seed).normal(size=X.shape[1])
     dot_rows(rows_of(X), np.arange(len(keys)), direction, keys)
     return keys

@@ -36,15 +36,13 @@ class KernelModel:
 
     def pair_coefficients(self) -> Any:
         """A CSR matrix with each decision function's coefficient on every support vector."""
-        if len(self.coefficients) == 1:
-            return sparse.csr_array(self.coefficients)
         classes = np.repeat(np.arange(len(self.n_support)), self.n_support)
-        rows, columns = np.nonzero(self.coefficients)
-        pairs = pair_numbers(len(self.n_support))[classes[columns], rows]
-        return sparse.csr_array(
-            (self.coefficients[rows, columns], (pairs, columns)),
-            shape=(len(self.intercepts), len(self.support)),
-        )
+        columns, rows = np.nonzero(self.coefficients.T)
+        pairs = pair_numbers(max(2, len(self.n_support)))[classes[columns], rows]
+        order, n_pairs = pairs.argsort(kind="stable"), len(self.intercepts)
+        starts = pairs[order].searchsorted(np.arange(n_pairs + 1))
+        arrays = self.coefficients[rows, columns][order], columns[order], starts
+        return sparse.csr_array(arrays, shape=(n_pairs, len(self.support)))
 
     def linear_weights(self) -> Matrix:
         """w = Σ aᵢxᵢ for each decision function; sparse if the support vectors are."""
@@ -63,7 +61,7 @@ def pair_sign(n_classes: int) -> float:
 def pair_numbers(n_classes: int) -> Indices:
     """Entry [c, row] is the pair that row `row` of class c's coefficients belongs to."""
     numbers = np.empty((n_classes, n_classes - 1), np.intp)
-    first, second = np.triu_indices(n_classes, 1)
+    first, second = np.nonzero(~np.tri(n_classes, dtype=bool))
     numbers[first, second - 1] = numbers[second, first] = np.arange(len(first))
     return numbers
 

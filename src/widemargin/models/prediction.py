@@ -1,14 +1,16 @@
 """Decision values and votes, in float64."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from widemargin.kernels.features import points_of
+from widemargin.kernels.choice import points_of
 from widemargin.kernels.kernel import dense, row_count, take_rows
 from widemargin.kernels.points import COLUMNS_AT_ONCE, Points, pad
+from widemargin.kernels.rows import compacted, used_columns
 from widemargin.models.model import KernelModel, pair_numbers
 from widemargin.runtime import simd
 from widemargin.runtime.arrays import Array, Floats, Indices
@@ -41,7 +43,10 @@ class Predictor:
         check_shapes(model)
         self.model = model
         if model.kernel.kind.is_linear:
-            weights = model.linear_weights().T
+            self._used = used_columns(model.vectors)
+            weights = (
+                replace(model, vectors=compacted(model.vectors, self._used)).linear_weights().T
+            )
             wide = sparse.issparse(weights) and np.prod(weights.shape) * 8 > _KEPT_BYTES
             self._weights = weights.tocsr() if wide else np.ascontiguousarray(dense(weights))
             return
@@ -68,9 +73,20 @@ class Predictor:
         return np.concatenate([reduce(self._values(part, threads)) for part in parts])
 
     def _values(self, X: Any, threads: int) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            if self.model.kernel.kind.is_linear:
+                values = dense(compacted(X, self._used) @ self._weights) + self.model.intercepts
+            else:
+                values = self._kernel_values(X, threads)
+        if not np.isfinite(values).all():
+            raise ValueError(
+                "Kernel values overflow float64 for some of these rows. Were they scaled as the "
+                "training rows were?"
+            )
+        return values
+
+    def _kernel_values(self, X: Any, threads: int) -> Floats:
         intercepts, count = self.model.intercepts, row_count(X)
-        if self.model.kernel.kind.is_linear:
-            return dense(X @ self._weights) + intercepts
         values = np.zeros((count, len(intercepts)))
 
         def work(part: slice) -> None:

@@ -1,44 +1,57 @@
 """Class probabilities: a sigmoid for each pair of classes, then one distribution that fits them."""
 
+import math
+
 import numpy as np
 from scipy.special import expit
 
 from widemargin.runtime.arrays import Array, Floats
+from widemargin.runtime.compiler import compiled
 
 #: No pair is ever quite sure, which keeps logarithms finite.
 LEAST_PROBABILITY = 1e-7
 
 
-def fit_sigmoid(values: Floats, positive: Array, weights: Floats) -> tuple[float, float]:
-    """Platt's A and B in P(positive | f) = 1 / (1 + exp(A·f + B)), from held-out values f.
+@compiled
+def fit_sigmoid(values: Floats, positive: Array, counts: Floats) -> tuple[float, float]:
+    """Platt's A ≤ 0 and B in P(positive | f) = 1 / (1 + exp(A·f + B)), from held-out values f.
 
     Newton's method minimises the cross-entropy against targets that Laplace's rule pulls in from
-    0 and 1, so that separable values give a finite A.
+    0 and 1, so that separable values give a finite A. If the values show no skill, A is 0 and P is
+    the positive rows' share.
     """
-    positives, negatives = weights[positive].sum(), weights[~positive].sum()
-    targets = np.where(positive, (positives + 1) / (positives + 2), 1 / (negatives + 2))
-    size = max(float(np.abs(values).max()), 1e-6)
-    design = np.stack([values / size, np.ones(len(values))])
-    weights = weights / weights.sum()
+    positives, negatives, size = 0.0, 0.0, 1e-6
+    for row in range(len(values)):
+        positives += counts[row] * positive[row]
+        negatives += counts[row] * (not positive[row])
+        size = max(size, abs(values[row]) if counts[row] else 0.0)
+    targets, total = ((positives + 1) / (positives + 2), 1 / (negatives + 2)), positives + negatives
+    flat = math.log(negatives / positives) if min(positives, negatives) > 0 else 0.0
 
-    def loss(parameters: Floats) -> float:
-        z = parameters[0] * design[0] + parameters[1]
-        return float((weights * (np.logaddexp(0, z) + (targets - 1) * z)).sum())
-
-    parameters = np.array([0.0, np.log((negatives + 1) / (positives + 1))])
-    current = loss(parameters)
-    for _ in range(100):
-        p = expit(-(parameters[0] * design[0] + parameters[1]))
-        gradient = np.einsum("in,n->i", design, weights * (targets - p))
-        hessian = np.einsum("in,jn->ij", design * (weights * p * (1 - p)), design)
-        step = np.linalg.solve(hessian + 1e-12 * np.eye(2), -gradient)
-        if -(gradient @ step) < 1e-13:
-            parameters += step
+    A, B, step_A, step_B, least = 0.0, flat, 0.0, 0.0, math.inf
+    for _ in range(200):
+        loss = g_A = g_B = h_AB = 0.0
+        h_AA = h_BB = 1e-12
+        for row in range(len(values)):
+            f, share = values[row] / size, counts[row] / total
+            z, target = A * f + B, targets[0] if positive[row] else targets[1]
+            decay = math.exp(-abs(z))
+            p = (decay if z > 0 else 1.0) / (1 + decay)
+            loss += share * (max(z, 0.0) + math.log1p(decay) + (target - 1) * z)
+            slope, curvature = share * (target - p), share * p * (1 - p)
+            g_A, g_B = g_A + slope * f, g_B + slope
+            h_AA, h_AB, h_BB = h_AA + curvature * f * f, h_AB + curvature * f, h_BB + curvature
+        if not loss <= least + 1e-15:  # The step was too long: take half of it back.
+            step_A, step_B = step_A / 2, step_B / 2
+            A, B = A - step_A, B - step_B
+            continue
+        least, determinant = loss, h_AA * h_BB - h_AB * h_AB
+        step_A = (h_AB * g_B - h_BB * g_A) / determinant
+        step_B = (h_AB * g_A - h_AA * g_B) / determinant
+        A, B = A + step_A, B + step_B
+        if -(g_A * step_A + g_B * step_B) < 1e-13:
             break
-        while (trial := loss(parameters + step)) > current + 1e-4 * (gradient @ step) + 1e-15:
-            step /= 2
-        parameters, current = parameters + step, trial
-    return float(parameters[0]) / size, float(parameters[1])
+    return (A / size, B) if A < -1e-9 else (0.0, flat)
 
 
 def class_probabilities(values: Floats, sigmoids: Floats, n_classes: int) -> Floats:

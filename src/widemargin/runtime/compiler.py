@@ -41,6 +41,16 @@ def compiled_sums(function: Function) -> Function:
     return _entry_point(function, fastmath={"reassoc", "contract"})
 
 
+def in_place(function: Function) -> Function:
+    """As `compiled`, for a function that makes no array, and so need not count references."""
+    return _entry_point(function, _nrt=False)
+
+
+def pasted(function: Function) -> Function:
+    """Paste a helper into its only caller. Compiled alone, it would compile all it calls again."""
+    return _helper(function, inline="always")
+
+
 def inlined(function: Function) -> Function:
     """Compile a helper into each of its compiled callers."""
     return _helper(function, forceinline=True)

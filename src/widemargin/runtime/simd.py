@@ -150,6 +150,14 @@ def _larger(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
+def _extreme(a: Any, b: Any, emit: Callable[..., Any]) -> Any:
+    """Of vectors or of two numbers, so that one formula can serve both."""
+    if like := _first_vector(a, b):
+        return _lane_by_lane(like, like, (a, b), emit)
+    signature = types.float64(types.float64, types.float64)
+    return signature, lambda context, builder, signature, values: emit(builder, *values)
+
+
 @_operation
 def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
     like = _first_vector(a, b, c)
@@ -158,8 +166,14 @@ def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
 
 @_operation
 def maximum(typing: Any, a: Any, b: Any) -> Any:
-    like = _first_vector(a, b)
-    return _lane_by_lane(like, like, (a, b), _larger)
+    return _extreme(a, b, _larger)
+
+
+@_operation
+def minimum(typing: Any, a: Any, b: Any) -> Any:
+    return _extreme(
+        a, b, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b)
+    )
 
 
 @_operation

@@ -1,13 +1,15 @@
 """What a fit can prove about itself."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, get_args
 
 from widemargin.runtime.notebook import html_table
 
 #: From best to worst.
-Status = Literal["optimal", "iteration_limit", "time_limit", "stalled"]
+Status = Literal["optimal", "stationary", "iteration_limit", "time_limit", "stalled"]
+STATUSES: tuple[Status, ...] = get_args(Status)
 
 
 @dataclass(frozen=True)
@@ -16,11 +18,14 @@ class Certificate:
 
     Attributes
     ----------
-    status : {"optimal", "iteration_limit", "time_limit", "stalled"}
-        "optimal" means that `kkt_violation` is at most the estimator's `tol`. A limit is also
+    status : {"optimal", "stationary", "iteration_limit", "time_limit", "stalled"}
+        "optimal" means that the model, with its intercept, meets the KKT conditions within the
+        estimator's `tol`, whatever rounding may hide. "stationary" means the same for a kernel
+        that is not positive semi-definite, so that a better solution may exist. A limit is also
         named if it cut short only the inner folds of `probability=True`.
     primal, dual : float
-        The two objectives. For a positive semi-definite kernel the optimum lies between them.
+        The two objectives, between which the optimum lies. `primal` is infinite where no bound
+        is known: for an indefinite kernel, or if `max_time` left no time for a check.
     gap : float
         `primal - dual`.
     kkt_violation : float
@@ -38,6 +43,11 @@ class Certificate:
     pairs: tuple["Certificate", ...] = field(default=(), repr=False)
 
     def __str__(self) -> str:
+        if self.status == "stationary":
+            return (
+                f"stationary: KKT violation {self.kkt_violation:.3g}, dual {self.dual:.8g}; no gap "
+                "is known, as the kernel is not positive semi-definite"
+            )
         return (
             f"{self.status}: KKT violation {self.kkt_violation:.3g}, primal {self.primal:.8g}, "
             f"dual {self.dual:.8g}, gap {self.gap:.3g}"
@@ -49,12 +59,24 @@ class Certificate:
         return html_table([("status", self.status), *rows], "Certificate")
 
 
+def is_solved(status: str) -> bool:
+    """Whether the KKT conditions hold within `tol`."""
+    return status in ("optimal", "stationary")
+
+
+def without_bound(certificate: Certificate) -> Certificate:
+    """The certificate for a kernel that is not positive semi-definite, whose gap proves nothing."""
+    status = "stationary" if certificate.status == "optimal" else certificate.status
+    pairs = tuple(map(without_bound, certificate.pairs))
+    return replace(certificate, status=status, primal=math.inf, gap=math.inf, pairs=pairs)
+
+
 def combine(parts: Sequence[Certificate]) -> Certificate:
     """The certificate of a model made of these binary problems."""
     if len(parts) == 1:
         return parts[0]
     return Certificate(
-        status=max((part.status for part in parts), key=get_args(Status).index),
+        status=max({part.status for part in parts}, key=STATUSES.index),
         primal=sum(part.primal for part in parts),
         dual=sum(part.dual for part in parts),
         gap=sum(part.gap for part in parts),

@@ -22,7 +22,7 @@ def _column_at_fault(X: Matrix, is_linear: bool) -> tuple[int, str] | None:
             f"spans {factor:.3g} times the range of a typical column. "
             "Scale the features, for example with StandardScaler."
         )
-    distances = np.abs(columns.total) / columns.n_rows
+    distances = np.abs(columns.typical)
     if is_linear and distances.max() > 1e6 * ranges.max():
         return int(distances.argmax()), "lies very far from zero for its range. Subtract its mean."
     return None

@@ -1,17 +1,26 @@
-"""Gathering the solutions of all tasks into one model."""
+"""Gathering the solutions of all tasks, and making a model of them."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from widemargin.kernels.kernel import OVERFLOW
 from widemargin.models.model import KernelModel
-from widemargin.runtime.arrays import Indices
-from widemargin.solvers.certificate import Certificate, combine
+from widemargin.models.probability import fit_sigmoid
+from widemargin.runtime.arrays import Array, Floats, Indices
+from widemargin.solvers.certificate import STATUSES, Certificate, combine, without_bound
+from widemargin.solvers.dual.batch import Results
 from widemargin.solvers.dual.formulations import Machine
-from widemargin.training.solving import SolvedTask
+from widemargin.solvers.dual.problem import Problem
+from widemargin.solvers.dual.stopping import Limits
+from widemargin.training.folds import N_FOLDS, Variants
 from widemargin.training.source import Source
-from widemargin.training.tasks import Tasks
+from widemargin.training.tasks import Task, Tasks
+
+_OPTIMAL, _STALLED = STATUSES.index("optimal"), STATUSES.index("stalled")
+_OUT_OF_STEPS, _OUT_OF_TIME = STATUSES.index("iteration_limit"), STATUSES.index("time_limit")
 
 
 class Fit(NamedTuple):
@@ -21,32 +30,125 @@ class Fit(NamedTuple):
     steps: Indices
 
 
-def assemble(machine: Machine, source: Source, tasks: Tasks, parts: list[SolvedTask]) -> Fit:
-    y = tasks.targets.y
-    is_support = np.zeros(len(y), bool)
-    for part in parts:
-        is_support[part.coefficients.places] = True
-    by_class = [rows[is_support[rows]] for rows in tasks.members]
-    support = np.concatenate(by_class)
-    column_of = np.empty(len(y), np.intp)
-    column_of[support] = np.arange(len(support))
+class Solutions:
+    """The first axis of each array is that of the variants that are models, not inner folds."""
 
-    coefficients = np.zeros((max(1, len(by_class) - 1), len(support)))
-    for part, (first, second) in zip(parts, tasks.pairs or [(0, 1)], strict=True):
-        rows, values = part.coefficients
-        coefficients[np.where(y[rows] == first, second - 1, first), column_of[rows]] = values
-    sigmoids: Any = [part.sigmoid for part in parts]
-    model = KernelModel(
-        machine,
-        source.kernel,
-        support,
-        source.vectors(support),
-        np.array([len(rows) for rows in by_class]),
-        coefficients,
-        np.array([part.intercept for part in parts]),
-        None if sigmoids[0] is None else np.array(sigmoids).T.copy(),
-    )
-    if source.origin is not None and source.origin.any():  # w·(x − c) + b = w·x + (b − w·c).
-        model = replace(model, intercepts=model.intercepts - model.linear_weights() @ source.origin)
-    certificate = combine([part.certificate for part in parts])
-    return Fit(model, certificate, np.array([part.steps for part in parts]))
+    #: Whether the kernel is positive semi-definite, as far as is known.
+    is_definite: bool | None = True
+
+    def __init__(self, tasks: Tasks, variants: Variants) -> None:
+        self.tasks, self._variants = tasks, variants
+        shape = len(variants.growth) // variants.stride, len(tasks)
+        by_row = shape[0], tasks.n_classes if len(tasks) > 1 else 1, len(tasks.targets.y)
+        #: A row's coefficient in its task against each class and, if it is held out, its decision
+        #: value there. A lone task has one line of these.
+        self.coefficients, self.values = np.zeros(by_row), np.zeros(by_row)
+        #: For each task: its intercept, dual, gap and violation.
+        self.numbers = np.empty((*shape, 4))
+        self.statuses, self.steps = np.empty((2, *shape), np.intp)
+        self.sigmoids = np.empty((shape[0], 2, len(tasks))) if variants.inner else None
+
+    def add(
+        self, numbers: Indices, padded: Task, problem: Problem, results: Results, limits: Limits
+    ) -> None:
+        """Take in the results of these tasks."""
+        tasks, models = self.tasks, slice(None, None, self._variants.stride)
+        scale, intercept = results.verdicts[..., :1], results.verdicts[..., 1:2]
+        if not np.isfinite(intercept.sum()) or np.isnan(results.verdicts[..., 2].sum()):
+            raise ValueError(OVERFLOW)
+        self.numbers[:, numbers] = results.verdicts[models, :, 1:5]
+        self.steps[:, numbers] = results.steps[models]
+        self.statuses[:, numbers] = self._statuses(results, limits)
+
+        is_real = np.arange(padded.rows.shape[1]) < tasks.sizes[numbers, None]
+        against = np.where(padded.y > 0, tasks.second[numbers, None], tasks.first[numbers, None])
+        places = slice(None), against[is_real] * (len(tasks) > 1), padded.rows[is_real]
+        self.coefficients[places] = (scale * problem.coefficients(results.a))[models, is_real]
+        if self.sigmoids is not None or tasks.targets.carried is not None:
+            values = scale * results.sums + intercept
+            self.values[places] = values[models, is_real]
+            self._calibrate(numbers, padded, problem, values)
+
+    def _statuses(self, results: Results, limits: Limits) -> Indices:
+        """A model's status is also any limit that cut one of its inner folds short."""
+        ending = _OUT_OF_TIME if limits.reached(-1) else _STALLED
+        statuses = np.where(results.steps >= limits.max_steps, _OUT_OF_STEPS, ending)
+        statuses[results.verdicts[..., 4] <= limits.tol] = _OPTIMAL
+        if not self._variants.inner:
+            return statuses
+        by_model = statuses.reshape(-1, self._variants.stride, statuses.shape[1])
+        folds = by_model[:, 1:]
+        folds[folds == _STALLED] = _OPTIMAL
+        return np.asarray(by_model.max(axis=1))
+
+    def _calibrate(self, numbers: Indices, padded: Task, problem: Problem, values: Floats) -> None:
+        if self.sigmoids is None:
+            return
+        # A fold that has only one class, or none, always gives the same answer.
+        sides = np.sign(problem.high.max(-1)) + np.sign(problem.low.min(-1))
+        has_both = (problem.high.max(-1) > 0) & (sides == 0)
+        values = np.where(has_both[..., None], values, sides[..., None])
+        by_model = values.reshape(-1, 1 + N_FOLDS, *padded.rows.shape)
+        for model, folds in enumerate(self._variants.inner):
+            held_out = np.take_along_axis(by_model[model], 1 + folds.numbers[None, padded.rows], 0)
+            counts, positive = folds.counts[padded.rows], padded.y > 0
+            for place, number in enumerate(numbers.tolist()):
+                real = place, slice(self.tasks.sizes[number])
+                sigmoid = fit_sigmoid(held_out[0][real], positive[real], counts[real])
+                self.sigmoids[model, :, number] = sigmoid
+
+    def support(self, model: int) -> Indices:
+        """The rows that are support vectors, class by class."""
+        rows = self.tasks.by_class
+        return np.asarray(rows[self.coefficients[model].any(axis=0)[rows]])
+
+    def certificates(self, model: int, numbers: Sequence[int] | Array) -> list[Certificate]:
+        statuses = self.statuses[model, numbers].tolist()
+        _, duals, gaps, violations = self.numbers[model, numbers].T.tolist()
+        certificates = [
+            Certificate(STATUSES[status], dual + gap if gap < np.inf else gap, dual, gap, violation)
+            for status, dual, gap, violation in zip(statuses, duals, gaps, violations, strict=True)
+        ]
+        return certificates if self.is_definite else list(map(without_bound, certificates))
+
+    def tasks_among(self, classes: Array) -> Array:
+        """A mask of the tasks that have both of their classes in this mask."""
+        tasks = self.tasks
+        return (
+            np.asarray(classes[tasks.first] & classes[tasks.second])
+            if tasks.pairs
+            else np.ones(1, bool)
+        )
+
+    def model(self, model: int, machine: Machine, source: Source, classes: Array) -> KernelModel:
+        """The model over the classes in this mask."""
+        tasks, support, kept = self.tasks, self.support(model), self.tasks_among(classes)
+        labels = tasks.targets.y[support] if tasks.pairs else np.zeros(len(support), np.intp)
+        coefficients = self.coefficients[model][:, support]
+        if len(tasks) > 1:  # Leave out each support vector's line against its own class.
+            others = classes & (labels[:, None] != np.arange(len(classes)))
+            coefficients = coefficients.T[others].reshape(len(support), classes.sum() - 1).T
+        fitted = KernelModel(
+            machine,
+            source.kernel,
+            support,
+            source.vectors(support),
+            np.bincount(labels, minlength=len(classes))[classes],
+            np.ascontiguousarray(coefficients) + 0.0,
+            self.numbers[model, kept, 0],
+            None if self.sigmoids is None else np.ascontiguousarray(self.sigmoids[model][:, kept]),
+        )
+        if layout := source.centring:  # w·(x − c) + b = w·x + (b − w·c).
+            w: Any = replace(fitted, vectors=layout.compact(fitted.vectors)).linear_weights()
+            fitted = replace(fitted, intercepts=fitted.intercepts - w @ layout.centre)
+        return fitted
+
+    def fit(
+        self, model: int, machine: Machine, source: Source, classes: Array | None = None
+    ) -> Fit:
+        classes = np.ones(max(1, self.tasks.n_classes), bool) if classes is None else classes
+        kept = self.tasks_among(classes)
+        certificate = combine(self.certificates(model, kept))
+        return Fit(
+            self.model(model, machine, source, classes), certificate, self.steps[model, kept]
+        )

@@ -3,8 +3,9 @@
 import hashlib
 import threading
 import time
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from widemargin.formats.model_file import read_model_file, write_model_file
 from widemargin.kernels.parameters import KernelParameters
 from widemargin.models.model import machine_to_plain
 from widemargin.runtime.arrays import Floats, Matrix
+from widemargin.solvers.certificate import is_solved
 from widemargin.solvers.dual.block import Round
 from widemargin.solvers.dual.formulations import Machine
 from widemargin.solvers.dual.optimality import Solution
@@ -62,22 +64,37 @@ class Checkpoint:
         self._saved = self._read() if self._path.exists() else {}
         self.resumes = bool(self._saved)
         self._running: dict[int, Floats] = {}
-        self._all_optimal = True
+        self._all_solved, self._has_warned, self._due = True, False, 0.0
 
     @contextmanager
     def kept(self) -> Iterator["Checkpoint"]:
         """The file is deleted only when the fit has ended and has nothing left to do."""
-        self._write()  # A path that cannot be written should fail now, not in an hour.
+        self._keep()
         try:
             yield self
         except BaseException:
-            with suppress(OSError):
-                self._write()
+            self._keep()
             raise
-        if self._all_optimal:
-            self._path.unlink(missing_ok=True)
+        if self._all_solved:
+            with self._warning():
+                self._path.unlink(missing_ok=True)
         else:
-            self._write()
+            self._keep()
+
+    @contextmanager
+    def _warning(self) -> Iterator[None]:
+        """A full disk or a locked file must not end the fit that it is there to save."""
+        try:
+            yield
+        except OSError as error:
+            if isinstance(error, FileNotFoundError | NotADirectoryError) and not self._due:
+                raise  # A misspelt path should fail now, not in an hour.
+            if not self._has_warned:
+                self._has_warned = True
+                message = (
+                    f"The checkpoint {self._path} is not up to date: {error}. The fit goes on."
+                )
+                warnings.warn(message, RuntimeWarning, stacklevel=1)
 
     def start(self, number: int, task: Task, problem: Problem) -> Floats | None:
         saved = self._saved.get(number)
@@ -87,20 +104,21 @@ class Checkpoint:
         with self._lock:
             self._running[number] = state.a
         if time.monotonic() >= self._due:
-            self._write()
+            self._keep()
 
     def task_solved(self, number: int, task: Task, solution: Solution) -> None:
         with self._lock:
             self._running.pop(number, None)
             self._saved[number] = SparseRow.of(solution.a)
-            self._all_optimal &= solution.certificate.status == "optimal"
+            self._all_solved &= is_solved(solution.certificate.status)
 
-    def _write(self) -> None:
+    def _keep(self) -> None:
         with self._lock:
             started = time.monotonic()
             rows = self._saved | {n: SparseRow.of(a.copy()) for n, a in self._running.items()}
             tasks = [[number, *row] for number, row in rows.items()]
-            write_model_file(self._path, {**self._identity, "tasks": tasks})
+            with self._warning():
+                write_model_file(self._path, {**self._identity, "tasks": tasks})
             self._due = started + max(1.0, (time.monotonic() - started) / _WRITING_SHARE)
 
     def _read(self) -> dict[int, SparseRow]:

@@ -1,8 +1,12 @@
-"""Held-out decision values, from fits that start where a neighbouring fit ended."""
+"""Problems on the same rows that differ only in their bounds: folds, and values of C.
 
-from dataclasses import replace
+A fold pins its held-out rows at zero. They cannot then affect the solution, yet its final check
+yields their decision values, and the next fold can start where this one ended.
+"""
+
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,55 +15,62 @@ from widemargin.kernels.kernel import row_count
 from widemargin.kernels.kinds import Kind
 from widemargin.kernels.rows import random_projection
 from widemargin.runtime.arrays import Floats, Indices
-from widemargin.solvers.certificate import Status
-from widemargin.solvers.dual.block import solve
-from widemargin.solvers.dual.formulations import Machine
-from widemargin.solvers.dual.optimality import Solution
-from widemargin.solvers.dual.owner import Owner
-from widemargin.solvers.dual.stopping import Limits
-from widemargin.training.tasks import Task
+from widemargin.training.tasks import Targets
 
 N_FOLDS = 5
 
 
-def fold_keys(X: Any, seed: int | None, kind: Kind) -> Floats | None:
-    """A number for each row, by which it is dealt into a fold. None if there is no seed."""
-    if seed is None:
-        return None
+class InnerFolds(NamedTuple):
+    """The folds whose held-out values calibrate a fit's probabilities."""
+
+    #: Each row's fold, or −1 if it has no weight.
+    numbers: Indices
+    #: How many observations each row counts as.
+    counts: Floats
+
+
+class Variants(NamedTuple):
+    """Each starts from its variables' last values in those before it, times its growth."""
+
+    #: For each variant, what multiplies each row's bounds.
+    bounds: Floats
+    growth: Floats
+    #: If there are any, each variant that is a model is followed by its inner folds.
+    inner: Sequence[InnerFolds] = ()
+
+    @property
+    def stride(self) -> int:
+        """The distance from one model to the next."""
+        return 1 + N_FOLDS * bool(self.inner)
+
+    def calibrated(self, inner: Sequence[InnerFolds]) -> "Variants":
+        """These variants, each followed by its own of these folds."""
+        numbers = np.array([folds.numbers for folds in inner])
+        bounds = self.bounds[:, None] * (numbers[:, None] != np.arange(-1, N_FOLDS)[:, None])
+        growth = np.ones(bounds.shape[:2])
+        growth[:, 0] = self.growth
+        return Variants(bounds.reshape(growth.size, -1), growth.ravel(), inner)
+
+
+def fold_keys(X: Any, seed: int, kind: Kind) -> Floats:
+    """A number for each row, by which it is dealt into a fold."""
     if not kind.has_features:
         return np.random.default_rng(seed).random(row_count(X))
     project = partial(random_projection, seed=seed)  # Copies of a row then share a fold.
     return np.asarray(map_rows(X, project) if is_dask(X) else project(X))
 
 
-def _deal(keys: Floats, task: Task) -> Indices:
+def inner_folds(keys: Floats, targets: Targets) -> InnerFolds:
     """Deal each class round the folds in the order of its keys. Equal keys stay together.
 
-    Rows of weight 0 get −1.
+    A typical row, with its copies, counts as one observation. So the weights' unit does not matter.
     """
-    folds, signs = np.full(len(keys), -1), task.y * task.weights
-    for members in signs > 0, signs < 0:
-        folds[members] = np.unique(keys[members], return_inverse=True)[1] % N_FOLDS
-    return folds
-
-
-def held_out_values(
-    machine: Machine, task: Task, owner: Owner, whole: Solution, keys: Floats, limits: Limits
-) -> tuple[Floats, Status | None]:
-    """Each row's decision value from a fit without its fold, and any limit that cut one short.
-
-    The last check of `owner` was at `whole`.
-    """
-    folds, values, limit = _deal(keys, task), np.zeros(len(task.y)), None
-    for fold in range(folds.max() + 1):
-        trains, held_out = folds != fold, np.flatnonzero(folds == fold)
-        problem = task.fold(machine, trains)
-        if problem is None:  # One class is left, or none, and so the answer is always the same.
-            values[held_out] = np.sign(task.y[trains & (folds >= 0)].sum())
-            continue
-        fold_owner = owner.fork()
-        solution = solve(problem, fold_owner, replace(limits, polish=False), whole.a)
-        values[held_out] = solution.scale * fold_owner.sums_at(held_out) + solution.intercept
-        if solution.certificate.status in ("iteration_limit", "time_limit"):
-            limit = solution.certificate.status
-    return values, limit
+    rows = np.flatnonzero(targets.weights)
+    rows = rows[np.lexsort((keys[rows], targets.y[rows]))]
+    labels, keys = targets.y[rows], keys[rows]
+    is_first = np.append(True, labels[1:] != labels[:-1])
+    distinct = np.cumsum(is_first | np.append(True, keys[1:] != keys[:-1])) - 1
+    numbers = np.full(len(targets.y), -1)
+    numbers[rows] = (distinct - np.maximum.accumulate(distinct * is_first)) % N_FOLDS
+    weights = targets.weights / targets.weights.max()
+    return InnerFolds(numbers, weights / np.median(np.bincount(distinct, weights[rows])))

@@ -42,9 +42,9 @@ class _Progress:
 
 
 @contextmanager
-def progress_bar(name: str, n_tasks: int, tol: float) -> Iterator[_Progress]:
+def progress_bar(name: str, sizes: Any, tol: float) -> Iterator[_Progress]:
     from tqdm.auto import tqdm
 
     layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}{postfix}"
-    with tqdm(total=n_tasks, desc=name, bar_format=layout, miniters=0) as bar:
+    with tqdm(total=len(sizes), desc=name, bar_format=layout, miniters=0) as bar:
         yield _Progress(bar, tol)

@@ -8,10 +8,13 @@ from typing import Any, Protocol
 import numpy as np
 
 from widemargin.cluster.collections import is_dask
-from widemargin.kernels.features import FeaturePoints, origin_of, points_of
+from widemargin.kernels.choice import points_of
+from widemargin.kernels.features import FeaturePoints, centring_of
 from widemargin.kernels.gram import gram_of
 from widemargin.kernels.kernel import Kernel, take_rows
+from widemargin.kernels.layout import Layout
 from widemargin.kernels.parameters import KernelParameters
+from widemargin.kernels.points import Points
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.threads import thread_count
 from widemargin.solvers.dual.formulations import Machine
@@ -20,10 +23,10 @@ from widemargin.solvers.dual.owner import LocalOwner, Owner
 
 class Source(Protocol):
     kernel: Kernel
-    #: What a linear kernel subtracts from every row while it trains, or None.
-    origin: Floats | None
-    #: Whether several problems may be solved at once, each in a thread.
-    concurrent: bool
+    #: See `centring_of`.
+    centring: Layout | None
+    #: The rows' `Points`, or None if they are not in this process.
+    points: Any
     threads: int
 
     def working(self) -> AbstractContextManager[None]:
@@ -55,20 +58,21 @@ def open_source(
 class LocalSource:
     """Rows in this process. Those of zero weight have no influence, not even on rounding."""
 
+    points: Points
+
     def __init__(
         self, machine: Machine, kernel: Kernel, X: Any, weights: Floats, threads: int = 1
     ) -> None:
-        self.kernel, self.X, self._machine, self._weights = kernel, X, machine, weights
+        self.kernel, self.X, self.threads = kernel, X, threads
         self.points = points_of(kernel, X, np.flatnonzero(weights), shiftable=machine.is_shiftable)
-        self.origin = origin_of(self.points)
-        self.concurrent, self.threads = self.points.thread_safe, threads
+        self.centring = centring_of(self.points)
 
-    def with_kernel(self, kernel: Kernel) -> "LocalSource":
-        """The same rows under a kernel of the same kind, with no larger gamma."""
-        if not isinstance(self.points, FeaturePoints):
-            return LocalSource(self._machine, kernel, self.X, self._weights)
+    def with_kernel(self, kernel: Kernel, threads: int) -> "LocalSource":
+        """The same rows under a kernel of the same kind."""
         twin = copy.copy(self)
-        twin.kernel, twin.points = kernel, self.points.with_kernel(kernel)
+        twin.kernel, twin.threads = kernel, threads
+        if isinstance(self.points, FeaturePoints) and kernel != self.kernel:
+            twin.points = self.points.with_kernel(kernel)
         return twin
 
     def working(self) -> AbstractContextManager[None]:

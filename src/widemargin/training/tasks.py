@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,8 @@ from widemargin.solvers.dual.problem import Problem
 
 
 class Task(NamedTuple):
+    """One binary problem's rows, or with a first axis of tasks those of several."""
+
     #: The rows that take part, in increasing order.
     rows: Indices
     #: +1 for the pair's first class and −1 for its second, or the targets.
@@ -23,19 +25,6 @@ class Task(NamedTuple):
 
     def problem(self, machine: Machine) -> Problem:
         return machine.pose(self.y, self.weights)
-
-    def fold(self, machine: Machine, trains: Array) -> Problem | None:
-        """The problem in which the other rows are pinned at zero, or None if a class is missing.
-
-        Pinned rows cannot affect the solution, yet its final check yields their decision values.
-        """
-        weights = self.weights * trains
-        if machine.classifies:
-            smaller = min(weights[self.y > 0].sum(), weights[self.y < 0].sum())
-            if smaller == 0:
-                return None
-            machine = replace(machine, nu=min(machine.nu, 2 * smaller / weights.sum()))
-        return machine.pose(self.y, weights)
 
 
 @dataclass(frozen=True)
@@ -51,32 +40,61 @@ class Targets:
     #: Marks rows that stay in the problem even at weight 0, to have their decision values computed.
     carried: Array | None = None
 
+    @property
+    def bounds(self) -> Floats:
+        """What multiplies each row's bounds."""
+        has_classes = len(self.class_weights)
+        return self.weights * self.class_weights[self.y] if has_classes else self.weights
+
 
 class Tasks:
     """Made on demand: with many classes, all of them together would dwarf the data."""
 
     def __init__(self, targets: Targets) -> None:
-        self.targets = targets
-        self.pairs = class_pairs(len(targets.class_weights))
+        self.targets, self.n_classes = targets, len(targets.class_weights)
+        self.pairs = class_pairs(self.n_classes)
         kept = np.flatnonzero(targets.weights if targets.carried is None else targets.carried)
-        labels = targets.y[kept]
-        self.members = [kept[labels == c] for c in range(len(targets.class_weights))] or [kept]
-        sizes = [len(rows) for rows in self.members]
-        self.sizes = [sizes[first] + sizes[second] for first, second in self.pairs] or sizes
+        labels = targets.y[kept] if self.pairs else np.zeros(len(kept), np.intp)
+        #: The rows that take part, class by class.
+        self.by_class = kept[labels.argsort(kind="stable")]
+        self._counts = np.bincount(labels, minlength=max(2, self.n_classes))
+        self._starts = self._counts.cumsum() - self._counts
+        #: Each task's two classes. If there are none, the second is an empty one.
+        self.first, self.second = np.nonzero(~np.tri(len(self._counts), dtype=bool))
+        self.sizes: Indices = self._counts[self.first] + self._counts[self.second]
+        self._bounds = targets.bounds
 
     def __len__(self) -> int:
         return len(self.sizes)
 
     def __getitem__(self, number: int) -> Task:
-        y, weights = self.targets.y, self.targets.weights
-        if not self.pairs:
-            rows = self.members[number]
-            return Task(rows, y[rows].astype(np.float64), weights[rows])
-        first, second = self.pairs[number]
-        rows = np.sort(np.concatenate([self.members[first], self.members[second]]), kind="stable")
-        labels = y[rows]
-        factors = self.targets.class_weights[labels]
-        return Task(rows, np.where(labels == first, 1.0, -1.0), weights[rows] * factors)
+        return Task(*(array[0] for array in self.padded(np.array([number]))))
+
+    def padded(self, numbers: Indices) -> Task:
+        """These tasks, each padded at its end with a row at weight 0."""
+        first, second = self.first[numbers, None], self.second[numbers, None]
+        sizes, y = self.sizes[numbers, None], self.targets.y
+        places = np.arange(sizes.max())
+        beyond = places - self._counts[first]
+        starts = self._starts
+        places, is_real = (
+            np.where(beyond < 0, starts[first] + places, starts[second] + beyond),
+            places < sizes,
+        )
+        rows = np.where(is_real, self.by_class.take(places, mode="clip"), len(y) - 1)
+        rows.sort(kind="stable")
+        signs = np.where(y[rows] == first, 1.0, -1.0) if self.pairs else y[rows].astype(np.float64)
+        return Task(rows, signs, self._bounds[rows] * is_real)
+
+    def check_nu(self, nu: float) -> None:
+        """Refuse a ν for which the least even pair of classes has no solution."""
+        masses = np.bincount(self.targets.y, self._bounds / self._bounds.max())
+        largest = 2 * masses.min() / (masses.min() + masses.max())
+        if nu > largest * (1 + 1e-12):
+            raise ValueError(
+                f"The specified nu is infeasible: with these class sizes and weights it can be at "
+                f"most {largest:.4g}, twice the smaller class's share."
+            )
 
 
 class SparseRow(NamedTuple):
@@ -112,10 +130,10 @@ def coefficients_by_row(model: KernelModel) -> list[SparseRow]:
 Start = Callable[[int, Task, Problem], Floats | None]
 
 
-def warm_start(machine: Machine, previous: KernelModel | None, tasks: Tasks) -> Start:
+def warm_start(machine: Machine, previous: KernelModel | None, tasks: Tasks) -> Start | None:
     """Start from a model's multipliers, matched by row number and scaled to the new bounds."""
     if previous is None or len(previous.intercepts) != len(tasks):
-        return lambda *_: None
+        return None
     known = coefficients_by_row(previous)
 
     def start(number: int, task: Task, problem: Problem) -> Floats | None:
@@ -123,8 +141,8 @@ def warm_start(machine: Machine, previous: KernelModel | None, tasks: Tasks) -> 
         mass = float(np.abs(coefficients).sum())
         if mass == 0:
             return None
-        if any(problem.totals):
-            scale = sum(map(abs, problem.totals)) / mass
+        if problem.totals.any():
+            scale = float(np.abs(problem.totals).sum()) / mass
         else:
             scale = machine.C / previous.machine.C
         return problem.variables(coefficients * (scale if 0 < scale < math.inf else 1.0))

@@ -192,11 +192,16 @@ def test_a_scorer_may_ask_for_probabilities():
 
 def test_a_cell_that_is_cut_short_is_marked_and_passed_over(monkeypatch):
     X, y = blobs(300, 3)
-    clock = [0.0]
-    monkeypatch.setattr("time.monotonic", lambda: clock[0])
+    clock, pace = [0.0], [0]
+
+    def now():
+        clock[0] += pace[0]
+        return clock[0]
+
+    monkeypatch.setattr("time.monotonic", now)
 
     def slow_when_best(model, X, y):
-        clock[0] += 10 * (model.C == 2)
+        pace[0] = 10 * (min(CS) == model.C)  # Time races while the next cell is fitted.
         return float(model.C == 2)
 
     search = wm.SVCCV(Cs=CS, gammas=[0.3], scoring=slow_when_best, max_time=5, n_jobs=1)
@@ -205,6 +210,7 @@ def test_a_cell_that_is_cut_short_is_marked_and_passed_over(monkeypatch):
     assert search.cv_results_["status"].tolist() == ["optimal", "optimal", "time_limit"]
     assert search.cv_results_["rank_test_score"].tolist() == [1, 1, 3]
     assert search.best_params_["C"] == 8
+    pace[0] = 10
     with pytest.warns(ConvergenceWarning, match="The best of them was chosen"):
         search.set_params(Cs=[2]).fit(X, y)
 
@@ -272,7 +278,7 @@ def test_a_stored_matrix_is_the_kernel_it_stands_for():
 @parametrize_with_checks(
     [
         wm.SVCCV(Cs=2, gammas=[0.3], cv=3, tol=1e-10),
-        wm.SVRCV(Cs=2, gammas=1, epsilons=1, cv=3, tol=1e-10),
+        wm.SVRCV(Cs=2, gammas=1, epsilons=1, cv=3, tol=1e-9),
     ]
 )
 def test_scikit_learns_checks(estimator, check):

@@ -23,7 +23,7 @@ def check_fit(model, X, y, queries, weights=None):
     K = model_gram(model, X, X)
     assert_optimal(model, K, y, weights)
     again = certify(model, X, y, weights)
-    assert again.status == "optimal"
+    assert again.status == model.certificate_.status
     assert_truthful(again, model, K, y, weights)
     expected = expected_outputs(model, model_gram(model, queries, X), y)
     assert_allclose(outputs(model, queries), expected, atol=1e-9 * (1 + np.abs(expected).max()))

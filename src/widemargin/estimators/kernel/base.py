@@ -30,6 +30,7 @@ from widemargin.models.model import KernelModel, model_from_plain, model_to_plai
 from widemargin.models.prediction import Predictor
 from widemargin.runtime.arrays import Array, Floats
 from widemargin.runtime.threads import thread_count
+from widemargin.solvers.certificate import is_solved
 from widemargin.solvers.dual.formulations import FORMULATIONS, Machine
 from widemargin.solvers.dual.stopping import Limits
 from widemargin.training.advice import cause_of_stall
@@ -120,10 +121,13 @@ class KernelEstimator(Estimator):
                 checkpoint=self.checkpoint,
                 progress_title=type(self).__name__ if self.verbose else None,
                 observers=observers,
+                by_rounds=bool(observers),
             )
             self.shape_fit_ = getattr(X, "shape", (row_count(X),))
             self._adopt(train(self._machine(), kernel_parameters(self), X, targets, settings))
-        self._warn_unless_optimal()
+        self._warn_unless_solved()
+        if is_solved(self.certificate_.status):
+            self._warn_of_flat_probabilities()
         return self
 
     def _machine(self) -> Machine:
@@ -133,10 +137,10 @@ class KernelEstimator(Estimator):
     def _limits(self) -> Limits:
         return Limits(
             tol=float(self.tol),
-            max_steps=math.inf if self.max_iter == -1 else self.max_iter,
-            deadline=time.monotonic() + (self.max_time or math.inf),
+            max_steps=math.inf if self.max_iter == -1 else int(self.max_iter),
+            deadline=time.monotonic() + float(self.max_time or math.inf),
             shrinking=bool(self.shrinking),
-            cache_bytes=self.cache_size * 2**20,
+            cache_bytes=float(self.cache_size) * 2**20,
         )
 
     def _targets(self, y: Any, weights: Floats) -> Targets:
@@ -153,12 +157,22 @@ class KernelEstimator(Estimator):
         self._model: KernelModel = fit.model
         self.certificate_ = fit.certificate
         self._prepared: list[Predictor] = []  # Filled on first use; `predict` sets no attribute.
-        self.fit_status_ = int(fit.certificate.status != "optimal")
+        self.fit_status_ = int(not is_solved(fit.certificate.status))
         self.n_iter_ = fit.steps if fit.model.machine.classifies else int(fit.steps[0])
 
-    def _warn_unless_optimal(self) -> None:
+    def _warn_of_flat_probabilities(self) -> None:
+        sigmoids = self._model.sigmoids
+        if sigmoids is not None and (flat := np.count_nonzero(sigmoids[0] == 0)):
+            which = f" on {flat} of {sigmoids.shape[1]} pairs of classes" * (sigmoids.shape[1] > 1)
+            warnings.warn(
+                f"Held-out rows show no skill{which}, so the probabilities are just the classes' "
+                "shares. Tune C and gamma, or use more rows.",
+                stacklevel=4,
+            )
+
+    def _warn_unless_solved(self) -> None:
         status = self.certificate_.status
-        if status == "optimal":
+        if is_solved(status):
             return
         if status == "stalled":
             names = getattr(self, "feature_names_in_", None)

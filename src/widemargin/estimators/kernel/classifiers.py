@@ -14,6 +14,7 @@ from widemargin.estimators.base import with_parameters
 from widemargin.estimators.docstrings import with_shared_parts
 from widemargin.estimators.inputs import checked_labels, class_weights, weighted_classes
 from widemargin.estimators.kernel.base import C_RULE, NU_RULE, KernelEstimator
+from widemargin.formats.limits import check_class_count
 from widemargin.models.prediction import count_votes, most_voted
 from widemargin.models.probability import class_probabilities
 from widemargin.runtime.arrays import Array, Floats
@@ -63,6 +64,7 @@ class KernelClassifier(ClassifierMixin, KernelEstimator):
         if self.predict_by_probability and not _asks_for_probabilities(self):
             raise rules.ParameterError("predict_by_probability=True needs probability=True.")
         classes, labels = checked_labels(self, y, len(weights))
+        check_class_count(len(classes), "y", "If these are amounts, use SVR.")
         factors = class_weights(self.class_weight, classes, labels, weights)
         weights = weights * (factors > 0)[labels]
         self.classes_, labels, present = weighted_classes(classes, labels, weights)

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-import numpy as np
 from scipy import sparse
 
-from widemargin.cluster.collections import is_dask, row_blocks, sample_row
+from widemargin.cluster.collections import gathered, is_on_cluster, row_blocks, sample_row
 from widemargin.estimators.inputs import checked_rows
 from widemargin.kernels.kernel import Kernel, row_count
 from widemargin.kernels.kinds import kind_of
@@ -13,10 +12,10 @@ from widemargin.kernels.parameters import KernelParameters
 
 
 def training_rows(estimator: Any, X: Any) -> Any:
-    if is_dask(X):
+    if is_on_cluster(X):
         check_dask_rows(estimator, X, fitting=True)
         return row_blocks(X, counted=True)
-    kind = kind_of(estimator.kernel)
+    X, kind = gathered(X), kind_of(estimator.kernel)
     if kind.is_callable:
         for name in "n_features_in_", "feature_names_in_":
             vars(estimator).pop(name, None)
@@ -29,9 +28,6 @@ def training_rows(estimator: Any, X: Any) -> Any:
             "Precomputed matrix must be a square matrix. "
             f"Input is a {K.shape[0]}x{K.shape[1]} matrix."
         )
-    sample = np.arange(0, len(K), 1 + len(K) // 100)
-    if np.abs(K[sample] - K[:, sample].T).max() > 1e-4 * np.abs(K[sample]).max():
-        raise ValueError("A precomputed kernel matrix must be symmetric. Pass (K + K.T) / 2.")
     return K
 
 

@@ -18,7 +18,7 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from widemargin.cluster.collections import gathered, is_dask
+from widemargin.cluster.collections import gathered, is_on_cluster
 from widemargin.estimators import parameters as rules
 from widemargin.estimators.base import Estimator, with_parameters
 from widemargin.estimators.inputs import checked_weights
@@ -30,6 +30,7 @@ from widemargin.kernels.kinds import kind_of
 from widemargin.kernels.parameters import KernelParameters
 from widemargin.runtime.arrays import Floats
 from widemargin.runtime.threads import thread_count
+from widemargin.solvers.certificate import is_solved
 from widemargin.training.folds import fold_keys
 from widemargin.training.search import CrossValidation, Fold
 from widemargin.training.tasks import Targets
@@ -82,6 +83,8 @@ class Search(Estimator):
     distributed: bool = False
     verbose: bool | int = False
 
+    # As for `GridSearchCV`, groups are routed to the splitter unasked.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
     _searched: ClassVar[type[KernelEstimator]]
     _rules: ClassVar[dict[str, rules.Rule]] = {
         **{name: rule for name, rule in KernelEstimator._rules.items() if name in _PASSED_ON},
@@ -125,7 +128,7 @@ class Search(Estimator):
     ) -> Any:
         """`features_of`, given a fold's training rows, returns that fold's own version of X."""
         with self._fitting():
-            on_cluster = self.distributed or is_dask(X)
+            on_cluster = self.distributed or is_on_cluster(X)
             X, y, sample_weight, groups = map(gathered, (X, y, sample_weight, groups))
             grid, axes = self._grid(X, y, sample_weight, groups)
             if features_of is None:
@@ -134,10 +137,10 @@ class Search(Estimator):
                 parts = [self._score(part, on_cluster, True) for part in grid.by_fold(features_of)]
                 outcomes = [joined(cell) for cell in zip(*parts, strict=True)]
             best = max(outcomes, key=_merit)
-            if math.isnan(_mean_score(best)):
+            if math.isnan(best.mean_score):
                 raise ValueError("Every cell's score is NaN. Does each fold hold enough rows?")
             self.cv_results_, self.n_splits_ = _results(grid, outcomes), len(best.scores)
-            self.best_index_, self.best_score_ = best.number, _mean_score(best)
+            self.best_index_, self.best_score_ = best.number, best.mean_score
             self.best_params_ = grid.parameters[best.number]
             estimator = self._estimator().set_params(**self.best_params_)
             self.best_estimator_ = self._refit(estimator, X, grid, best)
@@ -163,26 +166,32 @@ class Search(Estimator):
         weights = checked_weights(sample_weight, row_count(X))
         targets = template._targets(y, weights)
         y = column_or_1d(y) if is_classifier(self) else targets.y
-        folds, estimators = [], []
+        classes, folds, estimators = getattr(template, "classes_", None), [], []
         for train, test in check_cv(self.cv, y, classifier=is_classifier(self)).split(X, y, groups):
             rows, estimator = np.arange(len(y)), copy.copy(template)
             # A row that a splitter repeats counts that many times.
             fold_weights = weights * np.bincount(rows[train], minlength=len(y))
             if not fold_weights.any():
                 raise ValueError("A fold has no training row of positive weight.")
-            fold_targets = replace(estimator._targets(y, fold_weights), carried=weights > 0)
+            own = estimator._targets(y, fold_weights)
+            present = np.ones(1, bool) if classes is None else np.isin(classes, estimator.classes_)
             if len(test := rows[test][weights[test] > 0]):
-                folds.append(Fold(fold_targets, test))
+                folds.append(Fold(own, present, test))
                 estimators.append(estimator)
         if not folds:
             raise ValueError("cv gave no fold with a held-out row of positive weight.")
         scorer = None if self.scoring is None else check_scoring(template, self.scoring)
         # Probabilities cost inner folds, so they are left out if the scorer says it needs none.
         wanted = scorer and getattr(scorer, "_response_method", "predict_proba") == "predict_proba"
-        keys = fold_keys(X, template._probability_seed() if wanted else None, kind_of(self.kernel))
-        validation = CrossValidation(X, weights, folds, template._limits, keys)
+        seed = template._probability_seed() if wanted else None
+        keys = None if seed is None else fold_keys(X, seed, kind_of(self.kernel))
+        carried = replace(targets, carried=weights > 0)
+        validation = CrossValidation(X, carried, folds, template._limits, keys)
         axes, is_weighted = self._axes(X, targets), sample_weight is not None
-        return Grid(validation, y, is_weighted, estimators, list(ParameterGrid(axes)), scorer), axes
+        cells, cache_bytes = list(ParameterGrid(axes)), float(self.cache_size) * 2**20
+        return Grid(
+            validation, y, weights, is_weighted, estimators, cells, scorer, cache_bytes
+        ), axes
 
     def _axes(self, X: Any, targets: Targets) -> Axes:
         axes = {"C": axis(self.Cs, 2**-3, 2**9)}
@@ -207,7 +216,7 @@ class Search(Estimator):
                     may_win = is_part and getattr(self, "probability", False)
                     for beaten in [] if may_win else outcomes[:-1]:
                         beaten.held_out = []
-                    bar.set_postfix_str(f"best {_mean_score(outcomes[-1]):.4g}", refresh=False)
+                    bar.set_postfix_str(f"best {outcomes[-1].mean_score:.4g}", refresh=False)
                     bar.update()
 
             if on_cluster:
@@ -215,20 +224,19 @@ class Search(Estimator):
 
                 map_on_cluster(Grid.score_alone, grid, cells, report)
             else:
-                threads, budget = thread_count(self.n_jobs), self.cache_size * 2**20
-                grid.validation.run(cells, threads, budget, lambda *fits: report(grid.score(*fits)))
+                grid.run(cells, thread_count(self.n_jobs), report)
         return sorted(outcomes, key=lambda outcome: outcome.number)
 
     def _refit(self, estimator: Any, X: Any, grid: Grid, best: Outcome) -> Any:
-        return estimator.fit(X, grid.y, grid.validation.weights)
+        return estimator.fit(X, grid.y, grid.weights)
 
     def _warn_of_unsolved_cells(self, outcomes: list[Outcome], best: Outcome) -> None:
-        unsolved = [outcome for outcome in outcomes if outcome.certificate.status != "optimal"]
+        unsolved = [outcome for outcome in outcomes if not is_solved(outcome.status)]
         if not unsolved:
             return
-        if best.certificate.status != "optimal":
+        if not is_solved(best.status):
             effect = "The best of them was chosen, but its score is not that of a solved model."
-        elif any(_mean_score(outcome) > self.best_score_ for outcome in unsolved):
+        elif any(outcome.mean_score > self.best_score_ for outcome in unsolved):
             effect = "They were passed over, although one of them scored higher than the choice."
         else:
             effect = "They were passed over."
@@ -265,19 +273,17 @@ class Search(Estimator):
         return attributes
 
 
-def _mean_score(outcome: Outcome) -> float:
-    return float(np.mean(outcome.scores))
-
-
 def _merit(outcome: Outcome) -> tuple[bool, bool, float, int]:
     """A solved cell beats any that was cut short, and the earlier of two equals wins."""
-    score = _mean_score(outcome)
-    is_scored, is_solved = not math.isnan(score), outcome.certificate.status == "optimal"
-    return is_scored, is_solved, score if is_scored else 0.0, -outcome.number
+    score = outcome.mean_score
+    is_scored = not math.isnan(score)
+    return is_scored, is_solved(outcome.status), score if is_scored else 0.0, -outcome.number
 
 
 def _results(grid: Grid, outcomes: Sequence[Outcome]) -> dict[str, Any]:
     scores: Floats = np.array([outcome.scores for outcome in outcomes])
+    fit_seconds = np.array([outcome.fit_seconds for outcome in outcomes])
+    score_seconds = np.array([outcome.score_seconds for outcome in outcomes])
     merits = [_merit(outcome)[:-1] for outcome in outcomes]
     ranks = [1 + sum(other > merit for other in merits) for merit in merits]
     return {
@@ -287,10 +293,13 @@ def _results(grid: Grid, outcomes: Sequence[Outcome]) -> dict[str, Any]:
             for name in grid.parameters[0]
         },
         **{f"split{fold}_test_score": column.copy() for fold, column in enumerate(scores.T)},
-        "mean_test_score": scores.mean(axis=1),
+        "mean_test_score": np.array([outcome.mean_score for outcome in outcomes]),
         "std_test_score": scores.std(axis=1),
         "rank_test_score": np.array(ranks, np.int32),
-        "mean_fit_time": np.array([outcome.seconds for outcome in outcomes]) / scores.shape[1],
-        "status": np.array([outcome.certificate.status for outcome in outcomes]),
-        "kkt_violation": np.array([outcome.certificate.kkt_violation for outcome in outcomes]),
+        "mean_fit_time": fit_seconds.mean(axis=1),
+        "std_fit_time": fit_seconds.std(axis=1),
+        "mean_score_time": score_seconds.mean(axis=1),
+        "std_score_time": score_seconds.std(axis=1),
+        "status": np.array([outcome.status for outcome in outcomes]),
+        "kkt_violation": np.array([outcome.violation for outcome in outcomes]),
     }

@@ -1,31 +1,41 @@
-"""Scoring one cell of a grid, from the fits of its folds."""
+"""Scoring the cells of a grid, from the fits of their folds."""
 
 import copy
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
+import numpy as np
 from sklearn.base import is_classifier
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.metrics import r2_score
 
 from widemargin.estimators.kernel.inputs import kernel_parameters, training_rows
 from widemargin.kernels.kernel import take_rows
-from widemargin.models.prediction import most_voted
+from widemargin.models.prediction import Predictor, most_voted
 from widemargin.runtime.arrays import Array, Floats
-from widemargin.solvers.certificate import Certificate, combine
-from widemargin.training.search import Cell, CrossValidation, FoldFit, HeldOut
+from widemargin.solvers.certificate import STATUSES, Status
+from widemargin.training.search import Cell, CrossValidation, Solved
 
 
 @dataclass
 class Outcome:
+    """One cell's results. The lists have an entry for each fold."""
+
     number: int
     scores: list[float]
-    #: Of all the folds together.
-    certificate: Certificate
-    seconds: float
-    #: For each fold and class pair.
-    held_out: list[list[HeldOut]]
+    fit_seconds: list[float]
+    score_seconds: list[float]
+    #: The worst among the folds.
+    status: Status
+    violation: float
+    #: `Solutions.values` of the held-out rows.
+    held_out: list[Floats]
+
+    @cached_property
+    def mean_score(self) -> float:
+        return float(np.mean(self.scores))
 
 
 def joined(parts: Sequence[Outcome]) -> Outcome:
@@ -33,9 +43,11 @@ def joined(parts: Sequence[Outcome]) -> Outcome:
     return Outcome(
         parts[0].number,
         [score for part in parts for score in part.scores],
-        replace(combine([part.certificate for part in parts]), pairs=()),
-        sum(part.seconds for part in parts),
-        [fold for part in parts for fold in part.held_out],
+        [seconds for part in parts for seconds in part.fit_seconds],
+        [seconds for part in parts for seconds in part.score_seconds],
+        max((part.status for part in parts), key=STATUSES.index),
+        max(part.violation for part in parts),
+        [values for part in parts for values in part.held_out],
     )
 
 
@@ -45,6 +57,8 @@ class Grid:
 
     validation: CrossValidation
     y: Array
+    #: The sample weights, and whether the user gave any.
+    weights: Floats
     is_weighted: bool
     #: For each fold: unfitted, but knowing the fold's classes.
     estimators: list[Any]
@@ -52,9 +66,10 @@ class Grid:
     parameters: list[dict[str, float]]
     #: None is the estimator's own score.
     scorer: Callable[..., float] | None
+    cache_bytes: float
 
     def cells(self) -> list[Cell]:
-        X, weights = self.validation.X, self.validation.weights
+        X, weights = self.validation.X, self.weights
         estimators = (self._estimator(0, number) for number in range(len(self.parameters)))
         return [
             Cell(number, estimator._machine(), kernel_parameters(estimator).resolved(X, weights))
@@ -72,43 +87,76 @@ class Grid:
             yield replace(self, validation=validation, estimators=[estimator])
 
     def _estimator(self, fold: int, cell: int) -> Any:
-        estimator = copy.copy(self.estimators[fold])
-        vars(estimator).update(self.parameters[cell])
+        estimator = object.__new__(type(self.estimators[fold]))
+        vars(estimator).update(vars(self.estimators[fold]), **self.parameters[cell])
         return estimator
 
-    def score(self, cell: Cell, fits: Iterator[FoldFit]) -> Outcome:
-        started, scores, certificates, held_out = time.perf_counter(), [], [], []
-        for number, fit in enumerate(fits):
-            scores.append(float(self._score_fold(cell, number, fit)))
-            certificates.append(fit.fit.certificate)
-            held_out.append(fit.held_out)
-        certificate = replace(combine(certificates), pairs=())
-        return Outcome(cell.number, scores, certificate, time.perf_counter() - started, held_out)
+    def run(self, cells: Sequence[Cell], threads: int, report: Callable[[Outcome], None]) -> None:
+        def score(solved: Solved) -> None:
+            for outcome in self._outcomes(solved):
+                report(outcome)
+
+        self.validation.run(cells, threads, self.cache_bytes, score)
 
     def score_alone(self, cell: Cell) -> Outcome:
         """Fit and score one cell, as a Dask worker does."""
-        outcomes = []
-        self.validation.run([cell], 1, 0, lambda *fitted: outcomes.append(self.score(*fitted)))
+        outcomes: list[Outcome] = []
+        self.run([cell], 1, outcomes.append)
         return outcomes[0]
 
-    def _score_fold(self, cell: Cell, number: int, fit: FoldFit) -> Any:
-        test, estimator = self.validation.folds[number].test, self._estimator(number, cell.number)
-        y, weights = self.y[test], self.validation.weights[test]
+    def _outcomes(self, solved: Solved) -> Iterator[Outcome]:
+        """Cells and folds that were solved together share their time equally."""
+        started, folds, solutions = time.perf_counter(), self.validation.folds, solved.solutions
+        shape = len(solved.cells), len(folds)
+        by_fold = solutions.values.reshape(*shape, *solutions.values.shape[1:]).swapaxes(0, 1)
+        values = [own[..., fold.test] for own, fold in zip(by_fold, folds, strict=True)]
+        if self.scorer is None and len(solutions.tasks) == 1:  # The last check has all it takes.
+            scores = np.array(
+                [self._own_scores(n, v[:, 0, :, None]) for n, v in enumerate(values)]
+            ).T
+        else:
+            scores = np.reshape([self._score_model(solved, *at) for at in np.ndindex(shape)], shape)
+        kept = np.array([solutions.tasks_among(fold.classes) for fold in folds])
+        best = STATUSES.index("optimal" if solutions.is_definite else "stationary")
+        statuses = solutions.statuses.reshape(*shape, -1).max((1, 2), initial=best, where=kept)
+        violations = (
+            solutions.numbers[..., 3].reshape(*shape, -1).max((1, 2), initial=0, where=kept)
+        )
+        spent = solved.seconds, time.perf_counter() - started
+        fitting, scoring = ([seconds / scores.size] * len(folds) for seconds in spent)
+        for place, cell in enumerate(solved.cells):
+            ending = STATUSES[statuses[place]], float(violations[place])
+            held_out = [own[place] for own in values]
+            yield Outcome(cell.number, scores[place].tolist(), fitting, scoring, *ending, held_out)
+
+    def _score_model(self, solved: Solved, place: int, number: int) -> Any:
+        cell, fold = solved.cells[place], self.validation.folds[number]
+        which = place * len(self.estimators) + number, cell.machine, solved.source, fold.classes
+        X, y = take_rows(self.validation.X, fold.test), self.y[fold.test]
         if self.scorer is None:
-            return _own_score(estimator, fit.test_values(), y, weights)
-        estimator._adopt(fit.fit)
-        X = take_rows(self.validation.X, test)
+            predictor = Predictor(solved.solutions.model(*which))
+            values = predictor.decision_values(X, solved.source.threads)
+            return self._own_scores(number, values[None])[0]
+        estimator = self._estimator(number, cell.number)
+        estimator._adopt(solved.solutions.fit(*which))
         if self.is_weighted:
             try:
-                return self.scorer(estimator, X, y, sample_weight=weights)
+                return self.scorer(estimator, X, y, sample_weight=self.weights[fold.test])
             except TypeError as error:
                 if "sample_weight" not in str(error):
                     raise
         return self.scorer(estimator, X, y)
 
-
-def _own_score(estimator: Any, values: Floats, y: Array, weights: Floats) -> Any:
-    if not is_classifier(estimator):
-        return r2_score(y, values[:, 0], sample_weight=weights)
-    predicted = estimator.classes_[most_voted(values, len(estimator.classes_))]
-    return accuracy_score(y, predicted, sample_weight=weights)
+    def _own_scores(self, number: int, values: Floats) -> Any:
+        """Accuracy or R² on a fold, from decision values with the axes cell, row and class pair."""
+        estimator, test = self.estimators[number], self.validation.folds[number].test
+        y, weights = self.y[test], self.weights[test]
+        if not is_classifier(estimator):
+            truth = np.repeat(y[:, None], len(values), axis=1)
+            scores = r2_score(
+                truth, values[..., 0].T, sample_weight=weights, multioutput="raw_values"
+            )
+            return np.broadcast_to(scores, len(values))
+        winners = most_voted(values.reshape(-1, values.shape[2]), len(estimator.classes_))
+        is_right = estimator.classes_[winners].reshape(len(values), -1) == y
+        return (is_right * weights).sum(axis=1) / weights.sum()

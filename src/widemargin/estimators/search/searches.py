@@ -15,7 +15,10 @@ from widemargin.estimators.kernel.classifiers import SVC, offers_probabilities
 from widemargin.estimators.kernel.regressors import SVR
 from widemargin.estimators.search.base import Axes, Search, axis, axis_rule
 from widemargin.estimators.search.cells import Grid, Outcome
+from widemargin.kernels.kinds import kind_of
+from widemargin.models.model import class_pairs
 from widemargin.models.probability import fit_sigmoid
+from widemargin.training.folds import fold_keys, inner_folds
 from widemargin.training.tasks import Targets
 
 
@@ -58,24 +61,25 @@ class SVCCV(ClassifierMixin, Search):
     }
 
     def _refit(self, estimator: Any, X: Any, grid: Grid, best: Outcome) -> Any:
-        weights = grid.validation.weights
-        estimator._targets(grid.y, weights)
-        complete = [
-            pairs
-            for fold, pairs in zip(grid.estimators, best.held_out, strict=False)
-            if self.probability and len(fold.classes_) == len(estimator.classes_)
-        ]
-        if not complete:  # No probabilities are wanted, or every fold lacks a class.
+        validation, weights = grid.validation, grid.weights
+        folds = zip(validation.folds, best.held_out, strict=False)
+        complete = [(fold.test, values) for fold, values in folds if fold.classes.all()]
+        if not (self.probability and complete):  # Else the refit makes inner folds of its own.
             return estimator.fit(X, grid.y, weights)
+        rows, values = (np.concatenate(parts, axis=-1) for parts in zip(*complete, strict=True))
+        keys = fold_keys(validation.X, 0, kind_of(self.kernel))
+        counts = inner_folds(keys, validation.targets).counts[rows]
+        labels, sigmoids = validation.targets.y[rows], []
+        for first, second in class_pairs(len(validation.targets.class_weights)):
+            own = np.flatnonzero(((labels == first) | (labels == second)) & (counts > 0))
+            positive = labels[own] == first
+            if positive.all() or not positive.any():
+                return estimator.fit(X, grid.y, weights)
+            against = np.where(positive, second, first) % len(values)
+            sigmoids.append(fit_sigmoid(values[against, own], positive, counts[own]))
         estimator.set_params(probability=False).fit(X, grid.y, weights)
-        has_class = np.isin(grid.y, estimator.classes_)
-        sigmoids = []
-        for folds in zip(*complete, strict=True):
-            rows, values, positive = map(np.concatenate, zip(*folds, strict=True))
-            if not has_class[rows].any():
-                return estimator.set_params(probability=True).fit(X, grid.y, weights)
-            sigmoids.append(fit_sigmoid(values, positive, weights[rows] * has_class[rows]))
         estimator._model = replace(estimator._model, sigmoids=np.array(sigmoids).T.copy())
+        estimator._warn_of_flat_probabilities()
         return estimator.set_params(probability=True)
 
     def decision_function(self, X: Any) -> Any:

@@ -66,7 +66,7 @@ def _convergence(fitted: Fitted) -> Iterator[Finding]:
     # scikit-learn's kernel machines stop by float32 values, so they often miss `tol` by a hair.
     # Its linear ones take `tol` relative to where they started.
     is_near = violation < 2 * tol or (not fitted.model and certificate.gap < tol * certificate.dual)
-    if status == "optimal" or (is_foreign and status == "stalled" and is_near):
+    if status in ("optimal", "stationary") or (is_foreign and status == "stalled" and is_near):
         return
     if status != "stalled":
         limit = "max_iter" if status == "iteration_limit" else "max_time"

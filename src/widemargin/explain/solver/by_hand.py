@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.linalg.lapack import dpotrf
 
 from widemargin.estimators.inputs import checked_labels
 from widemargin.estimators.kernel.classifiers import SVC
@@ -16,7 +15,9 @@ from widemargin.estimators.parameters import check_parameters
 from widemargin.explain.diagnosis import solver_bugs
 from widemargin.explain.diagnosis.findings import Findings
 from widemargin.explain.solver.steps import Step
+from widemargin.kernels.curvature import shows_negative_curvature
 from widemargin.kernels.kernel import OVERFLOW, Kernel, row_count
+from widemargin.kernels.supplied import StoredPoints
 from widemargin.runtime.arrays import Floats
 from widemargin.solvers.certificate import Certificate, Status
 from widemargin.solvers.textbook.solve import MOST_ROWS
@@ -225,17 +226,10 @@ def _state(
 
 
 def _is_convex(kernel: Kernel, K: Floats) -> bool:
-    """Whether the problem is known to be convex, without which its gap bounds nothing."""
-    if kernel.has_features:
-        is_shifted_down = "coef0" in kernel.kind.parameters and kernel.coef0 < 0
-        return bool(kernel.kind.positive_definite) and not (is_shifted_down and kernel.degree > 1)
-    # Only directions that keep Σαy = 0 count, and centring leaves just those.
-    centred = K - K.mean(axis=0)
-    centred -= centred.mean(axis=1, keepdims=True)
-    # The eigenvalues of a matrix that was once in float32 can be off by nearly this much.
-    centred[np.diag_indices(len(K))] += 1e-6 * math.sqrt(len(K)) * (np.abs(K).max() or 1.0)
-    _, failed_pivot = dpotrf(centred.T, overwrite_a=True)
-    return not failed_pivot
+    if kernel.is_definite is not None:
+        return kernel.is_definite
+    rows = np.arange(len(K))
+    return not shows_negative_curvature(StoredPoints(K), rows, rows)
 
 
 def _flattened(vector: Any) -> Any:

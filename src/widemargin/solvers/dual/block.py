@@ -3,7 +3,7 @@
     maximise    p·a − ½ aᵀKa
     subject to  low ≤ a ≤ high,  and a fixed sum of a within each group.
 
-A *round* selects a working set of a few hundred variables, solves the problem in those alone, and
+A *round* selects a working set of 512 variables or more, solves the problem in those alone, and
 updates the gradient of the active rows. Rounds may use float32 and shrinking, so they prove
 nothing. A *check* reconstructs every row's gradient in float64, and only a check can end the fit.
 
@@ -18,10 +18,13 @@ from collections.abc import Callable
 from enum import Enum
 from typing import NamedTuple
 
+import numpy as np
+
 from widemargin.kernels.points import TileBuffer
 from widemargin.runtime.arrays import Floats, Indices
+from widemargin.solvers.dual.feasibility import snap_residues
 from widemargin.solvers.dual.gradient import WorkingSet
-from widemargin.solvers.dual.optimality import Solution, conclude
+from widemargin.solvers.dual.optimality import Solution, conclude, unchecked
 from widemargin.solvers.dual.owner import Owner
 from widemargin.solvers.dual.pair_steps import Subproblem
 from widemargin.solvers.dual.precision import Precision
@@ -64,6 +67,7 @@ class _BlockSMO:
     ) -> None:
         self.problem, self.owner, self.limits, self.watch = problem, owner, limits, watch
         self.a, self.dual, self.buffer = problem.starting_point(start), 0.0, TileBuffer()
+        self.extremes = np.zeros(2)
         self.stopping = StoppingRule(problem, limits, owner.magnitude)
         self.selector = Selector(problem, limits, owner.least_working_set, warm=start is not None)
         self.inner = SubproblemSolver(problem, limits, owner.magnitude)
@@ -71,18 +75,19 @@ class _BlockSMO:
 
     def run(self) -> Solution:
         """Alternate checks and rounds, until a check says to stop."""
-        while True:
-            summary = self.owner.check(self.problem, self.a, self.limits.negligible)
+        problem, limits, a = self.problem, self.limits, self.a
+        while summary := self.owner.check(problem, a, limits.negligible, limits.last_moment):
             self.dual = summary.dual
-            if not self.stopping.record_check(summary, self.a):
+            if not self.stopping.record_check(summary, a):
                 self.precision.escalate()
-            if ending := self.stopping.ending(self.inner.steps):
-                steps, tol = self.inner.steps, self.limits.tol
-                return conclude(self.problem, self.owner, summary, self.a, steps, tol, ending)
+            if self.stopping.should_stop(steps := self.inner.steps):
+                unless_optimal = limits.reached(steps) or "stalled"
+                return conclude(problem, self.owner, summary, a, steps, limits.tol, unless_optimal)
             if self.take_rounds() is _Pause.STALLED:
                 self.stopping.record_stall()
                 self.precision.escalate()
-            self.problem.snap_residues(self.a, self.stopping.harmless_change)
+            snap_residues(a, problem.low, problem.high, self.stopping.harmless_change)
+        return unchecked(problem, a, self.inner.steps, self.extremes)  # The time has run out.
 
     def take_rounds(self) -> _Pause:
         """Take rounds until it is time for a check, and return why it is."""
@@ -90,6 +95,7 @@ class _BlockSMO:
         self.selector.unshrink()
         while not self.limits.reached(self.inner.steps):
             working_set = self.owner.select(self.selector.request())
+            self.extremes = working_set.extremes
             if rule.looks_solved(working_set):
                 return _Pause.LOOKS_SOLVED
             self.selector.shrink(working_set)

@@ -1,6 +1,8 @@
 """The table of the five kernel machines, and the `Problem` that each poses.
 
 In each `pose`, w holds the rows' weights, and y is ±1 for a classifier or the regression targets.
+The last axis is that of the rows, so that one call can pose a whole batch of problems. Only the
+bounds and totals depend on w, which may have more axes than y.
 """
 
 from collections.abc import Callable
@@ -9,7 +11,7 @@ from typing import Literal
 
 import numpy as np
 
-from widemargin.runtime.arrays import Floats
+from widemargin.runtime.arrays import Array, Floats
 from widemargin.solvers.dual.problem import Levels, Problem
 
 
@@ -57,56 +59,69 @@ class Machine:
 def _c_svc(machine: Machine, y: Floats, w: Floats) -> Problem:
     """0 ≤ α ≤ C·w, and Σyα = 0."""
     low, high = _signed_box(y, _costs(machine.C, w))
-    return Problem(Levels.INTERCEPT, len(w), y, low, high, np.zeros(len(w), np.int8), (0.0,))
+    return Problem(Levels.INTERCEPT, w.shape[-1], y, low, high, _one_group(y), _zero_total(w))
 
 
 def _nu_svc(machine: Machine, y: Floats, w: Floats) -> Problem:
-    """0 ≤ α ≤ w, and each class has Σα = ν·Σw/2."""
-    mass, negative = float(w.sum()), ~(y > 0)
-    half, smaller = machine.nu * mass / 2, min(float(w[y > 0].sum()), float(w[negative].sum()))
-    if half > smaller * (1 + 1e-12):
-        raise ValueError(
-            f"The specified nu is infeasible: with these class sizes and weights it can be at "
-            f"most {2 * smaller / mass:.4g}, twice the smaller class's share."
-        )
-    p, group = np.zeros(len(w)), negative.astype(np.int8)
-    return Problem(Levels.MARGIN, len(w), p, *_signed_box(y, w), group, (half, -half))
+    """0 ≤ α ≤ w, and each class has Σα = ν·Σw/2, or the smaller class's Σw if that is less."""
+    w, unit = _normalised(w)
+    low, high = _signed_box(y, w)
+    half = np.minimum(machine.nu * w.sum(-1) / 2, np.minimum(high.sum(-1), -low.sum(-1)))
+    group, totals = (y < 0).astype(np.int8), np.stack([half, -half], -1)
+    return Problem(Levels.MARGIN, w.shape[-1], np.zeros(y.shape), low, high, group, totals, unit)
 
 
 def _one_class(machine: Machine, y: Floats, w: Floats) -> Problem:
     """0 ≤ α ≤ w, and Σα = ν·Σw."""
-    zeros, total = np.zeros(len(w)), machine.nu * float(w.sum())
-    return Problem(Levels.OFFSET, len(w), zeros, zeros, w, np.zeros(len(w), np.int8), (total,))
+    (w, unit), p, low = _normalised(w), np.zeros(y.shape), np.zeros(w.shape)
+    totals = machine.nu * w.sum(-1, keepdims=True)
+    return Problem(Levels.OFFSET, w.shape[-1], p, low, w, _one_group(y), totals, unit)
 
 
 def _epsilon_svr(machine: Machine, y: Floats, w: Floats) -> Problem:
     """The first half of a pulls f up to y − ε, and the second pulls it down to y + ε. Σa = 0."""
-    p = np.concatenate([y - machine.epsilon, y + machine.epsilon])
+    p = np.concatenate([y - machine.epsilon, y + machine.epsilon], -1)
     low, high = _two_sided_box(_costs(machine.C, w))
-    return Problem(Levels.INTERCEPT, len(w), p, low, high, np.zeros(len(p), np.int8), (0.0,))
+    return Problem(Levels.INTERCEPT, w.shape[-1], p, low, high, _one_group(p), _zero_total(w))
 
 
 def _nu_svr(machine: Machine, y: Floats, w: Floats) -> Problem:
     """As `_epsilon_svr`, but ε is the multiplier of a further constraint, Σ|a| = C·ν·Σw."""
-    half = machine.C * machine.nu * float(w.sum()) / 2
+    half = machine.C * machine.nu * w.sum(-1) / 2
     low, high = _two_sided_box(_costs(machine.C, w))
-    group = np.repeat(np.int8([0, 1]), len(w))  # type: ignore[arg-type]
-    return Problem(Levels.TUBE, len(w), np.tile(y, 2), low, high, group, (half, -half))
+    p, totals = np.concatenate([y, y], -1), np.stack([half, -half], -1)
+    group = np.concatenate([_one_group(y), _one_group(y) + 1], -1)
+    return Problem(Levels.TUBE, w.shape[-1], p, low, high, group, totals)
 
 
 def _costs(C: float, w: Floats) -> Floats:
     """C·w, where a weight of 0 gives 0 even for C = ∞."""
-    return np.multiply(C, w, out=np.zeros(len(w)), where=w > 0)
+    return C * w if np.inf > C else np.where(w > 0, np.inf, 0.0)
+
+
+def _normalised(w: Floats) -> tuple[Floats, Floats]:
+    """Weights whose largest is near 1, and the power of two that they were divided by."""
+    unit = np.ldexp(0.5, np.frexp(w.max(-1, keepdims=True))[1])
+    return w / unit, unit[..., 0]
 
 
 def _signed_box(y: Floats, limit: Floats) -> tuple[Floats, Floats]:
     """The bounds on a = y·α."""
-    return np.where(y > 0, 0.0, -limit), np.where(y > 0, limit, 0.0)
+    positive = y > 0
+    return np.where(positive, 0.0, -limit), np.where(positive, limit, 0.0)
 
 
 def _two_sided_box(limit: Floats) -> tuple[Floats, Floats]:
-    zeros = np.zeros(len(limit))
-    return np.concatenate([zeros, -limit]), np.concatenate([limit, zeros])
+    zeros = np.zeros(limit.shape)
+    return np.concatenate([zeros, -limit], -1), np.concatenate([limit, zeros], -1)
+
+
+def _one_group(like: Floats) -> Array:
+    return np.zeros(like.shape, np.int8)
+
+
+def _zero_total(w: Floats) -> Floats:
+    return np.zeros((*w.shape[:-1], 1))
 
 
 #: Under LIBSVM's names, and in its order.

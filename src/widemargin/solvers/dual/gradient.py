@@ -4,7 +4,6 @@ The *extremes* are two numbers for each group: the largest g that can rise, and 
 can fall. LIBSVM's papers call them m(α) and −M(α). Their sum is the group's KKT violation.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -12,12 +11,7 @@ import numpy as np
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.solvers.dual import scan
 from widemargin.solvers.dual.problem import Problem
-
-
-def kkt_violation(extremes: Floats) -> float:
-    """The largest g that can rise minus the smallest g that can fall, in the worst group."""
-    values = extremes.tolist()
-    return float(max(0.0, values[0] + values[1], values[-2] + values[-1]))
+from widemargin.solvers.dual.summary import Summary, summarise
 
 
 class Request(NamedTuple):
@@ -43,33 +37,8 @@ class WorkingSet(NamedTuple):
 
     @property
     def violation(self) -> float:
-        return kkt_violation(self.extremes)
-
-
-@dataclass(frozen=True)
-class Summary:
-    """What the optimality conditions need to know of the variables. Those of two sets add up."""
-
-    extremes: Floats
-    #: For each group, the sum of g over its free variables, and their number.
-    free_sum: Floats
-    free_count: Floats
-    #: p·a and aᵀKa.
-    linear: float
-    quadratic: float
-
-    def __add__(self, other: "Summary") -> "Summary":
-        return Summary(
-            np.maximum(self.extremes, other.extremes),
-            self.free_sum + other.free_sum,
-            self.free_count + other.free_count,
-            self.linear + other.linear,
-            self.quadratic + other.quadratic,
-        )
-
-    @property
-    def dual(self) -> float:
-        return self.linear - self.quadratic / 2
+        values = self.extremes.tolist()
+        return float(max(0.0, values[0] + values[1], values[-2] + values[-1]))
 
 
 class Gradient:
@@ -108,11 +77,8 @@ class Gradient:
         self._a[variables] = a
         self._sums[self.active] += effect
 
-    def summary(self) -> Summary:
-        extremes = np.full(2 * self._n_groups, -np.inf)
-        free_sum, free_count = np.zeros((2, self._n_groups))
-        objective_terms = scan.summarise(self._variables, extremes, free_sum, free_count)
-        return Summary(extremes, free_sum, free_count, *objective_terms)
+    def summary(self, errors: Floats) -> Summary:
+        return summarise(self._variables, errors, self._n_groups)
 
-    def slackness(self, levels: Floats) -> tuple[float, float]:
+    def slackness(self, levels: tuple[float, float]) -> tuple[float, float]:
         return scan.slackness(self._variables, levels)

@@ -12,19 +12,37 @@ pivots, and all other multipliers stay where they are, so support vectors stay s
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
 from widemargin.runtime.arrays import Array, Floats, Indices
-from widemargin.runtime.compiler import compiled_sums, inlined
+from widemargin.runtime.compiler import compiled_sums, in_place, inlined
 from widemargin.runtime.threads import single_threaded_blas
 from widemargin.solvers.dual.pair_steps import OUT_OF_STEPS, SNAP, SOLVED, UNBOUNDED, Subproblem
 
-_LOST_REFERENCE = 3
+_LOST_REFERENCE = -1
+#: A smaller share of a variable's curvature, left after the basis explains the rest, is rounding.
+_INDEPENDENT = 1e-10
 #: Multiply-adds in one compiled call, which Ctrl-C cannot interrupt.
 _WORK_PER_CALL = 2e8
 _EPSILON = 2.0**-52
+
+
+class Basis(NamedTuple):
+    """The method's state, but for the number of variables in the basis, its *rank*."""
+
+    references: Indices
+    variables: Indices
+    factor: Floats
+    scratch: Floats
+
+    @classmethod
+    def of(cls, size: int) -> "Basis":
+        """Memory for a problem of up to this many variables."""
+        indices = np.zeros(2, np.intp), np.empty(size, np.intp)
+        return cls(*indices, np.empty((size, size)), np.empty((3, size)))
 
 
 def pivot(
@@ -32,29 +50,56 @@ def pivot(
 ) -> Iterator[tuple[int, int]]:
     """Pivot until the violation is at most `target`, yielding (outcome, pivots) in short bursts."""
     size = len(part.a)
-    factor, basis, scratch = np.empty((size, size)), np.empty(size, np.intp), np.empty((3, size))
-    references = np.empty(n_groups, np.intp)
-    outcome, rank = _LOST_REFERENCE, 0
+    basis, outcome, rank = Basis.of(size), _LOST_REFERENCE, 0
     while outcome not in (SOLVED, UNBOUNDED) and max_steps > 0:
         if outcome == _LOST_REFERENCE:
-            rank = _start_basis(part, references, basis, factor)
+            _choose_references(part, basis.references, n_groups)
+            rank = _factor_free_variables(part, basis.references[:n_groups], *basis[1:3])
         burst = min(max_steps, 1 + int(_WORK_PER_CALL / (size * (rank + 100))))
-        outcome, steps, rank = _pivot(part, references, basis, factor, scratch, rank, target, burst)
+        outcome, steps, rank = _pivot(part, basis, rank, target, burst)
         max_steps -= steps
         yield (OUT_OF_STEPS if outcome == _LOST_REFERENCE else outcome), steps
 
 
-def _start_basis(part: Subproblem, references: Indices, basis: Indices, factor: Floats) -> int:
-    """Choose the references, and factor as many free variables as are independent."""
+@compiled_sums
+def polish(
+    part: Subproblem, basis: Basis, n_groups: int, target: float, max_steps: int
+) -> tuple[int, int]:
+    """As `pivot`, in one compiled call, for a small problem. It joins free variables one by one."""
+    K, _, a, low, high, group = part
+    outcome, steps = _LOST_REFERENCE, 0
+    max_steps = min(max_steps, 100 + int(_WORK_PER_CALL / len(a) ** 2))
+    while outcome == _LOST_REFERENCE:
+        _choose_references(part, basis.references, n_groups)
+        rank = 0
+        for v in range(len(a)):
+            r = basis.references[group[v]]
+            if low[v] < a[v] < high[v] and v != r:
+                _join(K, group, basis.references, basis.variables, basis.factor, rank, v)
+                rank += basis.factor[rank, rank] ** 2 > _INDEPENDENT * (abs(K[v, v]) + abs(K[r, r]))
+        outcome, taken, _ = _pivot(part, basis, rank, target, max_steps - steps)
+        steps += taken
+    return outcome, steps
+
+
+@in_place
+def _choose_references(part: Subproblem, references: Indices, n_groups: int) -> None:
+    """In each group, the variable furthest from its bounds, or else the largest g that can rise."""
+    _, g, a, low, high, group = part
+    for number in range(n_groups):
+        most_room, largest = -1.0, -np.inf
+        for v in range(len(a)):
+            room, rising = min(high[v] - a[v], a[v] - low[v]), g[v] if a[v] < high[v] else -np.inf
+            is_better = room > most_room or (room == most_room == 0 and rising > largest)
+            if group[v] == number and is_better:
+                most_room, largest, references[number] = room, rising, v
+
+
+def _factor_free_variables(
+    part: Subproblem, references: Indices, basis: Indices, factor: Floats
+) -> int:
+    """Make a basis of as many free variables as are independent, and return its rank."""
     room = np.minimum(part.high - part.a, part.a - part.low)
-    rising = np.where(part.a < part.high, part.gradient, -np.inf)
-    for group in range(len(references)):
-        members = np.flatnonzero(part.group == group)
-        if len(members) == 0:
-            references[group] = 0
-            continue
-        merit = room if room[members].max() > 0 else rising
-        references[group] = members[merit[members].argmax()]
     room[references] = 0
     free = np.flatnonzero(room > 0)
     if len(free) == 0:
@@ -145,18 +190,11 @@ def _worst_violator(
 
 @compiled_sums
 def _pivot(
-    part: Subproblem,
-    references: Indices,
-    basis: Indices,
-    factor: Floats,
-    scratch: Floats,
-    rank: int,
-    target: float,
-    max_steps: int,
+    part: Subproblem, state: Basis, rank: int, target: float, max_steps: int
 ) -> tuple[int, int, int]:
     K, g, a, low, high, group = part
-    size = len(a)
-    newton, direction, effect = scratch[0], scratch[1], scratch[2]
+    references, basis, factor, scratch = state
+    size, newton, direction, effect = len(a), scratch[0], scratch[1], scratch[2]
     on_face_optimum = False
     for steps in range(max_steps):
         worst, violation = _worst_violator(g, a, low, high, group, references)

@@ -1,27 +1,137 @@
-"""From a float64 gradient to the intercept and the certificate."""
+"""From a float64 gradient to the intercept and the certificate.
+
+The formulas here are `shared`: block SMO and `certify` call them from Python, and batches from
+compiled code.
+"""
 
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from widemargin.kernels.kernel import OVERFLOW
 from widemargin.runtime.arrays import Floats
+from widemargin.runtime.compiler import shared
 from widemargin.solvers.certificate import Certificate, Status
-from widemargin.solvers.dual.gradient import Gradient, Summary, kkt_violation
 from widemargin.solvers.dual.owner import Owner
-from widemargin.solvers.dual.precision import rounding
 from widemargin.solvers.dual.problem import Levels, Problem
+from widemargin.solvers.dual.summary import Group, Summary, kkt_violation, sure_violation
+
+
+class Units(NamedTuple):
+    """What relates a problem's gradient to the model's decision values."""
+
+    #: One of `Levels`.
+    levels: int
+    is_regression: bool
+    #: The sum of a in the first group, and `Problem.unit`.
+    total: float
+    unit: float
+    #: See `Points.magnitude`.
+    magnitude: float
+
+    @classmethod
+    def of(cls, problem: Problem, magnitude: float) -> "Units":
+        numbers = float(problem.totals[0]), float(problem.unit), magnitude
+        return cls(int(problem.levels), problem.is_regression, *numbers)
+
+
+class Verdict(NamedTuple):
+    """The model at a point, f = scale·Σ aᵢK(xᵢ, x) + intercept, and how near it is to optimal."""
+
+    scale: float
+    intercept: float
+    dual: float
+    gap: float
+    violation: float
+    #: A bound on the violation that also covers the intercept and rounding.
+    sure_violation: float
 
 
 class Solution(NamedTuple):
-    """The decision function is scale·Σ aᵢK(xᵢ, x) + intercept."""
-
     a: Floats
     scale: float
     intercept: float
     certificate: Certificate
     steps: int
+
+
+@shared
+def midpoint(top: float, bottom: float) -> float:
+    """The middle of a level's interval, or its one finite end."""
+    if top == -math.inf:
+        return bottom if bottom < math.inf else 0.0
+    return (top + bottom) / 2 if bottom < math.inf else top
+
+
+@shared
+def _least_margin(units: Units) -> float:
+    """A ν-classifier whose margin ρ is smaller has in effect w = 0. ρ scales with K and weights."""
+    size = min(1.0, units.magnitude * units.total)
+    return 1e-9 * (size if size > 0 else 1.0)
+
+
+@shared
+def tolerance_unit(units: Units, first_level: float, last_level: float) -> float:
+    """What to multiply `tol` by to have it in the units of the gradient."""
+    if units.levels == Levels.OFFSET:  # Decision values below 1 need a finer tolerance.
+        return min(1 / units.unit, units.total)
+    if units.levels == Levels.MARGIN:
+        return min(1.0, max((last_level - first_level) / 2, _least_margin(units)))
+    # Where ν-regression finds ε = 0, its two groups merge, and their violations add up.
+    return 0.5 if units.levels == Levels.TUBE else 1.0
+
+
+@shared
+def level_of(units: Units, group: Group) -> float:
+    """The mean g of the group's free variables, or else the middle of what the others allow."""
+    middle = midpoint(group.top, group.bottom)
+    if not math.isfinite(group.top - group.bottom):  # With one end, stay clear of its rounding.
+        middle = midpoint(group.sure_top, group.sure_bottom)
+    if units.levels == Levels.OFFSET and math.isfinite(group.sure_top):
+        # Keep every row that is not at its upper bound inside, so at most ν of them are flagged.
+        return group.sure_top if group.free_count else max(middle, group.sure_top)
+    return group.free_sum / group.free_count if group.free_count else middle
+
+
+@shared
+def judge(
+    units: Units, summary: Summary, levels: tuple[float, float], slackness: tuple[float, float]
+) -> Verdict:
+    """`slackness` is what `scan.slackness` returns for these levels."""
+    gap, breach = slackness
+    if 0 < breach < 1 and not units.is_regression:
+        # Dividing w and b by the least y·f makes a hard-margin classifier feasible.
+        gap = summary.quadratic / 2 / ((1 - breach) * (1 - breach)) - summary.dual
+    elif breach > 1e-9:  # Nothing so simple repairs a hard tube.
+        gap = math.inf
+    first, last = summary.first, summary.last
+    too_low = max(first.sure_top - levels[0], last.sure_top - levels[1])
+    too_high = max(levels[0] - first.sure_bottom, levels[1] - last.sure_bottom)
+    scale, violation = units.unit, kkt_violation(summary)
+    if units.levels == Levels.MARGIN:  # Report the model whose margin lies at f = ±1.
+        margin, least = (levels[1] - levels[0]) / 2, _least_margin(units)
+        scale = 1 / max(margin, least)
+        if margin < least:  # There is no such model: its support vectors stop short of ±1.
+            violation = max(violation, 2 * (least - margin))
+    sure = max(violation, sure_violation(summary), too_low, too_high)
+    dual, gap = summary.dual * scale * scale, max(gap, 0.0) * scale * scale
+    intercept = scale * (levels[0] + levels[1]) / 2
+    return Verdict(scale, intercept, dual, gap, scale * violation, scale * sure)
+
+
+@shared
+def reported_violation(verdict: Verdict, tol: float) -> float:
+    """The violation as computed, unless only the intercept or rounding takes it past `tol`."""
+    is_hidden = verdict.violation <= tol < verdict.sure_violation
+    return verdict.sure_violation if is_hidden else verdict.violation
+
+
+def certificate_of(verdict: Verdict, tol: float, otherwise: Status) -> Certificate:
+    """The status is "optimal" if the violation is sure to be within `tol`."""
+    if not math.isfinite(verdict.dual):
+        raise ValueError(OVERFLOW)
+    violation = reported_violation(verdict, tol)
+    status = "optimal" if violation <= tol else otherwise
+    return Certificate(status, verdict.dual + verdict.gap, verdict.dual, verdict.gap, violation)
 
 
 def conclude(
@@ -31,79 +141,22 @@ def conclude(
     a: Floats,
     steps: int,
     tol: float,
-    ending: Status,
+    otherwise: Status,
 ) -> Solution:
     """The solution at `a`, where the owner's last check gave `summary`."""
-    # Prediction adds the same terms in another order; this bounds the difference.
-    noise = rounding(np.float64, owner.magnitude, 16 * float(np.abs(a).sum()))
-    levels = levels_of(problem, summary, noise)
-    scale, certificate = judge(problem, owner, summary, levels, tol, ending, owner.magnitude)
-    return Solution(a, scale, scale * float(levels.sum()) / len(levels), certificate, steps)
+    units = Units.of(problem, owner.magnitude)
+    levels = level_of(units, summary.first), level_of(units, summary.last)
+    verdict = judge(units, summary, levels, owner.slackness(levels))
+    certificate = certificate_of(verdict, tol, otherwise)
+    return Solution(a, verdict.scale, verdict.intercept, certificate, steps)
 
 
-def _least_margin(problem: Problem, magnitude: float) -> float:
-    """A ν-classifier whose margin ρ is smaller has in effect w = 0. ρ scales with K and weights."""
-    return 1e-9 * (min(1.0, magnitude * problem.totals[0]) or 1.0)
+def unchecked(problem: Problem, a: Floats, steps: int, extremes: Floats) -> Solution:
+    """The solution at `a` when there is no time for a check. Its certificate claims nothing."""
+    first, last = (midpoint(top, -negated) for top, negated in (extremes[:2], extremes[-2:]))
+    has_margin = problem.levels is Levels.MARGIN and last > first
+    scale = 2 / (last - first) if has_margin else float(problem.unit)
+    return Solution(a, scale, scale * (first + last) / 2, UNCHECKED, steps)
 
 
-def tolerance_unit(problem: Problem, extremes: Floats, magnitude: float) -> float:
-    """What to multiply `tol` by: the size of the decision values, where that is below 1."""
-    if problem.levels is Levels.OFFSET:
-        return min(1.0, problem.totals[0])
-    if problem.levels is Levels.MARGIN:
-        return min(1.0, max(_margin(_midpoints(extremes)), _least_margin(problem, magnitude)))
-    # Where ν-regression finds ε = 0, its two groups merge, and their violations add up.
-    return 0.5 if problem.levels is Levels.TUBE else 1.0
-
-
-def _midpoints(extremes: Floats) -> Floats:
-    """The middle of each level's interval, or its one finite end."""
-    top, bottom = extremes[::2], -extremes[1::2]
-    top = np.where(np.isfinite(top), top, bottom)
-    return np.nan_to_num((top + np.where(np.isfinite(bottom), bottom, top)) / 2, posinf=0.0)
-
-
-def _margin(levels: Floats) -> float:
-    """ρ of a ν-classifier, whose free rows have f = ±ρ."""
-    return float(levels[1] - levels[0]) / 2
-
-
-def levels_of(problem: Problem, summary: Summary, noise: float) -> Floats:
-    """The mean g of each group's free variables, or else the middle of what the others allow."""
-    if problem.levels is Levels.OFFSET and np.isfinite(summary.extremes[0]):
-        # Keep every row that is not at its upper bound inside, so at most ν of them are flagged.
-        lowest = summary.extremes[0] if summary.free_count[0] else _midpoints(summary.extremes)[0]
-        return np.array([max(lowest, summary.extremes[0]) + noise])
-    if summary.free_count.all():
-        return summary.free_sum / summary.free_count
-    means = summary.free_sum / np.maximum(summary.free_count, 1)
-    return np.where(summary.free_count > 0, means, _midpoints(summary.extremes))
-
-
-def judge(
-    problem: Problem,
-    gradient: Gradient | Owner,
-    summary: Summary,
-    levels: Floats,
-    tol: float,
-    ending: Status,
-    magnitude: float = 1.0,
-) -> tuple[float, Certificate]:
-    """A point's scale and certificate. `ending` is its status unless it is within `tol`."""
-    if not math.isfinite(summary.dual):
-        raise ValueError(OVERFLOW)
-    gap, breach = gradient.slackness(levels)
-    if 0 < breach < 1 and not problem.is_regression:
-        # Dividing w and b by the least y·f makes a hard-margin classifier feasible.
-        gap = summary.quadratic / 2 / (1 - breach) ** 2 - summary.dual
-    elif breach > 1e-9:  # Nothing so simple repairs a hard tube.
-        gap = math.inf
-    scale, violation = 1.0, kkt_violation(summary.extremes)
-    if problem.levels is Levels.MARGIN:  # Report the model whose margin lies at f = ±1.
-        margin, least = _margin(levels), _least_margin(problem, magnitude)
-        scale = 1 / max(margin, least)
-        if margin < least:  # There is no such model: its support vectors stop short of ±1.
-            violation = max(violation, 2 * (least - margin))
-    dual, gap, violation = summary.dual * scale**2, max(gap, 0.0) * scale**2, violation * scale
-    status = "optimal" if violation <= tol else ending
-    return scale, Certificate(status, dual + gap, dual, gap, violation)
+UNCHECKED = Certificate("time_limit", math.inf, -math.inf, math.inf, math.inf)

@@ -4,6 +4,7 @@ All the work that grows with the number of rows is selecting violators, updating
 checking it. An `Owner` does that wherever the rows live.
 """
 
+import math
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -12,9 +13,10 @@ import numpy as np
 from widemargin.kernels.gram import Gram
 from widemargin.kernels.points import TileBuffer
 from widemargin.runtime.arrays import Array, Floats, Indices
-from widemargin.solvers.dual.gradient import Gradient, Request, Summary, WorkingSet
+from widemargin.solvers.dual.gradient import Gradient, Request, WorkingSet
 from widemargin.solvers.dual.precision import norm, rounding
 from widemargin.solvers.dual.problem import Problem
+from widemargin.solvers.dual.summary import Summary
 
 
 class Owner(ABC):
@@ -37,8 +39,18 @@ class Owner(ABC):
         #: Σ‖change‖ over the checks that built the sums, each of which left its rounding.
         self._path_length = 0.0
 
-    def check(self, problem: Problem, a: Floats, allowance: float) -> Summary:
-        """Reconstruct every row's gradient at `a`, to within `allowance` if float64 can."""
+    @property
+    def is_checked(self) -> bool:
+        """False if the last check ran out of time."""
+        return self._path_length < math.inf
+
+    def check(
+        self, problem: Problem, a: Floats, allowance: float, deadline: float = math.inf
+    ) -> Summary | None:
+        """Reconstruct every row's gradient at `a`, to within `allowance` if float64 can.
+
+        Returns None if that is long work, and `time.monotonic` passes the deadline first.
+        """
         coefficients = problem.coefficients(a)
         change = coefficients - self.checked
         change[np.abs(change) < 4e-16 * np.abs(coefficients)] = 0  # A rescaled bound's last bit.
@@ -49,11 +61,21 @@ class Owner(ABC):
             change, self._path_length = coefficients, norm(coefficients)
         self.checked = coefficients
         rows = np.flatnonzero(change)
-        return self._reconstruct(problem, a, rows, change[rows], afresh)
+        try:
+            return self._reconstruct(problem, a, rows, change[rows], afresh, deadline)
+        except TimeoutError:
+            self._path_length = math.inf  # The next check starts afresh.
+            return None
 
     @abstractmethod
     def _reconstruct(
-        self, problem: Problem, a: Floats, rows: Indices, change: Floats, afresh: bool
+        self,
+        problem: Problem,
+        a: Floats,
+        rows: Indices,
+        change: Floats,
+        afresh: bool,
+        deadline: float,
     ) -> Summary:
         """Add K[:, rows] @ change to the checked sums (to zero if `afresh`); activate all rows."""
 
@@ -71,7 +93,7 @@ class Owner(ABC):
         """Give these variables the values `a`, which changes the coefficients of these rows."""
 
     @abstractmethod
-    def slackness(self, levels: Floats) -> tuple[float, float]:
+    def slackness(self, levels: tuple[float, float]) -> tuple[float, float]:
         """See `scan.slackness`."""
 
     @abstractmethod
@@ -91,19 +113,27 @@ class LocalOwner(Owner):
     def __init__(self, gram: Gram) -> None:
         super().__init__(len(gram.rows))
         self.gram, self.magnitude, self.allows_float32 = gram, gram.magnitude, gram.allows_float32
-        self.checked_sums = np.zeros(len(gram.rows))
+        #: Ka at the last check, and a bound on its error.
+        self.checked_sums, self.errors = np.zeros((2, len(gram.rows)))
 
     def _reconstruct(
-        self, problem: Problem, a: Floats, rows: Indices, change: Floats, afresh: bool
+        self,
+        problem: Problem,
+        a: Floats,
+        rows: Indices,
+        change: Floats,
+        afresh: bool,
+        deadline: float,
     ) -> Summary:
-        added = self.gram.sums(np.arange(problem.n_rows), rows, change, np.float64)
+        added, errors = self.gram.checked_sums(np.arange(problem.n_rows), rows, change, deadline)
         self.checked_sums = added if afresh else self.checked_sums + added
+        self.errors = errors if afresh else self.errors + errors
         return self.restart(problem, a)
 
     def restart(self, problem: Problem, a: Floats) -> Summary:
         """Go on from the checked sums, which are those of `a`."""
         self.gradient = Gradient(problem, a, self.checked_sums)
-        return self.gradient.summary()
+        return self.gradient.summary(self.errors)
 
     def select(self, request: Request) -> WorkingSet:
         return self.gradient.select(request)
@@ -117,7 +147,7 @@ class LocalOwner(Owner):
         effect = self.gram.sums(self.gradient.active, rows, change, dtype)
         self.gradient.update(variables, a, effect)
 
-    def slackness(self, levels: Floats) -> tuple[float, float]:
+    def slackness(self, levels: tuple[float, float]) -> tuple[float, float]:
         return self.gradient.slackness(levels)
 
     def sums_at(self, rows: Indices) -> Floats:
@@ -126,5 +156,5 @@ class LocalOwner(Owner):
     def fork(self, scale: float = 1.0) -> "LocalOwner":
         twin = LocalOwner(self.gram)
         twin.checked, twin.checked_sums = scale * self.checked, scale * self.checked_sums
-        twin._path_length = scale * self._path_length
+        twin.errors, twin._path_length = scale * self.errors, scale * self._path_length
         return twin

@@ -11,11 +11,11 @@ import numpy as np
 
 from widemargin.runtime import simd
 from widemargin.runtime.arrays import Array, Floats, Indices
-from widemargin.runtime.compiler import compiled, inlined
+from widemargin.runtime.compiler import in_place, inlined
 from widemargin.solvers.dual.problem import Problem
 
 #: Why work on a working set stopped.
-SOLVED, OUT_OF_STEPS, UNBOUNDED = range(3)
+SOLVED, OUT_OF_STEPS, UNBOUNDED, NEEDS_ROW = range(4)
 #: A multiplier this near its bound, relative to the numbers that made it, is on the bound.
 SNAP = 1e-14
 
@@ -47,10 +47,10 @@ def take_pair_steps(
     part: Subproblem, n_groups: int, target: float, max_steps: int
 ) -> tuple[int, int]:
     """Step until the violation is at most `target`. Returns why it stopped, and the steps taken."""
-    tile = part.tile
-    scratch = simd.aligned_empty((2 + 2 * n_groups, tile.shape[1]), tile.dtype)
-    epsilon = 2.0**-23 if tile.itemsize == 4 else 2.0**-52
-    return _take_pair_steps(part, scratch, epsilon, target, max_steps)
+    scratch = simd.aligned_empty((2 + 2 * n_groups, part.tile.shape[1]), part.tile.dtype)
+    scratch[1, : len(part.a)], scratch[1, len(part.a) :] = part.tile.diagonal(), 0
+    load(part, scratch)
+    return run(part, np.arange(len(part.a)), scratch, target, max_steps)[:2]
 
 
 @inlined
@@ -66,35 +66,46 @@ def _mark_directions(blocked: Array, side: int, v: int, a: float, low: float, hi
     blocked[side + 1, v] = 0 if a > low else np.inf
 
 
-@compiled
-def _take_pair_steps(
-    part: Subproblem, scratch: Array, epsilon: float, target: float, max_steps: int
-) -> tuple[int, int]:
-    tile, gradient, a, low, high, group = part
-    width, lanes = tile.shape[1], simd.WIDTH // tile.itemsize
-    # blocked[2·group] is 0 where a variable of that group can rise and ∞ elsewhere; the next row
-    # is the same for falling. Subtracting it hides a variable from a search without a branch.
-    g, diagonal, blocked = scratch[0], scratch[1], scratch[2:]
-    lane = simd.counting(g)
-    zero = lane * 0
-    # Only differences of g matter. Measured from a common origin, they survive float32.
-    origin = gradient[0]
-    for v in range(width):
-        g[v] = gradient[v] - origin if v < len(a) else 0
-        diagonal[v] = tile[v, v] if v < len(a) else 0
+@in_place
+def load(part: Subproblem, scratch: Array) -> None:
+    """Fill the rows of `scratch`, but for the second, in which the caller puts K's diagonal.
+
+    The first is g. Then, for each group, a row is 0 where a variable can rise and ∞ elsewhere, and
+    the next is the same for falling. Subtracting one hides variables from a search, with no branch.
+    """
+    _, gradient, a, low, high, group = part
+    blocked = scratch[2:]
+    for v in range(scratch.shape[1]):
+        # Only differences of g matter. Measured from a common origin, they survive float32.
+        scratch[0, v] = gradient[v] - gradient[0] if v < len(a) else 0
         for side in range(len(blocked)):
             blocked[side, v] = np.inf
         if v < len(a):
             _mark_directions(blocked, 2 * group[v], v, a[v], low[v], high[v])
 
-    outcome, steps, i, j, t = OUT_OF_STEPS, 0, 0, 0, 0.0
+
+@in_place
+def run(
+    part: Subproblem, slots: Indices, scratch: Array, target: float, max_steps: int
+) -> tuple[int, int, int]:
+    """Take steps, after `load`. Variable v's row of K is row slots[v] of the tile.
+
+    Returns the outcome, the steps taken, and for NEEDS_ROW the variable whose slot is −1.
+    """
+    tile, gradient, a, low, high, group = part
+    width, lanes = tile.shape[1], simd.WIDTH // tile.itemsize
+    epsilon = 2.0**-23 if tile.itemsize == 4 else 2.0**-52
+    g, diagonal, blocked = scratch[0], scratch[1], scratch[2:]
+    lane = simd.counting(g)
+    zero = lane * 0
+    outcome, steps, row_i, row_j, t = OUT_OF_STEPS, 0, 0, 0, 0.0
     while True:
         # Apply the last step to g, and find the group with the worst violation and its i.
-        violation, next_i = -np.inf, 0
+        violation, i = -np.inf, 0
         for side in range(0, len(blocked), 2):
             top, bottom, found_at = zero - np.inf, zero - np.inf, zero
             for v in range(0, width, lanes):
-                column = simd.load(tile, j * width + v) - simd.load(tile, i * width + v)
+                column = simd.load(tile, row_j + v) - simd.load(tile, row_i + v)
                 values = simd.multiply_add(column, t, simd.load(g, v))
                 simd.store(g, v, values)
                 rising = values - simd.load(blocked, side * width + v)
@@ -106,27 +117,32 @@ def _take_pair_steps(
             t = 0.0
             highest, position = _first_largest(top, found_at, lane)
             if highest + simd.largest(bottom) > violation:
-                violation, next_i = highest + simd.largest(bottom), position
+                violation, i = highest + simd.largest(bottom), position
         if not violation > target:
             outcome = SOLVED
             break
-        if steps == max_steps:
+        if steps >= max_steps:
             break
 
-        i, side = next_i, 2 * group[next_i]
+        if slots[i] < 0:
+            return NEEDS_ROW, steps, i
+        row_i, side = slots[i] * width, 2 * group[i]
         # Below this, η is rounding or the kernel is indefinite: the step goes to a bound.
         least_eta = epsilon * abs(diagonal[i]) + 1e-30
         best, found_at = zero - np.inf, zero
         for v in range(0, width, lanes):
             rise = g[i] - simd.load(g, v) - simd.load(blocked, (side + 1) * width + v)
-            row = simd.load(tile, i * width + v)
+            row = simd.load(tile, row_i + v)
             etas = simd.multiply_add(row, -2, simd.load(diagonal, v) + diagonal[i])
             gain = simd.where(rise > 0, rise * rise / simd.maximum(etas, least_eta), -np.inf)
             found_at = simd.where(gain > best, zero + v, found_at)
             best = simd.maximum(gain, best)
         j = _first_largest(best, found_at, lane)[1]
+        if slots[j] < 0:
+            return NEEDS_ROW, steps, j
+        row_j = slots[j] * width
 
-        eta = np.float64(diagonal[i]) + diagonal[j] - 2.0 * tile[i, j]
+        eta = np.float64(diagonal[i]) + diagonal[j] - 2.0 * tile[slots[i], j]
         t = min(high[i] - a[i], a[j] - low[j])
         if t == np.inf and eta <= least_eta:
             outcome = UNBOUNDED
@@ -139,6 +155,7 @@ def _take_pair_steps(
         _mark_directions(blocked, side, j, a[j], low[j], high[j])
         steps += 1
 
+    origin = gradient[0]
     for v in range(len(a)):
         gradient[v] = g[v] + origin
-    return outcome, steps
+    return outcome, steps, 0

@@ -9,11 +9,12 @@ level where a can rise, and at least the level where a can fall. The intercept i
 """
 
 from dataclasses import dataclass
-from enum import Enum, auto
+from enum import IntEnum, auto
 
 import numpy as np
 
 from widemargin.runtime.arrays import Array, Floats, Indices
+from widemargin.solvers.dual.feasibility import make_feasible
 
 #: A problem with no more variables is one working set.
 SMALL = 512
@@ -25,7 +26,7 @@ INSEPARABLE = (
 )
 
 
-class Levels(Enum):
+class Levels(IntEnum):
     """What the levels mean in the model, which decides how they and `tol` are read."""
 
     INTERCEPT = auto()  # One level: b.
@@ -45,7 +46,9 @@ class Problem:
     high: Floats
     group: Array
     #: The sum of a in each group.
-    totals: tuple[float, ...]
+    totals: Floats
+    #: What the weights were divided by, where their scale does not change the solution.
+    unit: Floats | float = 1.0
 
     @property
     def is_small(self) -> bool:
@@ -58,11 +61,21 @@ class Problem:
 
     @property
     def is_regression(self) -> bool:
-        return len(self.p) > self.n_rows
+        return bool(self.p.shape[-1] > self.n_rows)
 
     def coefficients(self, a: Floats) -> Floats:
         """Each row's weight in the decision function."""
-        return a[: self.n_rows] + a[self.n_rows :] if self.is_regression else a.copy()
+        if not self.is_regression:
+            return a.copy()
+        coefficients = a[..., : self.n_rows] + a[..., self.n_rows :]
+        if (
+            self.levels is Levels.TUBE
+        ):  # A row's two variables may cancel, and leave their rounding.
+            sizes, excess = np.abs(coefficients), coefficients.sum(-1, keepdims=True)
+            room = np.minimum(sizes, self.high[..., : self.n_rows] - sizes)
+            is_roomiest = np.arange(self.n_rows) == room.argmax(-1, keepdims=True)
+            coefficients -= excess * (is_roomiest & (room > np.abs(excess)))
+        return coefficients
 
     def variables(self, coefficients: Floats) -> Floats:
         """The smallest a that has these coefficients."""
@@ -77,44 +90,9 @@ class Problem:
         rows, places = np.unique(variables % self.n_rows, return_inverse=True)
         return rows, np.asarray(np.bincount(places, change, len(rows)), np.float64)
 
-    def snapped(self, a: Floats) -> Floats:
-        """`a` within its bounds, and exactly on any that it misses only by rounding."""
-        a = np.where(a >= self.high * (1 - 1e-12), self.high, a)
-        return np.where(a <= self.low * (1 - 1e-12), self.low, a)
-
-    def snap_residues(self, a: Floats, harmless: float) -> None:
-        """Put on its bound any variable that holds only the rounding of its group's sum.
-
-        It would count as free, and so set the intercept. None moves by more than `harmless`.
-        """
-        most = min(harmless, 1e-14 * float(np.abs(a).sum()))
-        residue = np.minimum(most, 1e-9 * (self.high - self.low))
-        np.copyto(a, self.low, where=a - self.low <= residue)
-        np.copyto(a, self.high, where=self.high - a <= residue)
-
     def starting_point(self, start: Floats | None) -> Floats:
         """A feasible point near `start`, or near zero."""
-        if start is None and not any(self.totals):
-            return np.zeros(len(self.p))
-        return self.feasible(np.zeros(len(self.p)) if start is None else start)
-
-    def feasible(self, a: Floats) -> Floats:
-        """A feasible point near `a`: clip it, then mend each sum by moving few variables."""
-        a = self.snapped(a)
-        for group, total in enumerate(self.totals):
-            members = np.flatnonzero(self.group == group)
-            values = a[members]
-            excess = float(values.sum()) - total
-            if abs(excess) <= 1e-14 * np.abs(values).sum():
-                continue
-            bounds = (self.low if excess > 0 else self.high)[members]
-            room = np.minimum(np.abs(bounds - values), abs(excess))
-            # Support vectors give way first, so that no new ones are made needlessly.
-            order = np.argsort(values * excess <= 0, kind="stable")
-            members, values = members[order], values[order]
-            bounds, room = bounds[order], room[order]
-            shift = np.clip(abs(excess) - (np.cumsum(room) - room), 0, room)
-            shift[shift < 1e-13 * abs(excess)] = 0
-            reaches_bound = shift >= np.abs(bounds - values) * (1 - 1e-13)
-            a[members] = np.where(reaches_bound, bounds, values - np.sign(excess) * shift)
+        a = np.zeros(len(self.p)) if start is None else start.copy()
+        if start is not None or self.totals.any():
+            make_feasible(a, self.low, self.high, self.group, self.totals)
         return a

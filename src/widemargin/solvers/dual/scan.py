@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from widemargin.runtime.arrays import Array, Floats, Indices
-from widemargin.runtime.compiler import compiled, inlined, unsigned
+from widemargin.runtime.compiler import in_place, inlined, unsigned
 
 #: Indexed by whether a variable can move. Subtracting it spares an unpredictable branch.
 _BLOCKED = np.array([np.inf, 0.0])
@@ -36,7 +36,7 @@ def _replace_least(keys: Floats, items: Indices, side: int, key: float, item: in
     keys[side, place], items[side, place] = key, item
 
 
-@compiled
+@in_place
 def shrink(
     variables: Variables, active: Indices, shrink_below: Floats, extremes: Floats, worst: Indices
 ) -> int:
@@ -72,7 +72,7 @@ def shrink(
     return staying
 
 
-@compiled
+@in_place
 def find_violators(
     variables: Variables, rows: Indices, extremes: Floats, keys: Floats, items: Indices
 ) -> None:
@@ -96,7 +96,7 @@ def find_violators(
             v += unsigned(len(sums))
 
 
-@compiled
+@in_place
 def unite(kept: Indices, violators: Indices, seen: Array, chosen: Indices) -> int:
     """Write `kept`, then each new violator, to `chosen`. `seen` arrives all False."""
     count = 0
@@ -108,29 +108,8 @@ def unite(kept: Indices, violators: Indices, seen: Array, chosen: Indices) -> in
     return count
 
 
-@compiled
-def summarise(
-    variables: Variables, extremes: Floats, free_sum: Floats, free_count: Floats
-) -> tuple[float, float]:
-    """Fill in the extremes (as in `shrink`) and the free variables' g. Returns p·a and aᵀKa."""
-    p, low, high, group, a, sums = variables
-    linear = quadratic = 0.0
-    for v in range(len(p)):
-        row_sum = sums[v - len(sums) if v >= len(sums) else v]
-        g, side = p[v] - row_sum, 2 * group[v]
-        rises, falls = a[v] < high[v], a[v] > low[v]
-        extremes[side] = max(extremes[side], g if rises else -np.inf)
-        extremes[side + 1] = max(extremes[side + 1], -g if falls else -np.inf)
-        if rises and falls:
-            free_sum[group[v]] += g
-            free_count[group[v]] += 1
-        linear += p[v] * a[v]
-        quadratic += row_sum * a[v]
-    return linear, quadratic
-
-
-@compiled
-def slackness(variables: Variables, levels: Floats) -> tuple[float, float]:
+@in_place
+def slackness(variables: Variables, levels: tuple[float, float]) -> tuple[float, float]:
     """The duality gap at these levels, and the worst breach of a hard constraint.
 
     With e = g − level, primal − dual = Σ (high − a)·max(e, 0) + (a − low)·max(−e, 0): complementary

@@ -51,7 +51,7 @@ class Selector:
             self._shrink_below = -opposite - working_set.violation
 
     def depth(self, working_set: WorkingSet, target: float) -> float:
-        """The violation at which to end a round. Many active rows outside it would undo more."""
+        """The violation at which to end a round. More is wasted while many other rows will move."""
         if self._nearly_solved or working_set.active <= self.size:
             return target
         return max(target, _ROUND_REDUCTION * working_set.violation)

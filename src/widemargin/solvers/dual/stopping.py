@@ -8,18 +8,21 @@ import numpy as np
 
 from widemargin.kernels.kernel import OVERFLOW
 from widemargin.runtime.arrays import Floats
+from widemargin.runtime.compiler import shared
 from widemargin.runtime.threads import stop_if_abandoned
 from widemargin.solvers.certificate import Status
-from widemargin.solvers.dual.gradient import Summary, WorkingSet, kkt_violation
-from widemargin.solvers.dual.optimality import tolerance_unit
+from widemargin.solvers.dual.gradient import WorkingSet
+from widemargin.solvers.dual.optimality import Units, level_of, midpoint, tolerance_unit
 from widemargin.solvers.dual.precision import Precision, norm, rounding
 from widemargin.solvers.dual.problem import INSEPARABLE, Problem
+from widemargin.solvers.dual.summary import Summary, kkt_violation, sure_violation
 
 #: An error of this share of `tol` cannot change a verdict enough to matter.
-_NEGLIGIBLE = 100
-#: Another float64 computation of the gradient differs by up to this many typical roundings. The
-#: fit stops that far below `tol`, so that `certify` agrees.
-_ROUNDINGS_OF_MARGIN = 4
+NEGLIGIBLE = 100
+#: If rounding could hide more than `tol`, the fit still goes down to this share of it.
+_UNPROVABLE = 1 / 8
+#: Seconds past `max_time` in which a check may still end, so that the model has a certificate.
+_GRACE = 0.25
 #: The first failure only turns the rounds to float64. A few more mean that float64 has failed too.
 _MOST_FAILURES = 3
 #: A smaller relative gain in the dual is no progress.
@@ -51,7 +54,11 @@ class Limits:
     @property
     def negligible(self) -> float:
         """An error in the gradient that is too small to matter."""
-        return self.tol / _NEGLIGIBLE
+        return self.tol / NEGLIGIBLE
+
+    @property
+    def last_moment(self) -> float:
+        return self.deadline + _GRACE
 
     def reached(self, steps: int) -> Status | None:
         """The limit that forbids another step, if any. An interrupted fit raises here."""
@@ -61,48 +68,78 @@ class Limits:
         return "time_limit" if time.monotonic() >= self.deadline else None
 
 
+@shared
+def goal_of(units: Units, summary: Summary, tol: float) -> float:
+    """`tol`, in the units of the gradient."""
+    first, last = summary.first, summary.last
+    levels = level_of(units, first), level_of(units, last)
+    return tol * tolerance_unit(units, levels[0], levels[1])
+
+
+@shared
+def _provable(summary: Summary, goal: float) -> float:
+    """The violation that would be within the goal even if rounding hid all that it could."""
+    hidden = sure_violation(summary) - kkt_violation(summary)
+    return max(_UNPROVABLE * goal, goal - hidden)
+
+
+@shared
+def is_finished(summary: Summary, goal: float) -> bool:
+    return kkt_violation(summary) <= _provable(summary, goal)
+
+
+@shared
+def aim_of(summary: Summary, goal: float) -> float:
+    """The violation at which steps should pause for the next check."""
+    return _UNDERSHOOT * _provable(summary, goal)
+
+
 class StoppingRule:
     """A fit ends at the first check that passes, meets a limit, or follows too many failures."""
 
     def __init__(self, problem: Problem, limits: Limits, magnitude: float) -> None:
+        """`magnitude` is the rounding error of a kernel value, in epsilons."""
         if not math.isfinite(magnitude):
             raise ValueError(OVERFLOW)
-        self.problem, self.limits, self.magnitude = problem, limits, magnitude
-        self._is_hard = problem.is_hard
+        self.limits, self.units, self._is_hard = (
+            limits,
+            Units.of(problem, magnitude),
+            problem.is_hard,
+        )
         self._best_violation, self._best_dual, self._failures = math.inf, -math.inf, 0
 
     def record_check(self, summary: Summary, a: Floats) -> bool:
         """Returns whether this check is better than all before it."""
-        self.violation, self.dual = kkt_violation(summary.extremes), summary.dual
-        self.goal, self.noise = self.goal_at(summary.extremes), self.noise_at(a)
-        gained = self.dual - self._best_dual > self.noise * norm(a) + _LEAST_GAIN * abs(self.dual)
-        improved = gained or self.violation < self._best_violation / 2
+        self.summary, self.noise = summary, self.noise_at(a)
+        self.goal = goal_of(self.units, summary, self.limits.tol)
+        violation, dual = kkt_violation(summary), summary.dual
+        gained = dual - self._best_dual > self.noise * norm(a) + _LEAST_GAIN * abs(dual)
+        improved = gained or violation < self._best_violation / 2
         self._failures += not improved
-        self._best_violation = min(self._best_violation, self.violation)
-        self._best_dual = max(self._best_dual, self.dual)
+        self._best_violation = min(self._best_violation, violation)
+        self._best_dual = max(self._best_dual, dual)
         return improved
 
     def record_stall(self) -> None:
         self._failures += 1
 
-    def ending(self, steps: int) -> Status | None:
-        """None to go on. Else the fit ends, with this status unless the check certifies it."""
-        limit = self.limits.reached(steps)
-        if limit or self.violation <= self.goal - safety_margin(self.goal, self.noise):
-            return limit or "stalled"
-        if self._failures <= _MOST_FAILURES and math.isfinite(self.dual):
-            return None
-        if self._is_hard and self.noise > self.goal / _NEGLIGIBLE:
+    def should_stop(self, steps: int) -> bool:
+        if self.limits.reached(steps) or is_finished(self.summary, self.goal):
+            return True
+        if self._failures <= _MOST_FAILURES and math.isfinite(self.summary.dual):
+            return False
+        if self._is_hard and self.noise > self.goal / NEGLIGIBLE:
             raise ValueError(INSEPARABLE)
-        return "stalled"
+        return True
 
-    def goal_at(self, extremes: Floats) -> float:
-        """`tol`, in the units of the gradient."""
-        return self.limits.tol * tolerance_unit(self.problem, extremes, self.magnitude)
+    def aim_at(self, extremes: Floats) -> float:
+        """`aim_of` the last check, for the margin that a ν-classifier has reached since."""
+        first, last = (midpoint(top, -negated) for top, negated in (extremes[:2], extremes[-2:]))
+        return aim_of(self.summary, self.limits.tol * tolerance_unit(self.units, first, last))
 
     def noise_at(self, a: Floats) -> float:
         """What rounding does to a float64 gradient. No smaller violation can be seen."""
-        noise = rounding(np.float64, self.magnitude, norm(a))
+        noise = rounding(np.float64, self.units.magnitude, norm(a))
         if self._is_hard and noise > max(self.limits.tol, _DIVERGED):
             raise ValueError(INSEPARABLE)
         return noise
@@ -110,11 +147,7 @@ class StoppingRule:
     @property
     def harmless_change(self) -> float:
         """How far a multiplier may move with a negligible effect on the gradient."""
-        return self.goal / _NEGLIGIBLE / (self.magnitude or 1.0)
-
-
-def safety_margin(goal: float, noise: float) -> float:
-    return min(_ROUNDINGS_OF_MARGIN * noise, goal / 2)
+        return self.goal / NEGLIGIBLE / (self.units.magnitude or 1.0)
 
 
 class RoundRule:
@@ -122,13 +155,12 @@ class RoundRule:
 
     def __init__(self, stopping: StoppingRule, a: Floats) -> None:
         self._stopping, self._checked = stopping, a.copy()
-        #: The rounding of a float64 gradient, and of the one that these rounds maintain.
-        self._noise = self._floor = stopping.noise
+        #: The rounding in the gradient that these rounds maintain.
+        self._floor = stopping.noise
         self._best_violation, self._rounds, self._idle_rounds = math.inf, 0, 0
 
     def _enough(self, working_set: WorkingSet) -> float:
-        goal = self._stopping.goal_at(working_set.extremes)
-        return max(_UNDERSHOOT * goal - safety_margin(goal, self._noise), self._floor)
+        return max(self._stopping.aim_at(working_set.extremes), self._floor)
 
     def looks_solved(self, working_set: WorkingSet) -> bool:
         """Never before the first round, since the check has just failed."""
@@ -143,9 +175,10 @@ class RoundRule:
         if working_set.violation < self._best_violation / 2:
             self._best_violation, self._idle_rounds = working_set.violation, 0
         if self._rounds % _ROUNDS_PER_ESTIMATE == 0:
-            self._noise = self._stopping.noise_at(a)
-            drift = rounding(precision.dtype, self._stopping.magnitude, norm(a - self._checked))
-            self._floor = max(self._noise, drift)
+            drift = rounding(
+                precision.dtype, self._stopping.units.magnitude, norm(a - self._checked)
+            )
+            self._floor = max(self._stopping.noise_at(a), drift)
 
     def has_stalled(self, working_set: WorkingSet, size: int) -> bool:
         patience = _PATIENCE_ROUNDS + _PATIENCE_VISITS * working_set.active // size

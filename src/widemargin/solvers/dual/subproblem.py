@@ -4,6 +4,7 @@ from enum import Enum, auto
 
 import numpy as np
 
+from widemargin.runtime.compiler import shared
 from widemargin.solvers.dual.newton import pivot
 from widemargin.solvers.dual.pair_steps import OUT_OF_STEPS, UNBOUNDED, Subproblem, take_pair_steps
 from widemargin.solvers.dual.precision import norm, rounding
@@ -12,9 +13,15 @@ from widemargin.solvers.dual.stopping import Limits
 
 #: Steps for each variable. A well-conditioned working set needs fewer than the first number. By
 #: the second, Newton's method is the cheaper, however many variables are free.
-_USUAL_STEPS, _MOST_STEPS = 10, 200
+USUAL_STEPS, _MOST_STEPS = 10, 200
 #: A polished problem is solved to this share of its gradient's size.
-_POLISHED = 1e-11
+POLISHED = 1e-11
+
+
+@shared
+def newtons_cost(free: int, size: int) -> int:
+    """In pair steps. A pivot costs as much as a step for each free variable, and each needs one."""
+    return min(free * free, _MOST_STEPS * size)
 
 
 class Method(Enum):
@@ -45,7 +52,7 @@ class SubproblemSolver:
         if part.tile.dtype == np.float32:
             return Method.NEEDS_FLOAT64
         if self._polishes:
-            target = min(target, _POLISHED * max(1.0, float(np.abs(part.gradient).max())))
+            target = min(target, POLISHED * max(1.0, float(np.abs(part.gradient).max())))
         self._pivot(part, max(target, rounding(np.float64, self._magnitude, norm(part.a))))
         return Method.NEWTON
 
@@ -53,18 +60,16 @@ class SubproblemSolver:
         """Returns whether they stopped short, having cost as much as Newton's method would."""
         size, spent = len(part.a), 0
         while True:
-            allowed = self._allowed(_USUAL_STEPS * size)
+            allowed = self._allowed(USUAL_STEPS * size)
             outcome, steps = take_pair_steps(part, self._n_groups, depth, allowed)
             spent += self._count(outcome, steps)
             if outcome != OUT_OF_STEPS:
                 return False
-            # A pivot costs as much as one pair step for each free variable, and each needs a pivot.
-            newtons_cost = min(int(part.free.sum()) ** 2, _MOST_STEPS * size)
-            if self._limits.reached(self.steps) or spent >= newtons_cost:
+            if self._limits.reached(self.steps) or spent >= newtons_cost(part.free.sum(), size):
                 return True
 
     def _pivot(self, part: Subproblem, target: float) -> None:
-        allowed = self._allowed(_USUAL_STEPS * (len(part.a) + _USUAL_STEPS))
+        allowed = self._allowed(USUAL_STEPS * (len(part.a) + USUAL_STEPS))
         for outcome, steps in pivot(part, self._n_groups, target, allowed):
             self._count(outcome, steps)
             if self._limits.reached(self.steps):

@@ -13,7 +13,7 @@ from widemargin.solvers.dual import block
 from widemargin.solvers.dual.optimality import Solution, conclude
 from widemargin.solvers.dual.owner import Owner
 from widemargin.solvers.dual.problem import Problem
-from widemargin.solvers.dual.stopping import Limits
+from widemargin.solvers.dual.stopping import Limits, aim_of, is_finished
 from widemargin.solvers.textbook.pairs import METHODS
 from widemargin.solvers.textbook.state import State
 from widemargin.solvers.textbook.step import StepValues
@@ -50,7 +50,7 @@ def solve_textbook(
         )
     if not math.isfinite(owner.magnitude):
         raise ValueError(OVERFLOW)
-    a = np.zeros(n) if start is None else problem.feasible(start)
+    a = np.zeros(n) if start is None else problem.starting_point(start)
     C = problem.high - problem.low
     if math.isinf(C[0]):
         # On inseparable data pair steps raise α for ever, and cannot tell that from slow progress.
@@ -60,8 +60,9 @@ def solve_textbook(
     state = State(K, sign * y, C, np.abs(a), limits.tol)
 
     steps, ending = 0, limits.reached(0)
-    if not ending:
-        for steps, (values, violation) in enumerate(_descend(state, method, seed), 1):
+    for _ in range(2):  # The second time, it aims lower by what rounding could hide.
+        for values, violation in () if ending else _descend(state, method, seed):
+            steps += 1
             if watch:
                 pair, dual = np.array([values.i, values.j]), state.objectives()[1]
                 report = SingleStep(steps, violation, dual, y * state.alpha, pair, n, method)
@@ -69,10 +70,13 @@ def solve_textbook(
                 watch(report)
             if ending := limits.reached(steps):
                 break
-
-    # The running b served only to choose pairs. The model's b comes from all the rows, afresh.
-    a = y * state.alpha + 0.0
-    summary = owner.check(problem, a, limits.negligible)
+        # The running b served only to choose pairs. The model's b comes from all the rows, afresh.
+        a = y * state.alpha + 0.0
+        summary = owner.check(problem, a, limits.negligible)
+        assert summary is not None  # It was given no deadline.
+        if is_finished(summary, limits.tol) or state.violation() > state.tol:
+            break
+        state.tol = aim_of(summary, limits.tol)
     return conclude(problem, owner, summary, a, steps, limits.tol, ending or "stalled")
 
 

@@ -1,0 +1,171 @@
+"""Points for kernels that the user supplies: as a function, or as a matrix."""
+
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import numpy as np
+
+from widemargin.kernels.kernel import Kernel, take_rows
+from widemargin.kernels.points import Points, TileBuffer
+from widemargin.kernels.rows import read_only
+from widemargin.runtime.arrays import Array, Floats, Indices
+from widemargin.runtime.compiler import compiled_sums, in_place, unsigned
+from widemargin.runtime.threads import stop_if_abandoned
+
+#: K[i, j] and K[j, i] may differ by this share of K's largest value, as after float32 arithmetic.
+_ROUNDING_SIZED = 1e-4
+#: The side of the blocks in which K meets its transpose, so that both stay in cache.
+_BLOCK = 32
+
+
+class FunctionPoints(Points):
+    """Tiles from the user's function."""
+
+    cost = 1000.0
+    thread_safe = False
+
+    def __init__(self, kernel: Kernel, X: Any) -> None:
+        self.kernel, self.X, self._largest = kernel, X, 0.0
+
+    def alike(self, X: Any) -> "FunctionPoints":
+        return FunctionPoints(self.kernel, X)
+
+    def columns(self, chosen: Indices, dtype: Any) -> Any:
+        return take_rows(self.X, chosen)
+
+    def fill(self, chosen: Indices, columns: Any, tile: Array) -> None:
+        values = self.kernel.values(take_rows(self.X, chosen), columns)
+        self._largest = max(self._largest, values.max(initial=0.0), -values.min(initial=0.0))
+        tile[:, : values.shape[1]], tile[:, values.shape[1] :] = values, 0
+
+    def tile(
+        self,
+        chosen: Indices,
+        others: Indices,
+        dtype: Any,
+        threads: int,
+        buffer: TileBuffer | None = None,
+    ) -> Array:
+        tile = super().tile(chosen, others, dtype, threads, buffer)
+        _, here, there = np.intersect1d(chosen, others, return_indices=True)
+        _check_symmetry(tile[np.ix_(here, there)], self._largest)
+        return tile
+
+    def sensitivity(self, chosen: Indices) -> Floats:
+        """From the largest value so far, which covers all that a sum has been made of."""
+        if not self._largest:
+            sample = chosen[:: 1 + len(chosen) // 64]
+            self.tile(sample, sample, np.float64, 1)
+        return np.full(len(chosen), self._largest**0.5)
+
+    def computing(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def rows_per_task(self, wanted: float) -> int:
+        return max(64, int(wanted))
+
+
+class StoredPoints(Points):
+    """Rows of a kernel matrix, whose columns stand for the training rows."""
+
+    cost = 16.0
+
+    def __init__(self, matrix: Floats, sensitivities: Floats | None = None) -> None:
+        """Only a training set has `sensitivities`."""
+        self.matrix = read_only(matrix, np.float64)
+        if sensitivities is not None:
+            self.sensitivities, self.diagonal = sensitivities, self.matrix.diagonal().copy()
+
+    @classmethod
+    def for_training(cls, K: Floats) -> "StoredPoints":
+        """The solver reads a row of its matrix as a column of K, so it may need the transpose."""
+        largest, asymmetry = _check_symmetry(K, 0.0)
+        is_symmetric = asymmetry <= 2 * np.finfo(float).eps * largest.min(initial=0.0)
+        return cls(K if is_symmetric else K.T, np.sqrt(largest))
+
+    def alike(self, X: Any) -> "StoredPoints":
+        return StoredPoints(X)
+
+    def columns(self, chosen: Indices, dtype: Any) -> Indices:
+        return chosen
+
+    def fill(self, chosen: Indices, columns: Any, tile: Array) -> None:
+        copy_entries(self.matrix, chosen, columns, tile)
+
+    def allows_float32(self, chosen: Indices) -> bool:
+        return 1e-10 < self.magnitude(chosen) < 1e3
+
+    def sums(
+        self,
+        chosen: Indices,
+        source: Points,
+        others: Indices,
+        weights: Floats,
+        dtype: Any,
+        threads: int,
+    ) -> Floats:
+        if source is not self:
+            return super().sums(chosen, source, others, weights, dtype, threads)
+        sums = np.zeros(len(chosen))
+        self.by_parts(
+            lambda part: add_stored_rows(self.matrix, others, weights, chosen[part], sums[part]),
+            len(chosen),
+            len(others),
+            threads,
+        )
+        return sums
+
+
+def _check_symmetry(K: Floats, scale: float) -> tuple[Floats, float]:
+    """Each row's largest magnitude, and the largest difference between K and its transpose."""
+    K, largest, asymmetry = read_only(K, np.float64), np.zeros(len(K)), 0.0
+    for start in range(0, len(K), _BLOCK):
+        stop_if_abandoned()
+        asymmetry = max(asymmetry, _compare_with_transpose(K, start, largest))
+    if asymmetry > _ROUNDING_SIZED * max(scale, largest.max(initial=0.0)):
+        raise ValueError(
+            f"A kernel matrix must be symmetric, but K[i, j] and K[j, i] differ by up to "
+            f"{asymmetry:.3g}. Use (K + K.T) / 2."
+        )
+    return largest, asymmetry
+
+
+@compiled_sums
+def _compare_with_transpose(K: Floats, start: int, largest: Floats) -> float:
+    """For one block of rows."""
+    stop, asymmetry = min(start + _BLOCK, len(K)), 0.0
+    for j in range(unsigned(start), unsigned(len(K))):
+        own = largest[j]
+        for i in range(unsigned(start), unsigned(stop)):
+            size, difference = abs(K[j, i]), abs(K[j, i] - K[i, j])
+            asymmetry = difference if difference > asymmetry else asymmetry
+            largest[i] = size if size > largest[i] else largest[i]
+            own = size if size > own else own
+        largest[j] = own
+    return asymmetry
+
+
+@in_place
+def copy_entries(matrix: Floats, rows: Indices, columns: Indices, tile: Array) -> None:
+    for position, row in enumerate(rows):
+        for k in range(tile.shape[1]):
+            tile[position, k] = matrix[row, columns[k]] if k < len(columns) else 0.0
+
+
+@in_place
+def add_stored_rows(
+    matrix: Floats, rows: Indices, weights: Floats, columns: Indices, sums: Floats
+) -> None:
+    """sums += weights @ matrix[rows][:, columns], for increasing `columns`."""
+    if len(columns) == 0:
+        return
+    unbroken = columns[-1] - columns[0] == len(columns) - 1
+    for position, row in enumerate(rows):
+        values, weight = matrix[row], weights[position]
+        if unbroken:
+            run = values[columns[0] :]
+            for k in range(len(sums)):
+                sums[k] += weight * run[k]
+        else:
+            for k in range(len(sums)):
+                sums[k] += weight * values[unsigned(columns[k])]

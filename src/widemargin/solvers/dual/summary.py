@@ -1,0 +1,82 @@
+"""What the optimality conditions need to know of a gradient."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from widemargin.runtime.arrays import Floats
+from widemargin.runtime.compiler import in_place, shared
+from widemargin.solvers.dual.scan import Variables
+
+
+class Group(NamedTuple):
+    #: The largest g that can rise, and the smallest g that can fall.
+    top: float
+    bottom: float
+    #: The same, if every row's rounding error were at its bound and on the worse side.
+    sure_top: float
+    sure_bottom: float
+    #: The sum of g over the free variables, and their number.
+    free_sum: float
+    free_count: int
+
+    def joined(self, other: "Group") -> "Group":
+        top, bottom = max(self.top, other.top), min(self.bottom, other.bottom)
+        sure = max(self.sure_top, other.sure_top), min(self.sure_bottom, other.sure_bottom)
+        free = self.free_sum + other.free_sum, self.free_count + other.free_count
+        return Group(top, bottom, *sure, *free)
+
+
+class Summary(NamedTuple):
+    #: If there is one group, it is both of these.
+    first: Group
+    last: Group
+    #: p·a − ½ aᵀKa, and aᵀKa.
+    dual: float
+    quadratic: float
+
+    def joined(self, other: "Summary") -> "Summary":
+        """The summary of both sets of variables."""
+        groups = self.first.joined(other.first), self.last.joined(other.last)
+        return Summary(*groups, self.dual + other.dual, self.quadratic + other.quadratic)
+
+
+@shared
+def kkt_violation(summary: Summary) -> float:
+    """The largest g that can rise minus the smallest g that can fall, in the worse group."""
+    first, last = summary.first, summary.last
+    return max(0.0, first.top - first.bottom, last.top - last.bottom)
+
+
+@shared
+def sure_violation(summary: Summary) -> float:
+    """The largest KKT violation that rounding could hide."""
+    first, last = summary.first, summary.last
+    return max(0.0, first.sure_top - first.sure_bottom, last.sure_top - last.sure_bottom)
+
+
+@in_place
+def summarise(variables: Variables, errors: Floats, n_groups: int) -> Summary:
+    """`errors` bounds the rounding in each row's Ka."""
+    p, low, high, group, a, sums = variables
+    first = last = Group(0.0, 0.0, 0.0, 0.0, 0.0, 0)
+    linear = quadratic = 0.0
+    for number in range(n_groups):
+        top, bottom, sure_top, sure_bottom = -np.inf, np.inf, -np.inf, np.inf
+        free_sum, free_count = 0.0, 0
+        for v in range(len(p)):
+            if group[v] == number:
+                row = v - len(sums) if v >= len(sums) else v
+                g, error = p[v] - sums[row], errors[row] + 2.0**-51 * abs(p[v])
+                rises, falls = a[v] < high[v], a[v] > low[v]
+                rising, falling = g if rises else -np.inf, g if falls else np.inf
+                top, sure_top = max(top, rising), max(sure_top, rising + error)
+                bottom, sure_bottom = min(bottom, falling), min(sure_bottom, falling - error)
+                free_sum += g if rises & falls else 0.0
+                free_count += rises & falls
+                linear += p[v] * a[v]
+                quadratic += sums[row] * a[v]
+        last = Group(top, bottom, sure_top, sure_bottom, free_sum, free_count)
+        if number == 0:
+            first = last
+    return Summary(first, last, linear - quadratic / 2, quadratic)

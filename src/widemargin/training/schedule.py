@@ -1,0 +1,101 @@
+"""Which tasks go into batches and which to block SMO, and which run side by side.
+
+Only the last depends on the number of threads, and it cannot change a result.
+"""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from widemargin.kernels.gram import WORTH_KEEPING, whole_matrix
+from widemargin.kernels.points import Points
+from widemargin.kernels.row_store import can_store_rows
+from widemargin.kernels.supplied import FunctionPoints, StoredPoints
+from widemargin.runtime.arrays import Indices
+from widemargin.solvers.dual.problem import SMALL
+from widemargin.solvers.dual.stopping import Limits
+from widemargin.training.tasks import Tasks
+
+#: With more tasks, the finish to rounding error would take most of the fit's time.
+FEW_TASKS = 10
+#: The most rows of a batched task, if it has one variant. Past that, block SMO's float32, shrinking
+#: and threads win. Many variants share its rows of K, so then only memory sets the limit.
+_MOST_ROWS, _MANY_VARIANTS = 2048, 5
+#: A batch makes one row of K at a time, from features that must stay in the second-level cache.
+_MOST_FEATURE_BYTES = 2**20
+#: A task's work is about variants·rows·(rows + 300). A batch of this much takes a few milliseconds.
+_BATCH_WORK = 1.5e6
+
+
+class Group(NamedTuple):
+    """Tasks that are solved together: a batch, or a single task for block SMO."""
+
+    numbers: Indices
+    is_batch: bool
+    polishes: bool
+    work: float
+
+
+def stored_if_worthwhile(
+    points: Points, tasks: Tasks, n_variants: int, limits: Limits, threads: int
+) -> Points:
+    """The whole kernel matrix if it fits in the cache and saves work, or else `points`."""
+    n_rows, largest = len(tasks.targets.y), int(tasks.sizes.max())
+    if isinstance(points, StoredPoints) or 8 * n_rows**2 > limits.cache_bytes:
+        return points
+    is_reused = len(tasks) > 1 or n_variants >= _MANY_VARIANTS
+    is_costly = points.cost >= WORTH_KEEPING and points.gains_from_cache
+    enables_batches = largest <= _most_rows(n_variants, limits) and not _suits_batches(
+        points, largest
+    )
+    if isinstance(points, FunctionPoints) or enables_batches or (is_costly and is_reused):
+        with suppress(TimeoutError):
+            return whole_matrix(points, np.sort(tasks.by_class), n_rows, threads, limits.deadline)
+    return points
+
+
+def _most_rows(n_variants: int, limits: Limits) -> float:
+    in_cache = max(SMALL, (limits.cache_bytes / 8) ** 0.5)
+    return float(in_cache if n_variants >= _MANY_VARIANTS else min(in_cache, _MOST_ROWS))
+
+
+def _suits_batches(points: Points, n_rows: int) -> bool:
+    return can_store_rows(points) and n_rows * points.column_bytes <= _MOST_FEATURE_BYTES
+
+
+def groups_of(
+    tasks: Tasks,
+    n_variants: int,
+    width: int,
+    points: Points | None,
+    limits: Limits,
+    only_small: bool,
+) -> list[Group]:
+    """The largest come first. A row has `width` variables. Without `points`, nothing is batched."""
+    order = np.argsort(-tasks.sizes, kind="stable")
+    most_rows = SMALL / width if only_small else _most_rows(n_variants, limits) / width**0.5
+    groups, first = [], 0
+    while first < len(order):
+        size = int(tasks.sizes[order[first]])
+        work = n_variants * size * (size + 300.0)
+        is_batch = points is not None and size <= most_rows and _suits_batches(points, size)
+        polishes = limits.polish and len(order) <= FEW_TASKS and size * width <= SMALL
+        count = 1 + int(_BATCH_WORK / work) * (is_batch and (polishes or len(order) > FEW_TASKS))
+        numbers = order[first : first + count]
+        groups.append(Group(numbers, is_batch, polishes, work * len(numbers)))
+        first += count
+    return groups
+
+
+def side_by_side_from(groups: list[Group], threads: int) -> int:
+    """The groups before this one get every thread in turn, and the rest get one each.
+
+    Side by side is the more efficient, unless one task would then be left running alone.
+    """
+    remaining = sum(group.work for group in groups)
+    for position, group in enumerate(groups):
+        if group.is_batch or (threads > 1 and group.work * threads * 1.25 <= remaining):
+            return position
+        remaining -= group.work
+    return len(groups)
