@@ -134,7 +134,7 @@ def test_text_gives_the_model_of_tf_idf_and_a_linear_machine(widemargin):
 
 def test_a_date_gives_the_calendar(widemargin):
     days = pd.date_range("2024-01-01", periods=140)
-    frame = pd.DataFrame({"day": days.strftime("%d/%m/%Y"), "outcome": days.dayofweek == 2})
+    frame = pd.DataFrame({"day": days.strftime("%d/%m/%Y"), "outcome": days.day_of_week == 2})
     frame.to_csv("table.csv", index=False)
     assert "pass --date 'day'" in widemargin(TRAIN, fails=True).err
     facts = json.loads(widemargin(TRAIN, "--date", "day", "--C", 30, "--json").out)

@@ -61,9 +61,9 @@ def test_a_doubtful_date_is_refused(cells, day_first, message):
 def test_the_calendar_agrees_with_pandas():
     moments = pd.date_range("1965-01-01", "2040-01-01", freq="1009h")
     seconds = read_dates(table_of_frame(pd.DataFrame({"d": moments})), 0)[0]
-    assert list(CALENDAR["weekend"](seconds)) == list(moments.dayofweek >= 5)
-    turns = {"weekday": moments.dayofweek / 7, "hour": moments.hour / 24}
-    for cycle, turn in (turns | {"season": (moments.dayofyear - 1) / 365.25}).items():
+    assert list(CALENDAR["weekend"](seconds)) == list(moments.day_of_week >= 5)
+    turns = {"weekday": moments.day_of_week / 7, "hour": moments.hour / 24}
+    for cycle, turn in (turns | {"season": (moments.day_of_year - 1) / 365.25}).items():
         point = CALENDAR[f"{cycle}_cos"](seconds) + 1j * CALENDAR[f"{cycle}_sin"](seconds)
         slack = 0.03 if cycle == "season" else 1e-12  # Leap years shift a date by up to a day.
         np.testing.assert_allclose(point, np.exp(2j * np.pi * np.asarray(turn)), atol=slack)

@@ -115,6 +115,8 @@ def _text_column(table: Table, position: int) -> Column | _Unused:
     try:
         vectorizer = new_vectorizer().fit(documents(table, position))
     except ValueError:  # The vocabulary is empty.
+        if not any(documents(table, position)):
+            return _Unused("no values")
         return _Unused("no words of two letters or more", ("categorical",))
     terms = tuple(vectorizer.get_feature_names_out())
     return Column(table.names[position], terms=terms, idf=vectorizer.idf_)

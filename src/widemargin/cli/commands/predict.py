@@ -15,6 +15,7 @@ from widemargin.cli.options import (
     add_threshold,
     check_outputs,
     dialect_of,
+    whole_number,
 )
 
 
@@ -26,6 +27,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--output", "-o", type=Path, metavar="FILE", help="default: standard output")
     add("--probability", action="store_true", help="add each class's probability")
     add("--decision", action="store_true", help="add the decision values")
+    add(
+        "--reasons",
+        type=whole_number(1),
+        metavar="N",
+        help="add the N columns that count most, with their values and contributions",
+    )
     add_threshold(parser)
     add("--keep", **COLUMNS, help="copy a column, such as an identifier; may be repeated")
     add_file_options(parser)
@@ -64,12 +71,6 @@ def _outputs(model: Any, rows: Any, arguments: argparse.Namespace) -> Iterator[t
     from widemargin.estimators.evaluation import predictions
     from widemargin.estimators.wrappers import unwrap
 
-    def spelled(labels: Any) -> Any:
-        """Return classes as the training file spelled them."""
-        if not model._spellings:
-            return labels
-        return np.array([model._spellings.get(label, label) for label in labels.tolist()], object)
-
     estimator, X = model.estimator_, model.transform(rows)
     predicted = predictions(estimator, X, arguments.threshold)
     # A bare `OneClassSVM` from Python has no background rows, and keeps its own 1 and −1.
@@ -77,8 +78,8 @@ def _outputs(model: Any, rows: Any, arguments: argparse.Namespace) -> Iterator[t
         yield "anomaly", predicted < 0
         yield "score", -estimator.decision_function(X)
     else:
-        yield "prediction", spelled(predicted)
-    classes = list(spelled(getattr(estimator, "classes_", np.empty(0))))
+        yield "prediction", _spelled(model, predicted)
+    classes = list(_spelled(model, getattr(estimator, "classes_", np.empty(0))))
     if arguments.probability:
         names = [f"probability_{label}" for label in classes]
         yield from zip(names, estimator.predict_proba(X).T, strict=True)
@@ -90,3 +91,26 @@ def _outputs(model: Any, rows: Any, arguments: argparse.Namespace) -> Iterator[t
             names = [f"decision_{label}" for label in classes[len(classes) == 2 :]]
         values = estimator.decision_function(X).reshape(len(predicted), -1)
         yield from zip(names or ["decision"], values.T, strict=True)
+    if arguments.reasons:
+        yield from _reasons(model, rows, arguments.reasons, predicted)
+
+
+def _reasons(model: Any, rows: Any, count: int, predicted: Any) -> Iterator[tuple[str, Any]]:
+    from widemargin.explain.predictions.reasons import reasons
+    from widemargin.tables.table import cell_text
+
+    for name, column in reasons(model, rows, count, predicted).items():
+        if name == "runner_up":
+            column = _spelled(model, column)
+        elif name.startswith("value_"):
+            column = column.map(cell_text).where(column.notna(), "")
+        yield name, column
+
+
+def _spelled(model: Any, labels: Any) -> Any:
+    """Return classes as the training file spelled them."""
+    import numpy as np
+
+    if not model._spellings:
+        return labels
+    return np.array([model._spellings.get(label, label) for label in labels.tolist()], object)
