@@ -47,6 +47,13 @@ def test_the_fit_that_was_cut_short_is_the_farther_one():
     assert f"Predictions differ on {len(found.disagreements)} of" in repr(found)
 
 
+def test_of_two_stationary_fits_neither_is_called_nearer():
+    found = compared(SVC(kernel="sigmoid", gamma=2), SVC(kernel="sigmoid", gamma=2, tol=1e-8))
+    assert [c.status for c in found.certificates] == ["stationary"] * 2
+    assert found.nearer is None
+    assert "no gap can tell which is nearer" in repr(found)
+
+
 def test_on_shifted_data_ours_is_nearer_than_scikit_learns():
     found = compared(SVC(kernel="linear"), svm.SVC(kernel="linear"), X + 1e4)
     assert (found.same_problem, found.nearer) == (True, "a")

@@ -42,7 +42,8 @@ class Comparison:
     disagreements : array
         The rows with different predictions; for regression, by more than ten times `tol`.
     nearer : {"a", "b", None}
-        Which has the smaller duality gap, relative to its objective. None if neither has.
+        Which has the smaller duality gap, relative to its objective. None if neither has, or if
+        either is "stationary" and so has no gap.
     """
 
     parameters: dict[str, tuple[Any, Any]]
@@ -70,6 +71,8 @@ class Comparison:
             sentences.append(f"Decision values differ by up to {self.decision_difference:.3g}.")
         problem = "the same problem" if self.same_problem else "different problems"
         verdict = f"{self.nearer} is nearer" if self.nearer else "neither is nearer"
+        if any(certificate.status == "stationary" for certificate in self.certificates):
+            verdict = "with an indefinite kernel no gap can tell which is nearer"
         sentences.append(f"They solve {problem}, and {verdict} its optimum.")
         return "\n".join(sentences)
 
@@ -163,6 +166,8 @@ def _same(one: Any, other: Any) -> bool:
 
 
 def _nearer(a: Certificate, b: Certificate) -> str | None:
+    if "stationary" in (a.status, b.status):
+        return None
     gaps = [c.gap / max(abs(c.dual), 1e-300) for c in (a, b)]
     if math.isinf(min(gaps)):  # Neither meets its hard constraints exactly.
         gaps = [a.kkt_violation, b.kkt_violation]
