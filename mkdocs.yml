@@ -34,6 +34,7 @@ nav:
   - How-to guides:
       - Command line: command-line.md
       - Tuning: tuning.md
+      - Explain a prediction: contributions.md
       - Explain a fit: explain.md
       - Watch SMO, or check your own: solvers.md
       - Linear machines: linear.md

@@ -1,6 +1,6 @@
 """Draw the figures of the docs again: `python docs/figures.py [FOLDER]`.
 
-It needs the extra `dev`, and Chromium on PATH for the picture of the player.
+It needs the extra `dev`, and Chromium on PATH for the pictures of the report.
 """
 
 import shutil
@@ -12,7 +12,9 @@ import numpy as np
 from matplotlib import pyplot
 from PIL import Image
 from playwright.sync_api import sync_playwright
-from sklearn.datasets import make_blobs, make_moons
+from sklearn.datasets import load_breast_cancer, make_blobs, make_moons
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from widemargin import SVC, SVCCV, explain
 
@@ -31,16 +33,28 @@ def save(ax, path: Path) -> None:
     shrink(path)
 
 
-def photograph_player(run, X, y, step: int, path: Path) -> None:
+def photograph(subject, X, y, section: str, path: Path, step: int | None = None) -> None:
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
-        file = explain.report(run, X, y, Path(folder) / "report.html")
+        file = explain.report(subject, X, y, Path(folder) / "report.html")
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1160, "height": 900}, device_scale_factor=1.25)
         page.goto(file.as_uri())
-        page.locator("#position").fill(str(step))
-        page.locator("#position").blur()
-        page.locator("#player").screenshot(path=path)
+        if step is not None:
+            page.locator("#position").fill(str(step))
+            page.locator("#position").blur()
+        page.locator(section).screenshot(path=path)
         browser.close()
+
+
+def explain_predictions(folder: Path) -> None:
+    X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    y = y.map({0: "malignant", 1: "benign"})
+    model = make_pipeline(StandardScaler(), SVC()).fit(X, y)
+    why = explain.contributions(model, X, background=X.sample(50, random_state=0))
+    save(explain.plot_contributions(why, row=3), folder / "waterfall.png")
+    save(explain.plot_contributions(why), folder / "importance.png")
+    photograph(model, X, y, "#quality", folder / "report.png")
+    shrink(folder / "report.png")
 
 
 def main(folder: Path) -> None:
@@ -57,11 +71,12 @@ def main(folder: Path) -> None:
     save(explain.plot_step(step), folder / "step.png")
     # A long step between two rows that lie well apart shows every panel at its best.
     inner = [s for s in run.steps[12:40] if s.low < s.unclipped < s.high and s.eta > 1]
-    photograph_player(run, X, y, max(inner, key=lambda s: s.gain).number, folder / "player.png")
+    photograph(run, X, y, ".deck", folder / "player.png", max(inner, key=lambda s: s.gain).number)
 
     X, y = make_moons(400, noise=0.3, random_state=0)
     search = SVCCV(Cs=np.logspace(-2, 4, 7), gammas=np.logspace(-3, 3, 7)).fit(X, y)
     save(explain.plot_scores(search), folder / "scores.png")
+    explain_predictions(folder)
 
 
 if __name__ == "__main__":

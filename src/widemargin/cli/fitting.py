@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.cli.failures import shown_warnings
 from widemargin.cli.options import DEFAULT_KERNEL, check_outputs, dialect_of
-from widemargin.cli.reporting import advice_on, write_report
+from widemargin.cli.reporting import advice_on, examine_file, write_report
 from widemargin.cli.summary import Summary
 from widemargin.estimators.table_model import TableModel
 from widemargin.exchange.storage import save
+from widemargin.explain.diagnosis.scores import Score
 from widemargin.kernels.kinds import KINDS
 from widemargin.runtime.arrays import Array, Floats
 from widemargin.tables.columns import Roles
@@ -188,15 +188,14 @@ def save_model(job: Job, model: TableModel) -> None:
 
 
 def finish(job: Job, model: TableModel, score: Any) -> None:
-    """Print the findings, write the report, and end the summary. `score` is a `Score` or None."""
+    """Print the findings, write the report, and end the summary. `score` may be None."""
     arguments, summary = job.arguments, job.summary
-    findings = [*(score.findings if score else []), *advice_on(model, job.X, job.y)]
+    fitted = examine_file(model, job.X, job.y)
+    findings = [*(score.findings if score else []), *advice_on(fitted)]
     summary.findings(findings)
     if arguments.report:
-        scored = {"evaluation": score.evaluation, "method": score.method} if score else {}
-        places = arguments.file, arguments.report
-        notes = list(shown_warnings)
-        write_report(model, job.X, job.y, *places, findings=findings, warnings=notes, **scored)
+        scored = score and Score(score.evaluation, score.method)
+        write_report(model, job.X, fitted, arguments.file, arguments.report, findings, scored)
         summary.add("Report", [str(arguments.report)], report=str(arguments.report))
     saved = arguments.output and str(arguments.output)
     summary.add("Saved", [saved or "nothing: pass --output model.wm"], output=saved)

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.estimators.evaluation import Evaluation
+from widemargin.estimators.evaluation import Evaluation, metric_text, share_text
 from widemargin.explain.diagnosis.findings import Finding
 from widemargin.kernels.kinds import kind_of
 from widemargin.runtime.arrays import Array
+from widemargin.solvers.certificate import is_solved
 from widemargin.tables.encoder import Encoded
 from widemargin.tables.table import listed
 
@@ -97,7 +98,7 @@ class Summary:
     def score(self, evaluation: Evaluation, method: str, folds: int, **others: float) -> None:
         """Print a held-out score. `others` go into the JSON, and may replace its metrics."""
         metrics, facts = evaluation.metrics, _metric_facts(evaluation)
-        shown = {name: f"{m.label} {_number(name, m.value)}" for name, m in metrics.items()}
+        shown = {name: f"{m.label} {metric_text(name, m.value)}" for name, m in metrics.items()}
         if evaluation.classes:
             facts["largest_class_share"] = share = metrics["accuracy"].trivial
             guess = f"always guessing the largest class gives {share:.2%}"
@@ -116,7 +117,7 @@ class Summary:
         line += "" if threshold is None else f", at the threshold {threshold:g}"
         self.add("Data", [line], rows=count, target=target, threshold=threshold)
         rows = [
-            [metric.label, _number(name, metric.value), _number(name, metric.trivial)]
+            [metric.label, metric_text(name, metric.value), metric_text(name, metric.trivial)]
             for name, metric in evaluation.metrics.items()
         ]
         self._table("Score", [["", "model", "guessing"], *rows], score=_metric_facts(evaluation))
@@ -126,7 +127,7 @@ class Summary:
         rows = [
             [
                 name,
-                *(_share(facts[key]) for key in ("precision", "recall", "share")),
+                *(share_text(facts[key]) for key in ("precision", "recall", "share")),
                 f"{facts['rows']:,}",
             ]
             for name, facts in zip(names, evaluation.per_class.values(), strict=True)
@@ -165,7 +166,7 @@ class Summary:
             }
             for parameters, mean, deviation, status in zip(*map(results.get, columns), strict=True)
         ]
-        cut_short = sum(cell["status"] not in ("optimal", "stationary") for cell in cells)
+        cut_short = sum(not is_solved(status) for status in results["status"])
         line = f"{len(cells):,} cell{'s' * (len(cells) > 1)}, {search.cv} folds"
         self.add("Search", [line + f"; {cut_short} cut short" * (cut_short > 0)], cells=cells)
         cell, layout = cells[best], ".2%" if scoring.endswith("accuracy") else ".4g"
@@ -199,16 +200,6 @@ def _metric_facts(evaluation: Evaluation) -> dict[str, Any]:
     return {**values, "trivial": {name: m.trivial for name, m in evaluation.metrics.items()}}
 
 
-def _number(metric: str, value: float) -> str:
-    if metric.endswith("accuracy"):
-        return _share(value)
-    return f"{value:.4g}" if metric.endswith("error") else f"{value:.4f}"
-
-
-def _share(value: float) -> str:
-    return "-" if np.isnan(value) else f"{value:.2%}"
-
-
 def guessing_findings(evaluation: Evaluation) -> list[Finding]:
     """Return the finding that a model is no better than guessing, and that of unknown labels."""
     findings = []
@@ -224,8 +215,8 @@ def guessing_findings(evaluation: Evaluation) -> list[Finding]:
         chance = f", a lead that chance explains in {len(evaluation.rows):,} rows"
         message = (
             f"The model is no better than guessing: its {metric.label} is "
-            f"{_number(name, metric.value)}, and guessing gives {_number(name, metric.trivial)}"
-            f"{chance * (metric.value > metric.trivial)}."
+            f"{metric_text(name, metric.value)}, and guessing gives "
+            f"{metric_text(name, metric.trivial)}{chance * (metric.value > metric.trivial)}."
         )
         findings.append(Finding("no_better_than_guessing", message, remedy))
     if evaluation.classes and (unknown := evaluation.labels[len(evaluation.classes) :]):

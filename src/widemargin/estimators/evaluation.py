@@ -27,6 +27,16 @@ class Metric(NamedTuple):
     trivial: float
 
 
+def metric_text(name: str, value: float) -> str:
+    if name.endswith("accuracy"):
+        return share_text(value)
+    return f"{value:.4g}" if name.endswith("error") else f"{value:.4f}"
+
+
+def share_text(value: float) -> str:
+    return "-" if np.isnan(value) else f"{value:.2%}"
+
+
 @dataclass(frozen=True, eq=False)
 class Evaluation:
     truth: Array
@@ -47,7 +57,8 @@ class Evaluation:
         return list(dict.fromkeys([*self.classes, *pd.unique(self.truth).tolist()]))
 
     @cached_property
-    def _codes(self) -> tuple[Indices, Indices]:
+    def codes(self) -> tuple[Indices, Indices]:
+        """The true and the predicted labels, as positions in `labels`."""
         labels = pd.Index(self.labels, object)
         truth, predicted = (pd.Index(part, object) for part in (self.truth, self.predicted))
         return labels.get_indexer(truth), labels.get_indexer(predicted)
@@ -55,15 +66,13 @@ class Evaluation:
     @cached_property
     def confusion(self) -> Array:
         """How many rows of each of `labels`, in a row, were predicted as each, in a column."""
-        return np.asarray(metrics.confusion_matrix(*self._codes, labels=range(len(self.labels))))
+        return np.asarray(metrics.confusion_matrix(*self.codes, labels=range(len(self.labels))))
 
     @cached_property
     def per_class(self) -> dict[Any, dict[str, float]]:
         """Each label's precision, recall, rows, and share, which is the precision of guessing."""
         options = {"labels": range(len(self.labels)), "zero_division": np.nan}
-        precision, recall, _, rows = metrics.precision_recall_fscore_support(
-            *self._codes, **options
-        )
+        precision, recall, _, rows = metrics.precision_recall_fscore_support(*self.codes, **options)
         return {
             label: {"precision": p, "recall": r, "rows": int(n), "share": n / len(self.truth)}
             for label, p, r, n in zip(
@@ -93,7 +102,7 @@ class Evaluation:
         return found
 
     def _class_metrics(self) -> dict[str, Metric]:
-        (truth, predicted), count = self._codes, len(self.classes)
+        (truth, predicted), count = self.codes, len(self.classes)
         shares = np.bincount(truth, minlength=count) / len(truth)
         balanced = metrics.balanced_accuracy_score(truth, predicted)
         found = {
@@ -125,7 +134,7 @@ class Evaluation:
     def beats_guessing(self) -> bool:
         """Whether the first of `metrics` beats the trivial guess by more than chance would."""
         if self.classes:
-            truth, predicted = self._codes
+            truth, predicted = self.codes
             counts = np.bincount(truth)
             if self.is_balanced:  # Any guess finds, on average, one class in so many.
                 gains = ((truth == predicted) - 1 / np.count_nonzero(counts)) / counts[truth]

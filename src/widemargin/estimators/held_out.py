@@ -52,11 +52,16 @@ def _folds_in_time(labels: Indices, count: int, classifies: bool, times: Array) 
 
 
 def cross_evaluate(
-    model: Any, X: Any, y: Any, folds: list[Fold], on_fit: Callable[[Any], object] = lambda _: None
+    model: Any,
+    X: Any,
+    y: Any,
+    folds: list[Fold],
+    on_fit: Callable[[Any], object] = lambda _: None,
+    **params: Any,
 ) -> Evaluation:
     """Return one evaluation of all the held-out rows, each predicted by a copy of `model`.
 
-    `on_fit` is called with each fitted copy.
+    `on_fit` is called with each fitted copy. `params` go to `fit`.
     """
     parts: list[Evaluation] = []
 
@@ -68,7 +73,7 @@ def cross_evaluate(
     # What a table's columns call for has been said of the whole table.
     with warnings.catch_warnings(action="ignore", category=TableWarning):
         selection.cross_validate(
-            model, X, y, cv=folds, scoring=scorer, n_jobs=1, error_score="raise"
+            model, X, y, cv=folds, scoring=scorer, n_jobs=1, error_score="raise", params=params
         )
     classes = sorted({label for part in parts for label in part.classes})
 

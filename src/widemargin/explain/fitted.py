@@ -13,7 +13,7 @@ from widemargin.estimators import inputs
 from widemargin.estimators.kernel.base import KernelEstimator
 from widemargin.estimators.kernel.inputs import query_rows
 from widemargin.estimators.table_model import TableModel
-from widemargin.estimators.wrappers import unwrap
+from widemargin.estimators.wrappers import Unwrapped, unwrap
 from widemargin.exchange.certify import certify
 from widemargin.exchange.recompute import _model, _targets
 from widemargin.exchange.scikit_learn.internals import ORIGINALS, read_kernel_model
@@ -24,6 +24,7 @@ from widemargin.models.prediction import Predictor
 from widemargin.runtime.arrays import Array, Floats, Indices
 from widemargin.runtime.threads import thread_count
 from widemargin.solvers.certificate import Certificate
+from widemargin.tables.targets import as_classes
 from widemargin.training.tasks import Targets
 
 
@@ -131,9 +132,26 @@ def examine(
     weights = inputs.checked_weights(sample_weight, row_count(rows))
     names = _column_names(unwrapped.steps, X, given, feature_names)
     read_targets = _linear_classes if not own and is_classifier(estimator) else _targets
+    y = estimators_labels(unwrapped, y)
     targets = read_targets(estimator, y, weights)
     core = own and replace(_model(estimator, rows, targets), kernel=own.kernel)
     return Fitted(estimator, given, rows, y, targets, core, names)
+
+
+def estimators_labels(model: Unwrapped, y: Any) -> Any:
+    """Return y as the estimator knows it. Inside a table model, the class 1.5 may be "1.5"."""
+    is_in_table = any(isinstance(wrapper, TableModel) for wrapper in model.wrappers)
+    if is_in_table and is_classifier(model.estimator) and y is not None:
+        return as_classes(y, model.estimator.classes_.tolist())
+    return y
+
+
+def target_name(model: Any, y: Any) -> str | None:
+    names = [
+        getattr(y, "name", None),
+        *(getattr(m, "target_", None) for m in unwrap(model).wrappers),
+    ]
+    return next((name for name in names if isinstance(name, str)), None)
 
 
 def _linear_classes(estimator: Any, y: Any, weights: Floats) -> Targets:
@@ -149,7 +167,9 @@ def _linear_classes(estimator: Any, y: Any, weights: Floats) -> Targets:
 def _column_names(steps: Any, X: Any, given: Any, names: Sequence[Any] | None) -> list[str] | None:
     """The names of the columns that the estimator sees, if the preprocessing can tell them."""
     if steps and isinstance(steps[0], TableModel):
-        return _column_names(steps[1:], given, given, steps[0].encoder.feature_names)
+        if (own := steps[0].encoder_.feature_names) is None:
+            return _column_names(steps[1:], X, given, names)
+        return _column_names(steps[1:], np.empty((0, len(own))), given, own)
     found: Any = getattr(X, "columns", None) if names is None else names
     if found is None:
         return None

@@ -138,3 +138,11 @@ def test_imbalance_is_reported_until_its_remedy_is_taken():
     assert "'common' outweighs class 'rare' by 10 to 1" in message
     assert f"{np.mean(model.predict(X[rows])[labels == 'rare'] == 'rare'):.0%}" in message
     assert findings(SVC(class_weight="balanced"), X[rows], labels) == {}
+
+
+def test_columns_of_very_wide_sparse_rows_keep_their_numbers():
+    values = np.column_stack([np.arange(12.0) + 1, np.full(12, 7.0)]).ravel()
+    X = sparse.csr_array((values, np.tile([5, 2**20], 12), np.arange(0, 25, 2)), (12, 2**20 + 1))
+    y = np.arange(12) > 5
+    (finding,) = explain.diagnose(SVC(gamma=0.1).fit(X, y), X, y)
+    assert finding.message.startswith(f"Column {2**20} has the same value")

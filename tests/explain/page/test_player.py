@@ -1,45 +1,18 @@
 """The report in headless Chromium, with the network switched off."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.colors import to_hex
 from numpy.testing import assert_allclose
-from playwright.sync_api import expect, sync_playwright
-from support.oracle import model_gram, multipliers
-from support.outside import program
+from playwright.sync_api import expect
+from support.oracle import multipliers
 from support.samples import blobs
 
 from widemargin import SVC, SVR, explain
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = program("chromium")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        yield browser
-        browser.close()
-
-
-@pytest.fixture
-def show(browser, tmp_path, monkeypatch):
-    """Opens a report. The page may log no error, and ask for no file but itself."""
-    page, errors, requests = browser.new_page(offline=True), [], []
-    page.on("pageerror", lambda error: errors.append(error))
-    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
-    page.on("request", lambda request: requests.append(request.url))
-    path = tmp_path / "report.html"
-
-    def opened(*arguments, plots=False, **options):
-        if not plots:  # They take most of the time.
-            monkeypatch.setattr("widemargin.explain.page.report._pictures", lambda *_: [])
-        page.goto(explain.report(*arguments, path, **options).as_uri())
-        return page
-
-    yield opened
-    page.close()
-    assert errors == []
-    assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
+from widemargin.kernels.kinds import BUILT_IN
 
 
 def working(page):
@@ -97,9 +70,9 @@ def test_play_advances_until_paused_and_stops_at_the_end(show, moons):
     expect(page.locator("#play")).to_have_text("Play")
 
 
-@pytest.mark.parametrize("kernel", ["linear", "poly", "rbf", "sigmoid"])
+@pytest.mark.parametrize("kernel", BUILT_IN)
 def test_the_moving_boundary_is_the_solvers_function_at_each_step(show, moons, kernel):
-    X, y = moons[0] + 1, moons[1]
+    X, y = moons[0] + 3, moons[1]
     run = explain.trace(SVC(kernel=kernel, gamma=0.3, coef0=0.2, solver="second-order"), X, y)
     page = show(run, X, y)
     for position in 9, 3, 6:
@@ -108,7 +81,7 @@ def test_the_moving_boundary_is_the_solvers_function_at_each_step(show, moons, k
             a[[step.i, step.j]] = step.y_i * step.alpha_i, step.y_j * step.alpha_j
         page.locator("#position").fill(str(position))
         places, f = shaded_function(page)
-        assert_allclose(f, model_gram(run.model, places, X) @ a + step.b, atol=1e-9)
+        assert_allclose(f, run.model._fitted.kernel.values(places, X) @ a + step.b, atol=1e-9)
     page.click("#last")
     places, f = shaded_function(page)
     assert_allclose(f, run.model.decision_function(places), atol=1e-6)
@@ -164,13 +137,70 @@ def test_labels_names_and_titles_stay_text(show):
     rows, numbers = blobs(45, d=2, k=3)
     X, y = pd.DataFrame(rows * [1, 1e3], columns=markup[:2]), np.array(markup[2:5])[numbers]
     run = explain.trace(SVC(solver="platt", class_weight={markup[2]: 9}), X, y)
-    page = show(run, X, y, title=markup[5], plots=True)
+    page = show(run, X, y, title=markup[5])
     assert page.locator("b").count() == 0
     assert page.title() == page.locator("h1").text_content() == markup[5]
     assert page.locator("option").first.text_content() == f"{markup[2]} against {markup[3]}"
-    assert page.locator("td").first.text_content() == f"{markup[2]} against {markup[3]}"
+    assert page.locator("#pairs td").first.text_content() == f"{markup[2]} against {markup[3]}"
     for finding in explain.diagnose(run.model, X, y):
         assert finding.message in page.locator("#findings").text_content()
     assert "<b class=" in page.locator("#findings").text_content()
     assert page.evaluate("trace.names") == markup[:2]
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3
+    assert markup[1] in page.locator(".ranking").text_content()
+    assert markup[1] in page.locator("#worst").text_content()
+
+
+def test_going_back_to_the_page_leaves_the_menu_and_the_player_agreeing(show):
+    X, y = blobs(45, d=2, k=3)
+    page = show(explain.trace(SVC(solver="platt"), X, y), X, y)
+    page.select_option("#run", label="1 against 2")
+    page.locator("#position").fill("5")
+    page.goto("about:blank")
+    page.go_back()
+    assert page.input_value("#run") == page.evaluate("player.run.title")
+    assert int(page.input_value("#position")) == page.evaluate("player.position")
+
+
+def test_many_classes_keep_their_rows_and_colours_and_say_what_is_left_out(show, figures):
+    X, y = blobs(48, d=2, k=6)
+    page = show(explain.trace(SVC(solver="second-order"), X, y), X, y)
+    expect(page.locator("#player")).to_contain_text("10 of the 15 pairs")
+    expect(page.locator("#certificate")).to_contain_text("sums over 15 binary problems")
+    page.select_option("#run", label="2 against 3")
+    bars = page.evaluate("""() => {
+        const bars = [], lines = Chart.prototype.lines;
+        Chart.prototype.lines = (paths, hex) => bars.push(...paths.map((p) => [...p[1], hex]));
+        drawMultipliers(player.run, player.alpha, {});
+        Chart.prototype.lines = lines;
+        return bars.filter((bar) => bar[1] > 0);
+    }""")
+    named = map(int, re.match(r"Step 1: i = (\d+), j = (\d+)", working(page)).groups())
+    (boundary,) = (ax for ax in figures if ax.get_xlabel() == "x₁")
+    colours = {dots.get_label(): dots.get_facecolor() for dots in boundary.collections}
+    wanted = {(row, to_hex(colours[str(y[row])][0])) for row in named}
+    assert {(row, colour) for row, _, colour in bars} == wanted
+
+
+def test_on_a_phone_numbers_stay_whole_and_the_working_is_beside_the_controls(show):
+    X, y = blobs(45, d=2, k=3)
+    names = np.array(["Iris-setosa", "Iris-versicolor", "Iris-virginica"])[y]
+    page = show(explain.trace(SVC(solver="platt"), X, names), X, names)
+    page.clock.install(time=0)
+    page.clock.pause_at(3600)
+    page.click("#play")
+    page.set_viewport_size({"width": 390, "height": 844})
+    page.evaluate("dispatchEvent(new Event('resize'))")
+    page.clock.run_for(2000)
+    assert page.evaluate("player.position") > 1
+    expect(page.locator("#play")).to_have_text("Pause")
+
+    page.click("#certificate summary")
+    lines = page.locator("#pairs td:not(.text)").evaluate_all("""cells => cells.map((td) => {
+        const range = new Range();
+        range.selectNodeContents(td);
+        return range.getClientRects().length;
+    })""")
+    assert lines == [1] * 9
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    button, text = (page.locator(name).bounding_box() for name in ("#forward", "#working"))
+    assert 0 < text["y"] + text["height"] - button["y"] < 700

@@ -50,6 +50,13 @@ def test_the_boundary_of_other_machines(moons, model):
     assert_allclose(model.decision_function(contours(ax)[0]), 0, atol=0.01)
 
 
+def test_the_plot_of_chi2_may_reach_below_zero(moons):
+    X, y = moons[0] - moons[0].min(axis=0), moons[1]
+    model = SVC(kernel="chi2").fit(X, y)
+    places = contours(explain.plot_boundary(model, X, y))[0]
+    assert_allclose(model.decision_function(places[(places > 0.2).all(axis=1)]), 0, atol=0.01)
+
+
 def test_several_classes_after_a_pipelines_projection():
     X, y = blobs(90, d=4, k=3, sep=2)
     model = make_pipeline(PCA(2), SVC()).fit(X, y)

@@ -160,6 +160,12 @@ def test_bad_rows_are_refused(rows, background, message):
         explain.contributions(SVC(kernel="poly").fit(X, y), rows, background)
 
 
+def test_chi2_refuses_negative_rows():
+    for rows in (-X, X), (X, -X):
+        with pytest.raises(ValueError, match="at least 0"):
+            explain.contributions(SVC(kernel="chi2").fit(X, y), *rows)
+
+
 @pytest.mark.parametrize("estimator", [SVC(), SVR(), wm.OneClassSVM()])
 def test_reasons_are_the_largest_contributions(estimator, table):
     frame = table[0].drop(columns=["joined", "note"])

@@ -30,7 +30,6 @@ def run(arguments: argparse.Namespace) -> None:
     from sklearn.base import is_outlier_detector
 
     from widemargin import load
-    from widemargin.cli.failures import shown_warnings
     from widemargin.cli.summary import Summary, guessing_findings
     from widemargin.estimators.evaluation import evaluate
     from widemargin.estimators.wrappers import as_table_model
@@ -51,6 +50,6 @@ def run(arguments: argparse.Namespace) -> None:
         from widemargin.cli.reporting import write_evaluation
 
         places = arguments.file, arguments.report
-        write_evaluation(model, X, evaluation, *places, warnings=list(shown_warnings))
+        write_evaluation(model, X, evaluation, *places, target, arguments.threshold)
         summary.add("Report", [str(arguments.report)], report=str(arguments.report))
     summary.finish()

@@ -1,10 +1,14 @@
-"""Write an HTML report on a model: its certificate, findings and plots."""
+"""Write an HTML report on a model: its score, columns, mistakes and certificate."""
 
 import argparse
+import warnings
 from pathlib import Path
 from typing import Any
 
 from widemargin.cli.options import add_file_options, check_outputs, dialect_of
+
+#: The longest that `--trace` spends on its refit.
+REFIT_SECONDS = 10.0
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,9 +26,10 @@ def run(arguments: argparse.Namespace) -> None:
     from sklearn.base import is_classifier, is_regressor
 
     from widemargin import load
-    from widemargin.cli.reporting import advice_on, write_report
-    from widemargin.cli.summary import Summary, show
+    from widemargin.cli.reporting import advice_on, examine_file, write_report
+    from widemargin.cli.summary import Summary, guessing_findings, show
     from widemargin.estimators.wrappers import as_table_model
+    from widemargin.explain.diagnosis.scores import score_of
     from widemargin.tables.reading.examples import reread
 
     check_outputs([arguments.model, arguments.file], [arguments.output])
@@ -35,31 +40,36 @@ def run(arguments: argparse.Namespace) -> None:
     reading = arguments.file, dialect_of(arguments), model.encoder_, target, classes
     X, y = reread(*reading, has_targets=has_targets)
     try:
-        findings = advice_on(model, X, y)
+        fitted = examine_file(model, X, y)
+        findings = advice_on(fitted)
     except ValueError as error:
         raise ValueError(
             f"{arguments.file} must hold the rows that {arguments.model} was trained on, in the "
             f"same order. {error}"
         ) from error
-    trace = _traced(estimator, model.transform(X), y) if arguments.trace else None
-    write_report(model, X, y, arguments.file, arguments.output, findings=findings, trace=trace)
-    show("Certificate", [str(model.certificate_)])
-    Summary(as_json=False).findings(findings)
+    trace = _traced(fitted) if arguments.trace else None
+    summary, score = Summary(as_json=False), score_of(model, X, fitted)
+    show("Certificate", [str(fitted.certificate)])
+    if score:
+        summary.score(score.evaluation, score.method, folds=0)
+        findings = [*guessing_findings(score.evaluation), *findings]
+    summary.findings(findings)
+    write_report(model, X, fitted, arguments.file, arguments.output, findings, score, trace)
     show("Report", [str(arguments.output)])
 
 
-def _traced(estimator: Any, X: Any, y: Any) -> Any:
+def _traced(fitted: Any) -> Any:
     """The trace of a refit: by a textbook solver if one applies, and otherwise by the fast one."""
-    from sklearn.base import clone
-
     from widemargin import SVC, explain
-    from widemargin.estimators.wrappers import unwrap
+    from widemargin.explain.diagnosis.scores import plain_copy
     from widemargin.solvers.textbook.solve import MOST_ROWS
 
-    machine = clone(unwrap(estimator).estimator)
-    if not hasattr(machine, "kernel"):
-        raise ValueError(f"--trace is for kernel machines, not for a {type(machine).__name__}.")
-    machine.set_params(checkpoint=None)  # A model file must not name a file to write.
-    if isinstance(machine, SVC) and machine.solver == "auto" and len(y) <= MOST_ROWS:
-        machine.set_params(solver="second-order")
-    return explain.trace(machine, X, y)
+    if fitted.model is None:
+        kind = type(fitted.estimator).__name__
+        raise ValueError(f"--trace is for kernel machines, not for a {kind}.")
+    machine = plain_copy(fitted.estimator).set_params(max_time=REFIT_SECONDS)
+    if isinstance(machine, SVC) and len(fitted.kept) <= MOST_ROWS:
+        own = fitted.estimator.solver
+        machine.set_params(solver="second-order" if own == "auto" else own)
+    with warnings.catch_warnings(action="ignore"):  # How the refit ends is no news of the model.
+        return explain.trace(machine, fitted.given, fitted.y)

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from widemargin.explain.diagnosis.findings import Finding, listed
 from widemargin.explain.fitted import Fitted, some
-from widemargin.kernels.rows import random_projection, summarise
+from widemargin.kernels.rows import random_projection, summarise, used_columns
 
 #: The least ratio of two columns' ranges, and of two classes' weights, that is reported.
 _UNSCALED, _IMBALANCED = 100.0, 5.0
@@ -19,7 +19,11 @@ NAMED = 5
 def columns(fitted: Fitted) -> Iterator[Finding]:
     if not fitted.has_features:
         return
-    summary = summarise(fitted.X, fitted.kept)
+    summary = summarise(fitted.X, fitted.kept, used := used_columns(fitted.X))
+
+    def name(place: int) -> str:
+        return fitted.column(place if used is None else int(used[place]))
+
     ranges = summary.high - summary.low
     varying = np.flatnonzero(ranges)
     if len(varying) > 1:
@@ -31,8 +35,8 @@ def columns(fitted: Fitted) -> Iterator[Finding]:
             scaler = "MaxAbsScaler" if sparse.issparse(fitted.X) else "StandardScaler"
             yield Finding(
                 "unscaled_columns",
-                f"The columns are on very different scales: column {fitted.column(widest)} spans "
-                f"{ranges[widest]:.4g} and column {fitted.column(narrow)} only "
+                f"The columns are on very different scales: column {name(widest)} spans "
+                f"{ranges[widest]:.4g} and column {name(narrow)} only "
                 f"{ranges[narrow]:.4g}. The wide ones drown the others, and slow the solver.",
                 f"Scale the columns, for example with {scaler} in a Pipeline.",
             )
@@ -40,7 +44,7 @@ def columns(fitted: Fitted) -> Iterator[Finding]:
     is_expected = (summary.high == 0) & sparse.issparse(fitted.X)
     constant = np.flatnonzero((ranges == 0) & ~is_expected)
     if len(constant):
-        names = listed([fitted.column(c) for c in constant[:NAMED]], len(constant))
+        names = listed([name(c) for c in constant[:NAMED]], len(constant))
         subject = f"Column {names} has" if len(constant) == 1 else f"Columns {names} have"
         yield Finding(
             "constant_columns",

@@ -13,6 +13,7 @@ from widemargin.explain.fitted import Fitted, examine, some
 from widemargin.explain.predictions.samples import row_tables
 from widemargin.kernels.kinds import Function
 from widemargin.runtime.arrays import Floats
+from widemargin.solvers.certificate import is_solved
 from widemargin.training.advice import cause_of_stall
 
 
@@ -54,19 +55,19 @@ def findings_of(fitted: Fitted) -> Findings:
     # Where a limit cut the fit short, a flat function says nothing of the data or the parameters.
     is_early = fitted.certificate.status in ("iteration_limit", "time_limit")
     shape = _narrow(fitted) or (None if is_early else _flat(fitted, K)) or _huge_alphas(fitted, K)
-    found = [*_convergence(fitted), *data_checks.columns(fitted), *data_checks.duplicates(fitted)]
+    found = [*convergence(fitted), *data_checks.columns(fitted), *data_checks.duplicates(fitted)]
     found += [*_indefinite(fitted, K), *filter(None, [shape]), *data_checks.imbalance(fitted)]
     return Findings(found)
 
 
-def _convergence(fitted: Fitted) -> Iterator[Finding]:
+def convergence(fitted: Fitted) -> Iterator[Finding]:
     estimator, certificate = fitted.estimator, fitted.certificate
     status, violation, tol = certificate.status, certificate.kkt_violation, estimator.tol
     is_foreign = getattr(estimator, "certificate_", None) is None
     # scikit-learn's kernel machines stop by float32 values, so they often miss `tol` by a hair.
     # Its linear ones take `tol` relative to where they started.
     is_near = violation < 2 * tol or (not fitted.model and certificate.gap < tol * certificate.dual)
-    if status in ("optimal", "stationary") or (is_foreign and status == "stalled" and is_near):
+    if is_solved(status) or (is_foreign and status == "stalled" and is_near):
         return
     if status != "stalled":
         limit = "max_iter" if status == "iteration_limit" else "max_time"
@@ -83,10 +84,11 @@ def _convergence(fitted: Fitted) -> Iterator[Finding]:
             remedy = "Pair steps crawl on this problem. Use solver='auto', or scale the columns."
         elif fitted.model is not None:
             remedy = cause_of_stall(fitted.model, tol, fitted.names)
+    gap = f", and the duality gap is {certificate.gap:.3g}" * bool(np.isfinite(certificate.gap))
     yield Finding(
         "not_converged",
         f"The fit has not converged: {cause}. The KKT violation is {violation:.3g}, above "
-        f"tol={tol:g}, and the duality gap is {certificate.gap:.3g}.",
+        f"tol={tol:g}{gap}.",
         remedy,
     )
     if fitted.model is not None and len(fitted.model.support):
@@ -112,7 +114,7 @@ def _indefinite(fitted: Fitted, K: Floats) -> Iterator[Finding]:
             "indefinite_kernel",
             f"The kernel is not positive semi-definite: on {len(K)} rows its eigenvalues run from "
             f"{eigenvalues[0]:.3g} to {eigenvalues[-1]:.3g}. The problem may have several local "
-            "optima, and a small duality gap proves nothing.",
+            "optima, and no duality gap can tell whether this is the best.",
             "Prefer the RBF kernel, or a polynomial with coef0 ≥ 0. For a kernel matrix of your "
             "own, set its negative eigenvalues to zero.",
         )

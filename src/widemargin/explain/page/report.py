@@ -1,28 +1,38 @@
 """The report: one HTML file that needs nothing else."""
 
-import base64
-import io
-from collections.abc import Callable, Iterator, Sequence
-from importlib.util import find_spec
+from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from sklearn.base import is_outlier_detector, is_regressor
 
-from widemargin.explain.diagnosis.diagnose import findings_of
-from widemargin.explain.fitted import Fitted, examine
+from widemargin.estimators.kernel.classifiers import SVC
+from widemargin.estimators.wrappers import unwrap
+from widemargin.explain.diagnosis.diagnose import convergence, findings_of
+from widemargin.explain.diagnosis.scores import Score, score_of
+from widemargin.explain.fitted import Fitted, examine, kernel_model_of, outputs_of, target_name
+from widemargin.explain.page.drivers import Drivers
 from widemargin.explain.page.player import player_data
-from widemargin.explain.plots.boundary import draw_boundary, drawable
-from widemargin.explain.plots.canvas import NEEDS_MATPLOTLIB, legend_below
-from widemargin.explain.plots.charts import plot_progress, plot_scores, search_in
-from widemargin.explain.plots.colours import BLUE, GREY, INK, RED
-from widemargin.explain.predictions.samples import row_tables
-from widemargin.explain.solver.tracing import Trace
+from widemargin.explain.page.quality import quality
+from widemargin.explain.page.rows import new_rows, training_rows
+from widemargin.explain.page.subject import Subject, can_plot, picture
+from widemargin.explain.plots.boundary import View, draw_boundary, view_of
+from widemargin.explain.plots.canvas import NEEDS_MATPLOTLIB
+from widemargin.explain.plots.charts import plot_progress
+from widemargin.explain.plots.colours import class_colour
+from widemargin.explain.plots.evaluation import draw_margins
+from widemargin.explain.predictions.explainer import why_unexplainable
+from widemargin.explain.solver.tracing import MOST_PLAYED, Trace
 from widemargin.formats.files import atomic_output
-from widemargin.kernels.kernel import row_count
-from widemargin.models.model import class_pairs
+from widemargin.runtime.arrays import Indices
+from widemargin.solvers.textbook.solve import MOST_ROWS
+
+#: The most rows that are shown with their reasons, and that are listed.
+_EXPLAINED, _LISTED = 10, 2000
 
 
 def report(
@@ -35,14 +45,16 @@ def report(
     feature_names: Sequence[Any] | None = None,
     title: str | None = None,
 ) -> Path:
-    """Write the certificate, the findings and the plots to one HTML file that works offline.
+    """Write one HTML file, which works offline, on how good a model is and why.
 
-    A trace adds a player that steps back and forth through SMO, and a search adds its heat map.
-    Without matplotlib the static plots are left out. The file holds some of the training data.
+    It gives a cross-validated score beside the trivial guess, the findings, the columns that drive
+    the model, its mistakes with their reasons, and the certificate. For the score, up to five
+    copies of the model are fitted. A trace adds a player that steps through SMO, and a search adds
+    its heat map. Without matplotlib the plots are left out. The file holds some training data.
 
     Parameters
     ----------
-    model_or_trace : a fitted machine, a Pipeline or search over one, or the result of `trace`
+    model_or_trace : a fitted machine; a Pipeline, search or table model over one; or a trace
     X, y, sample_weight
         What it was fitted on. For `OneClassSVM`, y is None.
     path : str or path
@@ -54,94 +66,138 @@ def report(
     trace = model_or_trace if isinstance(model_or_trace, Trace) else None
     model = trace.model if trace else model_or_trace
     fitted = examine(model, X, y, sample_weight, feature_names)
-    tables = [] if fitted.model is None else [table for _, table, _ in row_tables(fitted)]
-    can_plot = find_spec("matplotlib") is not None
-    names = [(fitted.classes[a], fitted.classes[b]) for a, b in class_pairs(len(fitted.classes))]
-    if fitted.model is None:  # The linear machines set each class against the rest.
-        names = [(name, "the rest") for name in fitted.classes]
-
-    loader = PackageLoader("widemargin.explain.page", "web")
-    templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
-    page = templates.get_template("report.html").render(
-        title=title or f"{type(fitted.estimator).__name__} report",
-        model=" ".join(repr(model).split()),
-        facts=_facts(fitted),
-        certificate=fitted.certificate,
-        tol=fitted.estimator.tol,
-        pairs=list(zip(names, fitted.certificate.pairs, strict=False)),
-        findings=findings_of(fitted),
-        player=trace and player_data(trace, fitted),
-        pictures=list(_pictures(model, X, y, fitted, trace, tables)) if can_plot else [],
-        no_plots=None if can_plot else NEEDS_MATPLOTLIB,
-    )
-    with atomic_output(path) as file:
-        file.write(page.encode(errors="replace"))
+    title, target = title or f"{type(fitted.estimator).__name__} report", target_name(model, y)
+    subject = Subject(model, X, title, target, findings_of(fitted), feature_names=feature_names)
+    write_fit(path, subject, fitted, score_of(model, X, fitted), trace)
     return Path(path)
 
 
-def _facts(fitted: Fitted) -> dict[str, str]:
-    facts = {"rows": f"{row_count(fitted.X):,}"}
-    if fitted.has_features:
-        facts["columns"] = f"{fitted.X.shape[1]:,}"
-    if fitted.classes:
-        facts["classes"] = f"{len(fitted.classes):,}"
-    if fitted.model is not None:
-        facts["support vectors"] = f"{len(fitted.model.support):,}"
-        facts["kernel"] = fitted.model.kernel.name
-        if fitted.model.kernel.gamma:
-            facts["gamma"] = f"{fitted.model.kernel.gamma:.4g}"
-    return facts | {
-        name: f"{getattr(fitted.estimator, name):.4g}"
-        for name in ("C", "nu", "epsilon")
-        if name in fitted.estimator.get_params()
+def write_fit(
+    path: Any, subject: Subject, fitted: Fitted, score: Score | None, trace: Trace | None
+) -> None:
+    """Write the page of a model and its training rows. A trace of another model is a refit."""
+    rows, epsilon = training_rows(fitted)
+    view = view_of(subject.model, subject.X, fitted.names)
+    name = "y·f(x)" if fitted.classes else "residual" if is_regressor(fitted.estimator) else "f(x)"
+    caption = "Where the training rows lie. Only support vectors shape the model."
+    caption += " A row is placed by the rival class that comes nearest." * (len(fitted.classes) > 2)
+    pictures = picture(caption, draw_margins, rows, name, epsilon)
+    if view is not None:
+        caption = "The model over its training data."
+        pictures += picture(caption, lambda ax: draw_boundary(view, fitted.y, subject.target, ax))
+    listed = rows[rows.is_wrong | rows.is_support]
+    _write(
+        path,
+        subject,
+        is_training=True,
+        quality=score and quality(subject, score, epsilon),
+        **_columns_and_rows(subject, fitted.kept, listed, fitted.classes, name, pictures),
+        certificate=fitted.certificate,
+        is_converged=not any(convergence(fitted)),
+        solver=trace and _solver(subject, fitted, trace, view),
+    )
+
+
+def write_test(path: Any, subject: Subject, score: Score) -> None:
+    """Write the page of a model on labelled rows that it was not fitted on."""
+    evaluation, estimator = score.evaluation, unwrap(subject.model).estimator
+    labels, name = (evaluation.labels, "lead") if evaluation.classes else ([], "residual")
+    certificate = getattr(estimator, "certificate_", None)
+    _write(
+        path,
+        subject,
+        is_training=False,
+        quality=quality(subject, score, getattr(estimator, "epsilon", 0.0)),
+        **_columns_and_rows(subject, evaluation.rows, new_rows(evaluation), labels, name, []),
+        certificate=certificate,
+        is_converged=False,
+        solver=None,
+    )
+
+
+def _columns_and_rows(
+    subject: Subject, usable: Indices, rows: Any, labels: list[Any], name: str, pictures: list[Any]
+) -> dict[str, Any]:
+    refusal = why_unexplainable(kernel_model_of(unwrap(subject.model).estimator))
+    drivers = None if refusal else Drivers(subject, usable)
+    shown = rows.iloc[:_LISTED]
+    numbers = shown.index if subject.lines is None else subject.lines[shown.index]
+    listed = shown.assign(number=numbers).to_dict("records")
+    reasons = drivers.reasons(rows.iloc[:_EXPLAINED]) if drivers else []
+    for row, why in zip(listed, reasons, strict=False):
+        row["reasons"] = why
+    return {
+        "refusal": refusal,
+        "drivers": drivers and drivers.ranking(),
+        "n_rows": len(usable),
+        "labels": ["normal", "anomaly"] if is_outlier_detector(subject.model) else labels,
+        "rows": {
+            "worst": listed[:_EXPLAINED],
+            "rest": listed[_EXPLAINED:],
+            "count": len(rows),
+            "wrong": int(rows.is_wrong.sum()),
+            "value": name,
+            "pictures": pictures,
+        },
     }
 
 
-def _pictures(
-    model: Any, X: Any, y: Any, fitted: Fitted, trace: Trace | None, tables: list[Any]
-) -> Iterator[dict[str, str]]:
-    if drawable(model, X):
-        yield _picture(
-            "The model over its training data.",
-            lambda ax: draw_boundary(model, X, y, ax, fitted.names),
-        )
-    if tables:
-        yield _picture(
-            "Where the training rows lie. Only support vectors shape the model."
-            + " Each row counts once for every other class." * (len(tables) > 1),
-            lambda ax: _draw_margins(tables, ax),
-        )
-    if trace and trace._runs[0].entries:
-        yield _picture(
-            "The optimum lies between the dual and the primal.", lambda ax: plot_progress(trace, ax)
-        )
-    if search_in(model) is not None:
-        yield _picture(
-            "The search's cross-validated scores. The best cell is outlined.",
-            lambda ax: plot_scores(model, ax),
-        )
+def _solver(subject: Subject, fitted: Fitted, trace: Trace, view: View | None) -> dict[str, Any]:
+    if is_refit := trace.model is not subject.model:
+        refit = examine(trace.model, fitted.given, fitted.y, None)
+        fitted = replace(refit, names=fitted.names, lines=fitted.lines)
+    caption = "The dual rises as the KKT violation falls."
+    if np.isfinite(fitted.certificate.primal):
+        caption += " The optimum lies between the dual and the primal."
+    has_progress = trace._runs and trace._runs[0].entries
+    return {
+        "player": player_data(trace, fitted, view, "refit's end" if is_refit else "fitted model"),
+        "is_refit": is_refit,
+        "estimator": fitted.estimator,
+        "status": fitted.certificate.status,
+        "has_textbook": isinstance(fitted.estimator, SVC) and not is_refit,
+        "problems": len(fitted.certificate.pairs) or 1,
+        "most_problems": MOST_PLAYED,
+        "most_rows": MOST_ROWS,
+        "pictures": picture(caption, lambda ax: plot_progress(trace, ax)) if has_progress else [],
+    }
 
 
-def _picture(caption: str, draw: Callable[[Any], Any]) -> dict[str, str]:
-    from matplotlib.figure import Figure  # Unlike pyplot, this leaves the user's figures alone.
+def _write(path: Any, subject: Subject, **parts: Any) -> None:
+    estimator = unwrap(subject.model).estimator
+    outputs = outputs_of(estimator)
+    loader = PackageLoader("widemargin.explain.page", "web")
+    templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
+    templates.filters |= {"whole": "{:,}".format, "number": _number}
+    page = templates.get_template("report.html").render(
+        subject=subject,
+        outputs=outputs,
+        is_novelty=is_outlier_detector(estimator),
+        model=None if subject.first_index is not None else " ".join(repr(subject.model).split()),
+        facts=_facts(estimator),
+        tol=estimator.tol,
+        pairs=list(zip(outputs.names, getattr(parts["certificate"], "pairs", ()), strict=False)),
+        colour=class_colour,
+        no_plots=None if can_plot() else NEEDS_MATPLOTLIB,
+        **parts,
+    )
+    with atomic_output(path) as file:
+        file.write(page.encode(errors="replace"))
 
-    figure, file = Figure((6.8, 4.8), layout="constrained"), io.BytesIO()
-    draw(figure.subplots())
-    figure.savefig(file, format="png", dpi=140)
-    return {"caption": caption, "png": base64.b64encode(file.getvalue()).decode()}
+
+def _number(value: float, digits: int = 3, sign: str = "") -> str:
+    """Return a number with every digit before its point, and a true minus sign."""
+    if not np.isfinite(value):
+        return "–"
+    is_long = 10 ** (digits - 1) <= abs(value) < 1e12
+    text = f"{value:{sign},.0f}" if is_long else f"{value + 0.0:{sign}.{digits}g}"
+    return f"−{text[1:]}" if value < 0 else text
 
 
-def _draw_margins(tables: list[Any], ax: Any) -> None:
-    name = tables[0].columns[1]
-    values = np.concatenate([table[name] for table in tables])
-    is_support = np.concatenate([table["alpha"] > 0 for table in tables])
-    edges = np.linspace(min(values.min(), 0), max(values.max(), 0) + 1e-6, 50)
-    groups, labels = [values[is_support], values[~is_support]], ["support vectors", "other rows"]
-    ax.hist(groups, edges, stacked=True, color=[BLUE, GREY], label=labels, ec="white", lw=0.4)
-    if name != "residual":
-        ax.axvline(0, color=RED, lw=1.5, label="boundary")
-    if name == "y_f":
-        ax.axvline(1, color=INK, lw=1, ls="--", label="margin")
-    ax.set(xlabel={"y_f": "y·f(x)", "f": "f(x)", "residual": "y − f(x)"}[name], ylabel="rows")
-    ax.spines[["top", "right"]].set_visible(False)
-    legend_below(ax, ax.get_legend_handles_labels()[0], 4)
+def _facts(estimator: Any) -> dict[str, str]:
+    facts, core = {"machine": type(estimator).__name__}, kernel_model_of(estimator)
+    if core is not None:
+        facts |= {"support vectors": f"{len(core.support):,}", "kernel": core.kernel.name}
+        facts |= {name: f"{getattr(core.kernel, name):.4g}" for name in core.kernel.kind.parameters}
+    own = estimator.get_params()
+    return facts | {name: f"{own[name]:g}" for name in ("C", "nu", "epsilon") if name in own}

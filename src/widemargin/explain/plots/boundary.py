@@ -1,20 +1,23 @@
 """A model of one or two columns, drawn over its data."""
 
+import warnings
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
-from widemargin.estimators.wrappers import unwrap
-from widemargin.explain.fitted import some
+from widemargin.estimators.table_model import TableModel, assemble
+from widemargin.estimators.wrappers import Unwrapped, unwrap
+from widemargin.explain.fitted import estimators_labels, some, target_name
 from widemargin.explain.plots.canvas import axes, legend_below, literal
 from widemargin.explain.plots.colours import BLUE, GREY, INK, ORANGE, class_colour
 from widemargin.explain.solver.tracing import Trace
 from widemargin.kernels.kernel import dense
-from widemargin.kernels.kinds import kind_of
+from widemargin.kernels.kinds import Measure, kind_of
 from widemargin.runtime.arrays import Array, Floats
 
 #: More points than this would hide the boundary.
@@ -36,18 +39,45 @@ def plot_boundary(model: Any, X: Any, y: Any = None, ax: Any = None) -> Any:
         Where to draw. The axes that were drawn on are returned.
     """
     model = model.model if isinstance(model, Trace) else model
-    return draw_boundary(model, X, y, ax, None)
+    check_is_fitted(unwrap(model).estimator)
+    if (view := view_of(model, X)) is None:
+        raise ValueError(
+            "plot_boundary needs X with one or two numeric columns, and a kernel that is not "
+            "precomputed. Fit on two columns, or put PCA(2) before the model in a Pipeline."
+        )
+    return draw_boundary(view, estimators_labels(unwrap(model), y), target_name(model, y), ax)
 
 
-def drawable(model: Any, X: Any) -> tuple[Any, Any] | None:
-    """`model` with X, or else its estimator with the preprocessed X, if that has 1 or 2 columns."""
-    unwrapped = unwrap(model)
-    if not kind_of(getattr(unwrapped.estimator, "kernel", "linear")).is_precomputed:
-        if _is_narrow(X):
-            return model, X
-        if _is_narrow(X := unwrapped.transform(X)):
-            return unwrapped.estimator, X
-    return None
+class View(NamedTuple):
+    """The training rows in one or two columns, and the model that takes such rows."""
+
+    model: Unwrapped
+    X: Any
+    names: list[str]
+
+
+def view_of(model: Any, X: Any, names: list[str] | None = None) -> View | None:
+    """Return a view in the user's units if there is one, or else of the preprocessed columns.
+
+    `names` are those of the columns that the estimator receives.
+    """
+    unwrapped, note = unwrap(model), ""
+    if kind_of(getattr(unwrapped.estimator, "kernel", "linear")).is_precomputed:
+        return None
+    table = next(iter(unwrapped.steps), None)
+    if isinstance(table, TableModel) and (encoder := table.encoder_).n_features <= 2:
+        X = dense(table.transform(X)) / encoder.factor + encoder.offset
+        scaler = assemble(table.estimator_, replace(encoder, columns=()))
+        unwrapped = unwrapped._replace(steps=[scaler, *unwrapped.steps[1:]])
+        names = encoder.feature_names or names
+    elif isinstance(table, TableModel) or not (_is_narrow(X) and _takes_a_grid(unwrapped, X)):
+        X, unwrapped, note = unwrapped.transform(X), unwrapped._replace(steps=[]), " (preprocessed)"
+    if not _is_narrow(X):
+        return None
+    found, width = getattr(X, "columns", names), np.shape(X)[1]
+    if found is None or len(found) != width:
+        return View(unwrapped, X, ["x"] if width == 1 else ["x₁", "x₂"])
+    return View(unwrapped, X, [f"{name}{note}" for name in found])
 
 
 def _is_narrow(X: Any) -> bool:
@@ -57,40 +87,49 @@ def _is_narrow(X: Any) -> bool:
         return False
 
 
-def draw_boundary(model: Any, X: Any, y: Any, ax: Any, names: list[str] | None) -> Any:
-    machine = unwrap(model).estimator
-    check_is_fitted(machine)
-    found = drawable(model, X)
-    if found is None:
-        raise ValueError(
-            "plot_boundary needs X with one or two numeric columns, and a kernel that is not "
-            "precomputed. Fit on two columns, or put PCA(2) before the model in a Pipeline."
-        )
-    model, X = found
-    points, columns = dense(X), getattr(X, "columns", None)
+def _takes_a_grid(model: Unwrapped, X: Any) -> bool:
+    """Whether the steps take the values around those of X, as an encoder or a logarithm may not."""
+    grid = np.column_stack([_padded(column, 4) for column in dense(X).T])
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            rows = dense(model.transform(_like(X, grid)))
+    except (TypeError, ValueError):
+        return False
+    return bool(np.isfinite(grid).all() and np.isfinite(rows).all())
+
+
+def _like(X: Any, grid: Floats) -> Any:
+    return pd.DataFrame(grid, columns=X.columns) if hasattr(X, "columns") else grid
+
+
+def draw_boundary(view: View, y: Any, target: str | None, ax: Any) -> Any:
+    machine, points = view.model.estimator, dense(view.X)
     if (is_classifier(machine) or is_regressor(machine)) and np.size(y) != len(points):
         raise ValueError(f"y must hold one value for each of the {len(points)} rows of X.")
     y, classes = np.ravel(y), np.asarray(getattr(machine, "classes_", [])).tolist()
 
     def evaluate(grid: Floats) -> Array:
-        rows = grid if columns is None else pd.DataFrame(grid, columns=columns)
+        rows = view.model.transform(_like(view.X, grid))
+        if kind_of(getattr(machine, "kernel", "linear")).of is Measure.CHI2_DISTANCE:
+            rows = (rows + abs(rows)) / 2  # It refuses the grid's negative edge.
         if len(classes) > 2:
-            return np.asarray(np.searchsorted(machine.classes_, model.predict(rows)))
+            return np.asarray(np.searchsorted(machine.classes_, machine.predict(rows)))
         return np.asarray(
-            model.predict(rows) if is_regressor(machine) else model.decision_function(rows)
+            machine.predict(rows) if is_regressor(machine) else machine.decision_function(rows)
         )
 
-    ax, is_line = axes(ax), points.shape[1] == 1
-    names = list(columns) if columns is not None else names
-    names = names if names and len(names) == points.shape[1] else ["x"] if is_line else ["x₁", "x₂"]
-    ax.set_xlabel(literal(names[0]))
-    if is_line:
+    ax, label = axes(ax), literal(target or "y")
+    ax.set_xlabel(literal(view.names[0], 50))
+    if points.shape[1] == 1:
+        ax.set_ylabel(label if is_regressor(machine) else "f(x)")
         handles = _draw_curve(ax, machine, evaluate, points[:, 0], len(classes))
         heights = y if is_regressor(machine) else evaluate(points)
         points = np.column_stack([points, heights])
     else:
         handles = _draw_plane(ax, machine, evaluate, points, len(classes))
-        ax.set_ylabel(literal(names[1]))
+        ax.set_ylabel(literal(view.names[1], 50))
+        if is_regressor(machine):
+            ax.figure.colorbar(ax.collections[-1], ax=ax, label=label)
     handles = [*_draw_points(ax, machine, points, y, classes), *handles]
     legend_below(ax, handles[-24:], len(handles) if len(handles) <= 6 else 4)
     return ax
@@ -106,7 +145,7 @@ def _draw_curve(
 ) -> list[Any]:
     grid = _padded(x, 400)
     f = evaluate(grid[:, None])
-    ax.set(xlim=grid[[0, -1]], ylabel="y" if is_regressor(machine) else "f(x)")
+    ax.set_xlim(grid[[0, -1]])
     handles: list[Any] = ax.plot(grid, f, color=INK, lw=1.8, label="f(x)")
     if n_classes > 2:
         ax.set_yticks(range(n_classes), map(literal, machine.classes_))
@@ -131,7 +170,7 @@ def _draw_plane(
     if 0.4 < np.ptp(up) / np.ptp(across) < 1.5:  # Then a margin's width can be judged by eye.
         ax.set_aspect("equal")
     if is_regressor(machine):
-        ax.figure.colorbar(ax.contourf(across, up, f, 12, cmap="RdYlBu_r"), ax=ax, label="f(x)")
+        ax.contourf(across, up, f, 12, cmap="RdYlBu_r")
         return []
     if n_classes > 2:
         for number in np.unique(f):

@@ -14,6 +14,7 @@ from widemargin.explain.plots.colours import BLUE, GREEN, GREY, INK, PALE, RED
 from widemargin.explain.solver.steps import BlockRound, Step
 from widemargin.explain.solver.tracing import Trace
 from widemargin.runtime.arrays import Floats
+from widemargin.solvers.certificate import is_solved
 from widemargin.solvers.textbook.step import dual_gain
 
 
@@ -46,25 +47,29 @@ def plot_progress(trace: Trace, ax: Any = None, *, pair: tuple[Any, Any] | None 
     ax, style = axes(ax, (6.8, 4.4)), {"lw": 1.8, "marker": "o" if len(time) < 30 else "", "ms": 4}
 
     handles = ax.plot(time, dual, color=BLUE, label="dual", **style)
-    if isinstance(entries[0], Step):
+    has_bound = math.isfinite(certificate.primal)
+    if isinstance(entries[0], Step) and has_bound:
         primal = np.array([entry.primal for entry in entries])
         handles += ax.plot(time, primal, color=RED, label="primal", **{**style, "lw": 1.2})
         # The first primals are often so high that they would flatten everything else.
         top = min(primal[np.isfinite(primal)].max(initial=dual[-1]), 3 * dual[-1])
-        ax.set(ylim=(0, 1.08 * max(top, min(primal[-1], 100 * dual[-1]))), xlabel="step")
-    else:  # A round measures the violation that the one before it left.
+        ax.set_ylim(0, 1.08 * max(top, min(primal[-1], 100 * dual[-1])))
+    elif isinstance(entries[0], BlockRound):
+        # A round measures the violation that the one before it left.
         time, violation = np.append(0, time), np.append(violation, certificate.kkt_violation)
-        if not isinstance(machine, NuSVC):  # Its certificate is rescaled to a margin of 1.
+        if has_bound and not isinstance(machine, NuSVC):  # Its certificate is rescaled.
             handles.append(ax.axhline(certificate.primal, color=RED, lw=1.2, label="final primal"))
-        ax.set_xlabel("round")
-    ax.set_ylabel("objective")
+    ax.set(xlabel="step" if isinstance(entries[0], Step) else "round", ylabel="objective")
     ax.xaxis.get_major_locator().set_params(integer=True)
 
     right = ax.twinx()
-    shown = np.maximum(violation, machine.tol / 10)  # Zero has no place on a logarithmic axis.
+    # Zero has no place on a logarithmic axis, so it is drawn on the lower edge.
+    floor = violation[violation > 0].min(initial=machine.tol) / 10
+    shown = np.maximum(violation, floor)
     style = {**style, "lw": 0.8, "alpha": 0.6}
     handles += right.semilogy(time, shown, color=GREEN, label="KKT violation", **style)
     handles.append(right.axhline(machine.tol, color=GREEN, lw=1, ls=":", label="tol"))
+    right.set_ylim(bottom=floor)
     right.set_ylabel("KKT violation", color=GREEN)
     right.tick_params(axis="y", which="both", colors=GREEN)
     right.set_zorder(ax.get_zorder() - 1)
@@ -204,10 +209,10 @@ def plot_scores(search: Any, ax: Any = None) -> Any:
     image = ax.imshow(grid, origin="lower", aspect="auto", cmap="viridis", vmin=floor)
     extend = "min" if floor > finite.min() else "neither"
     ax.figure.colorbar(image, ax=ax, label="mean score", extend=extend)
-    statuses = np.asarray(results.get("status", ["optimal"] * len(scores)))
+    is_cut = ~np.array([*map(is_solved, results.get("status", ["optimal"] * len(scores)))])
     for cell, x, y in zip(shown, across, up, strict=True):
         square = x + np.array([-0.5, 0.5, 0.5, -0.5]), y + np.array([-0.5, -0.5, 0.5, 0.5])
-        if statuses[cell] != "optimal":
+        if is_cut[cell]:
             ax.fill(*square, fill=False, hatch="///", ec=GREY, lw=0)
         if cell == best:
             ax.fill(*square, fill=False, ec=RED, lw=2.5, zorder=3, clip_on=False)
@@ -220,7 +225,7 @@ def plot_scores(search: Any, ax: Any = None) -> Any:
     ax.set_yticks(range(len(rows)), rows)
     ax.set(xlabel=literal(names[0]), ylabel=literal(names[1]) if len(names) > 1 else "")
     where = ", ".join(f"{literal(name)} = {_tick(cells.loc[best, name])}" for name in names)
-    note = "\nhatched cells were cut short" * bool((statuses[shown] != "optimal").any())
+    note = "\nhatched cells were cut short" * bool(is_cut[shown].any())
     ax.set_title(f"Best score {scores[best]:.4g} at {where}{note}", size="medium")
     return ax
 

@@ -9,6 +9,7 @@ import pandas as pd
 from widemargin.explain.plots.canvas import axes, literal
 from widemargin.explain.plots.colours import BLUE, GREY, INK, ORANGE, class_colour
 from widemargin.explain.predictions.contributions import Contributions
+from widemargin.explain.predictions.outputs import Outputs
 from widemargin.runtime.arrays import Floats, Indices
 
 
@@ -58,9 +59,7 @@ def plot_contributions(
         values, base = values @ weights, base @ weights
         sides = outputs.classes[contest[0]], outputs.classes[contest[1]]
     colours = [class_colour(outputs.classes.index(s)) for s in sides if s in outputs.classes]
-    quantity = "prediction" if outputs.regresses else "decision value"
-    if not outputs.regresses and len(base) == 1:
-        quantity += f": {literal(sides[1])} ←  → {literal(sides[0])}"
+    quantity = quantity_name(outputs, sides) if len(base) == 1 else "decision value"
     ax = axes(ax, (6.8, 1.6 + 0.34 * min(top + 1, n_columns)))
     if row is None:
         draw_summary(ax, result._players, values, top, quantity)
@@ -69,6 +68,12 @@ def plot_contributions(
         _draw_waterfall(ax, result._players, row, values[row, :, 0], base[0], top, colours)
         ax.set_xlabel(quantity)
     return ax
+
+
+def quantity_name(outputs: Outputs, sides: tuple[Any, Any]) -> str:
+    if outputs.regresses:
+        return "prediction"
+    return f"decision value\n{literal(sides[1], 20)} ←  → {literal(sides[0], 20)}"
 
 
 def cell_text(cell: Any) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,11 @@ from scipy import sparse
 
 from widemargin.estimators.kernel.inputs import query_rows
 from widemargin.estimators.table_model import TableModel
-from widemargin.estimators.wrappers import Unwrapped, unwrap
+from widemargin.estimators.wrappers import unwrap
 from widemargin.explain.fitted import kernel_model_of, outputs_of
 from widemargin.explain.predictions.players import Players, players_of
 from widemargin.explain.predictions.shapley import EXPLAINABLE, Expansion, is_explainable
-from widemargin.kernels.kernel import Kernel
+from widemargin.kernels.kernel import Kernel, check_rows
 from widemargin.models.model import KernelModel, pair_sign
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.threads import thread_count
@@ -34,16 +35,39 @@ class Explainer:
         self.outputs = outputs_of(model)
         self.functions = _functions(unwrapped.estimator, self.kernel_model)
         self._threads = thread_count(getattr(unwrapped.estimator, "n_jobs", None))
-        if background is None:
-            self.background = self._checked(_kept_rows(unwrapped))
-            return
-        try:
-            self.background = self._checked(unwrapped.transform(background))
-        except ValueError as error:
-            raise ValueError(f"background must hold rows like those of X. {error}") from error
+        first = next(iter(unwrapped.steps), None)
+        self._table = first if isinstance(first, TableModel) else None
+        if background is not None:
+            try:
+                self.background = self._checked(unwrapped.transform(background))
+            except ValueError as error:
+                raise ValueError(f"background must hold rows like those of X. {error}") from error
+
+    @property
+    def keeps_rows(self) -> bool:
+        return self._table is not None and self._table.background_ is not None
+
+    @cached_property
+    def background(self) -> Matrix:
+        """The features of the rows to compare with: unless set, those that a table model keeps."""
+        if self._table is None:
+            raise ValueError(
+                "Pass background, the rows to compare with: about 50 training rows, drawn at "
+                "random, are usual. Contributions say why a row differs from those, so no default "
+                "would do."
+            )
+        if not self.keeps_rows:
+            raise ValueError(
+                "This model keeps no training rows to compare with. Make it again with 'widemargin "
+                "train', or in Python pass background to explain.contributions."
+            )
+        rest = self._unwrapped._replace(steps=self._unwrapped.steps[1:])
+        return self._checked(rest.transform(self._table.background_))
 
     def _checked(self, rows: Any) -> Matrix:
-        return query_rows(self._unwrapped.estimator, self.functions.kernel, rows)
+        features = query_rows(self._unwrapped.estimator, self.functions.kernel, rows)
+        check_rows(self.functions.kernel, features)
+        return features
 
     def read(self, X: Any) -> tuple[Players, Matrix]:
         """Return the players of a user's rows, and the features that the estimator receives."""
@@ -101,22 +125,6 @@ def _functions(estimator: Any, model: KernelModel | None) -> Expansion:
     sign = pair_sign(len(model.n_support))
     coefficients = sign * model.pair_coefficients()
     return Expansion(model.kernel, model.vectors, coefficients, sign * model.intercepts)
-
-
-def _kept_rows(model: Unwrapped) -> Any:
-    """Return the training rows that a table model keeps, as its estimator receives them."""
-    table = next(iter(model.steps), None)
-    if not isinstance(table, TableModel):
-        raise ValueError(
-            "Pass background, the rows to compare with: about 50 training rows, drawn at random, "
-            "are usual. Contributions say why a row differs from those, so no default would do."
-        )
-    if table.background_ is None:
-        raise ValueError(
-            "This model keeps no training rows to compare with. Make it again with 'widemargin "
-            "train', or in Python pass background to explain.contributions."
-        )
-    return model._replace(steps=model.steps[1:]).transform(table.background_)
 
 
 @contextmanager

@@ -24,7 +24,7 @@ import numpy as np
 from widemargin.explain.predictions.quadrature import Rules
 from widemargin.runtime import simd
 from widemargin.runtime.arrays import Floats, Indices
-from widemargin.runtime.compiler import compiled, inlined
+from widemargin.runtime.compiler import in_place, inlined
 
 LANES = simd.lanes(np.float64)
 #: What a feature adds to the kernel's measure: x·s, (x − s)², |x − s| or (x − s)²/(x + s).
@@ -77,7 +77,7 @@ def tile_values(game: Game, tile: Tile, rules: Rules, n_outputs: int) -> Floats:
     return values
 
 
-@compiled
+@in_place
 def _add_values(
     game: Game,
     tile: Tile,

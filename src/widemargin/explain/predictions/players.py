@@ -60,6 +60,9 @@ class Players:
         """The cells, as floats if they are all numbers, and else as objects."""
         return _as_array(self.cells)
 
+    def take(self, rows: Indices) -> "Players":
+        return replace(self, cells=take_rows(self.cells, rows))
+
     def row(self, row: int) -> Array:
         return np.ravel(_as_array(take_rows(self.cells, np.array([row]))))
 

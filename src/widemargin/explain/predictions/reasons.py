@@ -46,6 +46,8 @@ def reasons(model: TableModel, X: Any, count: int, predicted: Any = None) -> Any
 
 def with_runners_up(explainer: Explainer, features: Matrix, winners: Indices) -> Indices:
     """Return, for each row, its winner and the best of the other classes."""
+    if len(explainer.outputs.classes) == 2:
+        return np.column_stack([winners, 1 - winners])
     blocks = explainer.functions.decisions(features)
     best = np.vstack([explainer.outputs.ranking(block)[:, :2] for block in blocks])
     return np.column_stack([winners, np.where(best[:, 0] == winners, best[:, 1], best[:, 0])])

@@ -17,9 +17,9 @@ from widemargin.solvers.dual.problem import Levels
 from widemargin.training.tasks import SparseRow, Task, Tasks, coefficients_by_row
 
 #: The roles of rows whose constraint is inactive, active and violated.
-_MARGIN = "outside the margin", "on the margin", "inside the margin"
-_TUBE = "inside the tube", "on the tube", "outside the tube"
-_REGION = "inside the region", "on the boundary", "outside the region"
+MARGIN_ROLES = "outside the margin", "on the margin", "inside the margin"
+TUBE_ROLES = "inside the tube", "on the tube", "outside the tube"
+_REGION_ROLES = "inside the region", "on the boundary", "outside the region"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -136,10 +136,10 @@ def _table(
 
     # `surplus` is how far a row is on the feasible side of its constraint.
     if machine.classifies:
-        surplus, roles, width = y * f - 1, _MARGIN, 2 * per_norm
+        surplus, roles, width = y * f - 1, MARGIN_ROLES, 2 * per_norm
         columns = {"y_f": y * f, "distance": distance}
     elif machine.detects_novelty:
-        surplus, roles, width = f, _REGION, -b * per_norm
+        surplus, roles, width = f, _REGION_ROLES, -b * per_norm
         columns = {"f": f, "distance": distance}
     else:
         residual, epsilon = y - f, machine.epsilon
@@ -151,7 +151,7 @@ def _table(
                 method="inverted_cdf",
             )
             epsilon *= problem.levels is Levels.TUBE  # If ν's constraint is slack, ε is 0.
-        surplus, roles, width = epsilon - np.abs(residual), _TUBE, 2 * float(epsilon)
+        surplus, roles, width = epsilon - np.abs(residual), TUBE_ROLES, 2 * float(epsilon)
         columns = {"residual": residual}
 
     slack, tol = np.maximum(-surplus, 0.0), fitted.estimator.tol

@@ -15,16 +15,16 @@ from scipy import sparse
 from widemargin.explain.predictions import games
 from widemargin.explain.predictions.quadrature import rules_for_factors, rules_of
 from widemargin.kernels.kernel import Kernel, dense
-from widemargin.kernels.kinds import KINDS, Function, Kind
+from widemargin.kernels.kinds import KINDS, Function, Kind, Measure
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.threads import parallel_map
 
 #: For each measure that is a sum over features: its term, and the term at x = 0 for each s.
-_TERMS: dict[str, tuple[int, Callable[[Floats], Floats]]] = {
-    "PRODUCT": (games.PRODUCT, np.zeros_like),
-    "SQUARED_DISTANCE": (games.SQUARED, np.square),
-    "MANHATTAN_DISTANCE": (games.ABSOLUTE, np.abs),
-    "CHI2_DISTANCE": (games.CHI2, np.abs),
+_TERMS: dict[Measure | None, tuple[int, Callable[[Floats], Floats]]] = {
+    Measure.PRODUCT: (games.PRODUCT, np.zeros_like),
+    Measure.SQUARED_DISTANCE: (games.SQUARED, np.square),
+    Measure.MANHATTAN_DISTANCE: (games.ABSOLUTE, np.abs),
+    Measure.CHI2_DISTANCE: (games.CHI2, np.abs),
 }
 #: Background rows in a tile. Of sparse rows, more would widen it with features that few pairs use.
 _TILE_HEIGHT = 16
@@ -36,7 +36,7 @@ _BLOCK = 2**21
 
 def is_explainable(kind: Kind) -> bool:
     """Return whether a kernel is a product over features, or a power of a sum over them."""
-    return kind.of is not None and kind.of.name in _TERMS and kind.function is not Function.TANH
+    return kind.of in _TERMS and kind.function is not Function.TANH
 
 
 EXPLAINABLE = tuple(name for name, kind in KINDS.items() if is_explainable(kind))
@@ -154,8 +154,7 @@ class Expansion:
 
     def _game(self) -> games.Game:
         kernel, vectors = self.kernel, _compressed(self.vectors)
-        assert kernel.kind.of is not None
-        term, at_zero = _TERMS[kernel.kind.of.name]
+        term, at_zero = _TERMS[kernel.kind.of]
         parameters = float(kernel.gamma), int(kernel.degree), float(kernel.coef0)
         weights = _compressed(self.coefficients.T)
         return games.Game(term, *parameters, vectors, at_zero(vectors.data), weights)

@@ -40,7 +40,8 @@ class Step(StepValues):
     gain : float
         What the step adds to the dual. It is 0 for a pair that `step` found unable to move.
     dual, primal, violation : float
-        After the step. The primal is taken at the running b.
+        After the step. The primal is taken at the running b, and bounds the optimum only if the
+        kernel is positive semi-definite.
     """
 
     number: int
@@ -200,4 +201,4 @@ def _zeroed(value: float) -> float:
 
 
 def _number(value: float, digits: int = 4) -> str:
-    return f"{value + 0.0:.{digits}g}".replace("inf", "∞").replace("-", "−", value < 0)
+    return f"{value + 0.0:.{digits}g}".replace("inf", "∞").replace("-", "−", int(value < 0))

@@ -1,6 +1,6 @@
 "use strict";
 
-const ORANGE = "#e69f00", BLUE = "#0072b2", RED = "#d55e00";
+const BLUE = "#0072b2", RED = "#d55e00";
 const INK = "#1f2933", GREY = "#7b8794", PALE = "#eef1f4";
 
 const extent = (values) => values.reduce(
@@ -25,17 +25,23 @@ class Chart {
     this.pen.strokeRect(this.left, this.top, this.width, this.height);
   }
 
-  /** Set the ranges and label them. What is drawn from here on is clipped to the frame. */
-  axes(across, up, acrossName, upName = "") {
+  /**
+   * Set the ranges and label them. What is drawn from here on is clipped to the frame.
+   * An axis with the `units` [slope, offset] shows a value as slope·value + offset.
+   */
+  axes(across, up, acrossName, upName = "", units = [[1, 0], [1, 0]]) {
     const { pen, left, top, width, height } = this;
     this.x = (value) => left + width * (value - across[0]) / (across[1] - across[0]);
     this.y = (value) => top + height * (up[1] - value) / (up[1] - up[0]);
     const faint = { colour: GREY, font: "11px" };
-    for (const tick of Chart.ticks(across, Math.min(width / 42, 6))) {
-      this.write(Chart.label(tick), this.x(tick), top + height + 14, faint);
+    const marks = (range, [slope, offset], most) =>
+      Chart.ticks(range.map((end) => slope * end + offset), most)
+        .map((tick) => [Chart.label(tick), (tick - offset) / slope]);
+    for (const [label, place] of marks(across, units[0], Math.min(width / 42, 6))) {
+      this.write(label, this.x(place), top + height + 14, faint);
     }
-    for (const tick of Chart.ticks(up, 5)) {
-      this.write(Chart.label(tick), left - 4, this.y(tick) + 4, { ...faint, align: "right" });
+    for (const [label, place] of marks(up, units[1], 5)) {
+      this.write(label, left - 4, this.y(place) + 4, { ...faint, align: "right" });
     }
     this.write(acrossName, left + width / 2, top + height + 30);
     pen.save();

@@ -1,16 +1,24 @@
+const dot = (x, z) => x[0] * z[0] + x[1] * z[1];
+const ratio = (top, bottom) => (bottom > 0 ? top / bottom : 0);
+const decay = (term) => ({ gamma }) => (x, z) => Math.exp(-gamma * (term(x[0], z[0]) + term(x[1], z[1])));
 const KERNELS = {
-  linear: () => (x, z) => x[0] * z[0] + x[1] * z[1],
-  poly: ({ gamma, coef0, degree }) => (x, z) => (gamma * (x[0] * z[0] + x[1] * z[1]) + coef0) ** degree,
-  sigmoid: ({ gamma, coef0 }) => (x, z) => Math.tanh(gamma * (x[0] * z[0] + x[1] * z[1]) + coef0),
-  rbf: ({ gamma }) => (x, z) => Math.exp(-gamma * ((x[0] - z[0]) ** 2 + (x[1] - z[1]) ** 2)),
+  linear: () => dot,
+  poly: ({ gamma, coef0, degree }) => (x, z) => (gamma * dot(x, z) + coef0) ** degree,
+  sigmoid: ({ gamma, coef0 }) => (x, z) => Math.tanh(gamma * dot(x, z) + coef0),
+  rbf: decay((x, z) => (x - z) ** 2),
+  laplacian: decay((x, z) => Math.abs(x - z)),
+  // The grid's edge may be negative, where this kernel is not defined.
+  chi2: decay((x, z) => ratio((x - Math.max(z, 0)) ** 2, x + Math.max(z, 0))),
+  cosine: () => (x, z) => ratio(dot(x, z), Math.sqrt(dot(x, x) * dot(z, z))),
+  tanimoto: () => (x, z) => ratio(dot(x, z), dot(x, x) + dot(z, z) - dot(x, z)),
 };
 
 /** Two-column data under the decision function of any α. */
 class Plane {
   static SIDE = 90;
 
-  constructor(canvas, run, kernel, names) {
-    Object.assign(this, { canvas, run, names, kernel: KERNELS[kernel.name](kernel) });
+  constructor(canvas, run, { kernel, names, units }) {
+    Object.assign(this, { canvas, run, names, units, kernel: KERNELS[kernel.name](kernel) });
     const ranges = [0, 1].map((axis) => extent(run.points.map((point) => point[axis])));
     const spans = ranges.map(([low, high]) => 1.2 * (high - low) || 2);
     // Equal scales let the margin be judged by eye, but only if the columns are alike.
@@ -72,9 +80,9 @@ class Plane {
 
   shade(chart, f) {
     const side = Plane.SIDE, image = new ImageData(side, side);
+    const channels = this.run.colours.map((hex) => hex.match(/\w\w/g).map((part) => parseInt(part, 16)));
     for (let k = 0; k < side * side; k++) {
-      const strength = Math.min(Math.abs(f[k]), 1);
-      image.data.set(f[k] > 0 ? [0, 114, 178, 44 * strength] : [230, 159, 0, 58 * strength], 4 * k);
+      image.data.set([...channels[+(f[k] > 0)], 50 * Math.min(Math.abs(f[k]), 1)], 4 * k);
     }
     const tile = Object.assign(document.createElement("canvas"), { width: side, height: side });
     tile.getContext("2d").putImageData(image, 0, 0);
@@ -86,14 +94,14 @@ class Plane {
     const b = frame.b ?? this.intercept(), { run } = this;
     const f = this.f = this.sums.map((sum) => sum + b);
     const chart = new Chart(this.canvas, "Boundary, margins and support vectors");
-    chart.axes(...this.ranges, ...this.names);
+    chart.axes(...this.ranges, ...this.names, this.units);
     this.shade(chart, f);
     chart.lines([...this.contour(f, -1), ...this.contour(f, 1)], GREY, 1.1);
     chart.lines(this.contour(f, 0), INK, 2.2);
 
     const radius = Math.max(1.8, Math.min(5, 42 / Math.sqrt(run.y.length)));
     run.points.forEach((point, row) => {
-      chart.dot(point, radius, run.y[row] > 0 ? BLUE : ORANGE, "white", 0.8);
+      chart.dot(point, radius, run.colours[+(run.y[row] > 0)], "white", 0.8);
       if (alpha[row] > 0) chart.dot(point, radius + 2.6, "transparent", INK, radius / 4);
     });
     if (frame.pair) chart.lines([frame.pair.map((row) => run.points[row])], RED, 1.5, [4, 3]);
@@ -108,7 +116,7 @@ class Plane {
     });
     run.labels.forEach((label, k) => {
       const y = chart.top + chart.height - 30 + 17 * k;
-      chart.mark(chart.left + 14, y, 4.5, k ? BLUE : ORANGE, "white", 0.8);
+      chart.mark(chart.left + 14, y, 4.5, run.colours[k], "white", 0.8);
       chart.write(`${label} (y = ${k ? "+" : "−"}1)`, chart.left + 24, y + 4, { align: "left", halo: true });
     });
   }

@@ -77,12 +77,14 @@ function drawObjectives(run, position) {
 
 function drawMultipliers(run, alpha, frame) {
   const chart = new Chart(element("multipliers"), "The multipliers α");
-  chart.axes([-1, alpha.length], [0, 1.08 * run.largest], "rows, in order");
-  const width = Math.max(1, Math.min(14, 0.75 * chart.width / alpha.length));
-  const bars = (rows) => rows.map((row) => [[row, 0], [row, alpha[row]]]), rows = [...alpha.keys()];
-  chart.lines(bars(rows.filter((row) => run.y[row] < 0)), ORANGE, width);
-  chart.lines(bars(rows.filter((row) => run.y[row] > 0)), BLUE, width);
-  frame.pair?.forEach((row) => chart.dot([row, alpha[row]], 4, RED, "white"));
+  const left = run.rows[0] - 1, right = run.rows.at(-1) + 1;
+  chart.axes([left, right], [0, 1.08 * run.largest], "row");
+  const width = Math.max(1, Math.min(14, 0.75 * chart.width / (right - left)));
+  run.colours.forEach((colour, side) => {
+    const own = [...alpha.keys()].filter((k) => +(run.y[k] > 0) === side);
+    chart.lines(own.map((k) => [[run.rows[k], 0], [run.rows[k], alpha[k]]]), colour, width);
+  });
+  frame.pair?.forEach((k) => chart.dot([run.rows[k], alpha[k]], 4, RED, "white"));
 }
 
 function show(wanted) {
@@ -90,7 +92,7 @@ function show(wanted) {
   const position = player.position = Math.max(0, Math.min(wanted, last));
   const frame = run.frames[position], alpha = player.alpha = multipliersAt(run, position);
   element("position").value = position;
-  element("counter").textContent = position === last ? "fitted model" : `${run.unit} ${position} of ${last - 1}`;
+  element("counter").textContent = position === last ? trace.end : `${run.unit} ${position} of ${last - 1}`;
   element("working").textContent = frame.text;
   element("first").disabled = element("back").disabled = position === 0;
   element("last").disabled = element("forward").disabled = position === last;
@@ -120,15 +122,19 @@ function goTo(position) {
   show(position);
 }
 
-function load(number, position) {
+function fitToWindow() {
+  player.plane = player.run.points && new Plane(element("plane"), player.run, trace);
+}
+
+function load(number) {
   const run = player.run = trace.runs[number];
   run.largest = extent(run.frames.flatMap((frame) => frame.values))[1] || 1;
   element("plane").hidden = !run.points;
   element("box").hidden = element("parabola").hidden = run.unit !== "step";
   element("working").classList.toggle("steps", run.unit === "step");
   element("position").max = run.frames.length - 1;
-  player.plane = run.points && new Plane(element("plane"), run, trace.kernel, trace.names);
-  goTo(position);
+  fitToWindow();
+  goTo(1);
 }
 
 const moves = {
@@ -142,11 +148,14 @@ element("play").onclick = () => (player.timer ? pause() : play());
 element("position").oninput = (event) => goTo(Number(event.target.value));
 element("run").append(...trace.runs.map((run) => new Option(run.title)));
 element("run").hidden = trace.runs.length < 2;
-element("run").onchange = (event) => load(event.target.selectedIndex, 1);
-window.onresize = () => load(element("run").selectedIndex, player.position);
+element("run").onchange = (event) => load(event.target.selectedIndex);
+window.onresize = () => {
+  fitToWindow();
+  show(player.position);
+};
 document.onkeydown = (event) => {
   const move = { ArrowLeft: moves.back, ArrowRight: moves.forward }[event.key];
   // The slider and the menu answer to the arrows themselves, and Alt with an arrow is the browser's.
   if (move && !event.altKey && !event.metaKey && !event.target.matches("input, select")) move();
 };
-load(0, 1);
+load(0);

@@ -1,0 +1,80 @@
+"""How good a fitted model is, when nothing but its training rows is at hand."""
+
+import warnings
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn import config_context
+from sklearn.base import clone, is_outlier_detector
+from sklearn.pipeline import make_pipeline
+
+from widemargin.estimators.evaluation import Evaluation, evaluate
+from widemargin.estimators.held_out import MANY_ROWS, cross_evaluate, make_folds
+from widemargin.estimators.table_model import TableModel
+from widemargin.estimators.wrappers import unwrap
+from widemargin.explain.diagnosis.diagnose import convergence
+from widemargin.explain.fitted import Fitted
+from widemargin.kernels.kernel import take_rows
+
+#: A model of more rows than this is not fitted again.
+_MOST_REFITTED = 50_000
+#: Above all, a copy must not resume the user's checkpoint, or write where a model file says.
+_PLAIN = {"checkpoint": None, "verbose": False, "solver": "auto", "warm_start": False}
+
+
+class Score(NamedTuple):
+    evaluation: Evaluation
+    #: Which rows it was measured on, in words.
+    method: str
+    is_held_out: bool = True
+
+
+def score_of(model: Any, X: Any, fitted: Fitted) -> Score | None:
+    """Return a held-out score if copies can stand for the model, and else the training score.
+
+    A copy of a fit that did not converge would be another model, and might take any time.
+    """
+    if is_outlier_detector(fitted.estimator):
+        return None
+    kept = fitted.kept
+    if len(kept) <= _MOST_REFITTED and not any(convergence(fitted)):
+        folds = make_folds(fitted.targets.y[kept], 5, bool(fitted.classes))
+        if folds := [(kept[train], kept[test]) for train, test in folds]:
+            with suppress(ValueError):  # A fold may not suit the parameters, as with a large nu.
+                return _held_out(model, X, fitted, folds[-1:] if len(kept) > MANY_ROWS else folds)
+    return training_score(fitted)
+
+
+def _held_out(model: Any, X: Any, fitted: Fitted, folds: list[Any]) -> Score:
+    """Copies learn their own preprocessing, except a table model's, which never sees y."""
+    steps, weights = unwrap(model).steps, fitted.targets.weights
+    while any(isinstance(step, TableModel) for step in steps):
+        X = steps.pop(0).transform(X)
+    copy = make_pipeline(*steps, plain_copy(fitted.estimator))
+    name = f"{copy.steps[-1][0]}__sample_weight"
+    params: dict[str, Any] = {} if (weights == 1).all() else {name: weights}
+    # The model's own fit has given any warning.
+    with warnings.catch_warnings(action="ignore"), config_context(enable_metadata_routing=False):
+        evaluation = cross_evaluate(copy, X, np.ravel(fitted.y), folds, **params)
+    if len(folds) == 1:
+        return Score(evaluation, f"{len(evaluation.rows):,} held-out rows")
+    return Score(evaluation, f"{len(folds)}-fold cross-validation")
+
+
+def training_score(fitted: Fitted) -> Score | None:
+    if is_outlier_detector(fitted.estimator):
+        return None
+    rows = fitted.kept
+    evaluation = evaluate(fitted.estimator, take_rows(fitted.given, rows), np.ravel(fitted.y)[rows])
+    return Score(replace(evaluation, rows=rows), "the training rows", is_held_out=False)
+
+
+def plain_copy(estimator: Any) -> Any:
+    """Return an unfitted copy that predicts as `estimator` would, and does no other work."""
+    own = estimator.get_params()
+    plain = {name: value for name, value in _PLAIN.items() if name in own}
+    if own.get("probability") is True and not own.get("predict_by_probability"):
+        plain["probability"] = False
+    return clone(estimator).set_params(**plain)
