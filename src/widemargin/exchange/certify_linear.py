@@ -31,8 +31,12 @@ def certify_linear(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Cer
         problems = _classification(model, X, y, weights, used)
     else:
         problems = Regression(model, X, inputs.checked_targets(model, y, X.shape[0]), weights, used)
-    w, tol, status = problems.weights(coef, model.intercept_), model.tol, ending(model)
-    return combine(problems.map(lambda i: certify_weights(problems.problem(i), w[i], tol, status)))
+    w, tol, status = problems.weights_of(coef, model.intercept_), float(model.tol), ending(model)
+
+    def certify_one(index: int) -> Certificate:
+        return certify_weights(problems.problem(index), w[index], tol, status, problems.cancelled)
+
+    return combine(problems.map(certify_one))
 
 
 def _classification(model: Any, X: Matrix, y: Any, weights: Floats, used: Indices) -> Problems:

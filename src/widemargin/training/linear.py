@@ -6,47 +6,28 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from scipy import sparse
 
 from widemargin.runtime.arrays import Floats, Indices, Matrix
-from widemargin.runtime.threads import parallel_map, single_threaded_blas, thread_count
+from widemargin.runtime.threads import parallel_map, single_threaded_blas, supervised, thread_count
 from widemargin.solvers.certificate import Certificate, combine
-from widemargin.solvers.linear.losses import CrammerSingerLoss, IntervalLoss
-from widemargin.solvers.linear.matrices import design
-from widemargin.solvers.linear.problem import Point, Problem
-from widemargin.solvers.linear.solve import Solution, solve
+from widemargin.solvers.linear.design import design
+from widemargin.solvers.linear.losses import CrammerSingerLoss, IntervalLoss, Loss
+from widemargin.solvers.linear.problem import Problem
+from widemargin.solvers.linear.solve import solve
 
 Result = TypeVar("Result")
+#: Gets a problem's index, an iteration's number, and its primal, gap and violation.
+Report = Callable[[int, int, float, float, float], None]
 
-#: With fewer entries than this, threads would only queue for the GIL.
-_ENTRIES_FOR_THREADS = 100_000
+#: With fewer entries times classes, even a thousand iterations end before Ctrl-C is missed.
+_SMALL = 10_000
+#: The most iterations of one problem that are reported.
+_LONGEST_HISTORY = 10_000
 #: Squares and sums of numbers up to this size stay finite.
 _LARGEST = 1e100
+#: Below this, an objective's last digits underflow, and with them its gap.
+_SMALLEST_OBJECTIVE = 1e-270
 _NONE = np.zeros(0, dtype=np.intp)
-
-
-class LinearFit(NamedTuple):
-    coef: Floats
-    intercept: Floats | float
-    certificate: Certificate
-    iterations: int
-
-
-def fit_linear(
-    problems: "Problems",
-    tol: float,
-    max_iter: int,
-    seed: int,
-    report: Callable[[int, int, Point], None] | None,
-) -> LinearFit:
-    """Solve every problem. `report` gets a problem's index, an iteration's number and its point."""
-
-    def solve_one(index: int) -> Solution:
-        report_one = partial(report, index) if report else None
-        return solve(problems.problem(index), tol, max_iter, seed, report_one)
-
-    weights, _, certificates, iterations = zip(*problems.map(solve_one), strict=True)
-    return LinearFit(*problems.coefficients(list(weights)), combine(certificates), max(iterations))
 
 
 class Problems(ABC):
@@ -56,43 +37,71 @@ class Problems(ABC):
     `wanted` names columns to keep even if no row uses them, because given weights do.
     """
 
-    count = 1
+    count = n_outputs = 1
+    l1 = False
 
     def __init__(self, model: Any, X: Matrix, weights: Floats, wanted: Indices) -> None:
         self.n_features = X.shape[1]
         self.constant = float(model.intercept_scaling) if model.fit_intercept else None
-        self.rows = np.flatnonzero(weights > 0)
-        self.X, self.columns = design(X, self.rows, self.constant, wanted)
-        self.costs = float(model.C) * weights[self.rows]
-        _refuse_huge("X", self.X.data if sparse.issparse(X) else self.X)
-        _refuse_huge("C times the weights", self.costs)
+        self.rows = weights.nonzero()[0]
+        self.design = design(X, self.rows, self.constant, wanted)
+        self.C, self.weights = float(model.C), weights[self.rows]
+        self.cancelled = np.zeros(1, dtype=bool)
+        if self.design.norms.max() > _LARGEST**2:
+            _refuse_huge("X", np.abs(self.design.rows.values).max())
 
     @abstractmethod
-    def problem(self, index: int) -> Problem: ...
+    def loss(self, index: int) -> Loss: ...
 
-    def map(self, function: Callable[[int], Result]) -> list[Result]:
-        """Call `function` on each problem's index. Each gets one thread, so results never vary."""
-        threads = thread_count(None) if self.X.size >= _ENTRIES_FOR_THREADS else 1
+    def problem(self, index: int) -> Problem:
+        X = self.design
+        return Problem(X.rows, X.width, X.norms, X.typical_norm, self.loss(index), self.l1)
+
+    def map(
+        self, function: Callable[[int], Result], tick: Callable[[], None] | None = None
+    ) -> list[Result]:
+        """Call `function` on each problem's index, and `tick` now and then while it runs.
+
+        Each problem gets one thread, so results do not depend on the number of threads.
+        """
+        indices = range(self.count)
         with single_threaded_blas():
-            return parallel_map(function, range(self.count), threads)
+            if len(self.design.rows.values) * self.n_outputs < _SMALL and not tick:
+                return parallel_map(function, indices, 1)
+            work = partial(parallel_map, function, indices, thread_count(None))
+            return supervised(work, tick or (lambda: None), partial(self.cancelled.fill, True))
 
     def coefficients(self, weights: list[Floats]) -> tuple[Floats, Floats | float]:
-        stacked = np.vstack(weights)
-        coef = np.zeros((len(stacked), self.n_features))
-        coef[:, self.columns] = stacked[:, : len(self.columns)]
+        """Return `coef_` and `intercept_`. Fortran order lets sparse rows read `coef_` in place."""
+        stacked, columns = np.array(weights).reshape(-1, self.design.width), self.design.columns
+        coef = np.zeros((len(stacked), self.n_features), order="F")
+        coef[:, columns] = stacked[:, : len(columns)]
         return coef, 0.0 if self.constant is None else self.constant * stacked[:, -1]
 
-    def weights(self, coef: Floats, intercept: Floats | float) -> list[Floats]:
+    def weights_of(self, coef: Floats, intercept: Floats | float) -> list[Floats]:
         """Return each problem's weights: the inverse of `coefficients`."""
-        stacked = coef[:, self.columns]
+        stacked = coef[:, self.design.columns]
         if self.constant is not None:
             last = np.broadcast_to(intercept, len(coef)) / self.constant
             stacked = np.column_stack([stacked, last])
-        return list(stacked)
+        return list(np.ascontiguousarray(stacked))
+
+    def _costs(self, factors: Floats | float, size_of_loss: float) -> Floats:
+        """Return C times the weights and these factors, for rows whose loss is about that size."""
+        with np.errstate(over="ignore", under="ignore"):
+            costs = self.C * self.weights * factors
+        largest = float(costs.max())
+        _refuse_huge("C times the weights", largest)
+        if largest * size_of_loss < _SMALLEST_OBJECTIVE:
+            raise ValueError(
+                "C times the weights and the loss is so small that it underflows. "
+                "Raise C, or rescale the weights or y."
+            )
+        return np.maximum(costs, 1e-300)
 
 
-def _refuse_huge(name: str, values: Floats) -> None:
-    if values.size and max(values.max(), -values.min()) > _LARGEST:
+def _refuse_huge(name: str, largest: float) -> None:
+    if largest > _LARGEST:
         raise ValueError(f"{name} holds values beyond {_LARGEST:g}, which overflow. Rescale them.")
 
 
@@ -101,15 +110,16 @@ class Regression(Problems):
         self, model: Any, X: Matrix, targets: Floats, weights: Floats, wanted: Indices = _NONE
     ) -> None:
         super().__init__(model, X, weights, wanted)
-        targets = targets[self.rows]
-        _refuse_huge("y", targets)
+        targets, epsilon = targets[self.rows], float(model.epsilon)
+        largest = float(np.abs(targets).max())
+        _refuse_huge("y", largest)
+        # Both the loss and the penalty may be of the order of y².
+        costs = self._costs(1.0, min(largest or 1.0, 1.0) ** 2)
         squared = model.loss == "squared_epsilon_insensitive"
-        self.loss = IntervalLoss(
-            targets - model.epsilon, targets + model.epsilon, self.costs, squared
-        )
+        self._loss = IntervalLoss(targets - epsilon, targets + epsilon, costs, squared)
 
-    def problem(self, index: int) -> Problem:
-        return Problem(self.X, self.loss)
+    def loss(self, index: int) -> Loss:
+        return self._loss
 
 
 class Classification(Problems):
@@ -125,31 +135,67 @@ class Classification(Problems):
         wanted: Indices = _NONE,
     ) -> None:
         super().__init__(model, X, weights, wanted)
-        self.labels = labels[self.rows]
-        self.factors = factors
+        self.labels, self.n_classes = labels[self.rows], len(factors)
         self.joint = model.multi_class == "crammer_singer"
         self.squared = model.loss == "squared_hinge"
-        self.l1 = model.penalty == "l1"
-        self.count = 1 if self.joint or len(factors) == 2 else len(factors)
-
-    def problem(self, index: int) -> Problem:
-        weighted = self.costs * self.factors[self.labels]
-        if self.joint:
-            return Problem(self.X, CrammerSingerLoss(self.labels, len(self.factors), weighted))
-        positive = self.labels == (1 if self.count == 1 else index)
+        self.l1 = model.penalty == "l1" and not self.joint
+        self.n_outputs = self.n_classes if self.joint or self.n_classes > 2 else 1
+        self.count = 1 if self.joint else self.n_outputs
+        self.costs = self._costs(factors[self.labels], 1.0)
         # As in scikit-learn, a class's weight does not count while it is one of "the rest".
-        costs = weighted if self.count == 1 else np.where(positive, weighted, self.costs)
+        self.costs_of_rest = self.costs if self.count == 1 else self._costs(1.0, 1.0)
+
+    def loss(self, index: int) -> Loss:
+        if self.joint:
+            return CrammerSingerLoss(self.labels, self.costs, self.n_classes)
+        positive = self.labels == (1 if self.count == 1 else index)
         low, high = np.where(positive, 1.0, -np.inf), np.where(positive, np.inf, -1.0)
-        return Problem(self.X, IntervalLoss(low, high, costs, self.squared), self.l1)
+        costs = np.where(positive, self.costs, self.costs_of_rest)
+        return IntervalLoss(low, high, costs, self.squared)
 
     def coefficients(self, weights: list[Floats]) -> tuple[Floats, Floats | float]:
-        if self.joint and len(self.factors) == 2:
-            weights = [weights[0][1] - weights[0][0]]
+        if self.joint and self.n_classes == 2:
+            first, second = weights[0].reshape(2, -1)
+            weights = [second - first]
         return super().coefficients(weights)
 
-    def weights(self, coef: Floats, intercept: Floats | float) -> list[Floats]:
-        weights = super().weights(coef, intercept)
-        if not self.joint:
-            return weights
-        # Of all pairs of weights with a given difference, opposite ones have the least penalty.
-        return [np.outer([-0.5, 0.5], weights[0]) if len(weights) == 1 else np.vstack(weights)]
+    def weights_of(self, coef: Floats, intercept: Floats | float) -> list[Floats]:
+        weights = super().weights_of(coef, intercept)
+        if self.joint and self.n_classes == 2:
+            # Of all pairs of weights with a given difference, opposite ones have the least penalty.
+            weights = [-weights[0] / 2, weights[0] / 2]
+        return [np.concatenate(weights)] if self.joint else weights
+
+
+class LinearFit(NamedTuple):
+    coef: Floats
+    intercept: Floats | float
+    certificate: Certificate
+    iterations: int
+
+
+def fit_linear(
+    problems: Problems, tol: float, max_iter: int, seed: int, report: Report | None
+) -> LinearFit:
+    """Solve every problem, and report each iteration soon after it ends."""
+    length = min(max_iter, _LONGEST_HISTORY) if report else 0
+    histories = np.full((problems.count, length, 3), -1.0)
+    reported = [0] * problems.count
+
+    def solve_one(index: int) -> tuple[Floats, Certificate, int]:
+        problem, history = problems.problem(index), histories[index]
+        w, _, certificate, iterations = solve(
+            problem, tol, max_iter, problems.cancelled, seed, history
+        )
+        return w, certificate, iterations
+
+    def report_news() -> None:
+        for index, history in enumerate(histories):
+            while report and reported[index] < length and history[reported[index]].min() != -1:
+                reported[index] += 1
+                report(index, reported[index], *history[reported[index] - 1])
+
+    solved = problems.map(solve_one, report_news if report else None)
+    report_news()
+    weights, certificates, iterations = zip(*solved, strict=True)
+    return LinearFit(*problems.coefficients(list(weights)), combine(certificates), max(iterations))

@@ -1,4 +1,5 @@
 import pickle
+import re
 import signal
 import subprocess
 import sys
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn import datasets, svm
+from sklearn import config_context, datasets, get_config, svm
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.estimator_checks import check_estimator
@@ -18,7 +19,8 @@ from support.samples import blobs
 
 from widemargin import LinearSVC, LinearSVR, l1_min_c
 from widemargin.exchange.certify_linear import certify_linear
-from widemargin.solvers.linear import l1, matrices, steps
+from widemargin.solvers.linear import solve
+from widemargin.training import linear
 
 CLASSIFIERS = [
     LinearSVC(),
@@ -26,7 +28,7 @@ CLASSIFIERS = [
     LinearSVC(penalty="l1"),
     LinearSVC(multi_class="crammer_singer"),
 ]
-REGRESSORS = [LinearSVR(epsilon=0.1), LinearSVR(loss="squared_epsilon_insensitive")]
+REGRESSORS = [LinearSVR(epsilon=0.1), LinearSVR(epsilon=0.3, loss="squared_epsilon_insensitive")]
 each_classifier = pytest.mark.parametrize("model", CLASSIFIERS, ids=repr)
 each_machine = pytest.mark.parametrize("model", CLASSIFIERS + REGRESSORS, ids=repr)
 
@@ -116,7 +118,17 @@ def test_every_form_of_x_gives_one_model(model):
         dense = changed(model, tol=1e-10, fit_intercept=fit_intercept).fit(X, y)
         for form in long, frozen, sparse.coo_matrix(X):
             assert_same_model(clone(dense).fit(form, y), dense)
-            assert_allclose(dense.predict(form), dense.predict(X))
+            scores = getattr(dense, "decision_function", dense.predict)  # Classes can tie.
+            assert_allclose(scores(form), scores(X), atol=1e-14)
+
+
+def peak_bytes(work):
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
 
 @each_machine
@@ -125,12 +137,78 @@ def test_wide_sparse_rows_stay_sparse(model):
     X = sparse.random_array((1000, 500_000), density=4e-5, format="csr", rng=random)
     y = np.arange(1000) % 3
     clone(model).fit(X[:9], y[:9])
-    tracemalloc.start()
-    fitted = changed(model, C=3).fit(X, y)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    fitted = changed(model, C=3)
+    assert peak_bytes(lambda: fitted.fit(X, y)) < 8 * X.shape[0] * X.shape[1] / 20
     assert fitted.certificate_.status == "optimal"
-    assert peak < 8 * X.shape[0] * X.shape[1] / 20
+
+
+@each_machine
+def test_a_far_column_costs_little_beyond_coef(model):
+    X, y = blobs(12, 3)
+    X = sparse.csr_array(X)
+    narrow = clone(model).fit(X, y)
+    X.indices[X.indices == 2] = 2**24
+    X, wide = sparse.csr_array((X.data, X.indices, X.indptr)), clone(model)
+    assert peak_bytes(lambda: wide.fit(X, y)) < 1.1 * wide.coef_.nbytes
+    assert_array_equal(wide.coef_[..., [0, 1, 2**24]], narrow.coef_)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_predicting_sparse_rows_does_not_copy_coef(order):
+    random = np.random.default_rng(0)
+    X = sparse.random_array((60, 50_000), density=1e-3, format="csr", rng=random)
+    model = LinearSVC().fit(X, np.arange(60) % 20)
+    model.coef_ = np.asarray(model.coef_, order=order)
+    assert peak_bytes(lambda: model.predict(X)) < model.coef_.nbytes / 20
+    assert_array_equal(model.predict(X), np.arange(60) % 20)
+
+
+@pytest.mark.slow
+@each_machine
+def test_one_huge_row_does_not_make_a_fit_crawl(model):
+    random = np.random.default_rng(0)
+    X = sparse.random_array((2000, 300), density=0.05, format="csr", rng=random)
+    y = X @ random.normal(size=300) + random.normal(size=2000)
+    X.data[: X.indptr[1]] *= 1e8
+    fitted = clone(model).fit(X, y if isinstance(model, LinearSVR) else y > 0)
+    assert fitted.certificate_.status == "optimal"
+    assert fitted.n_iter_ < 150
+
+
+@each_machine
+def test_a_rare_huge_column_does_not_make_a_fit_crawl(model):
+    X, y = blobs(400, 6)
+    X[:, 0] = np.where(np.arange(400) % 10, 0, 1e6 * np.abs(X[:, 0]))
+    fitted = clone(model).fit(X, y)
+    assert fitted.certificate_.status == "optimal"
+    assert fitted.n_iter_ < 150
+
+
+@each_machine
+@pytest.mark.filterwarnings("error")
+def test_only_the_product_of_c_and_the_weights_matters(model):
+    X, y = blobs(k=3)
+    tiny = changed(model, C=2.0**665, tol=1e-8).fit(X, y, np.full(len(y), 2.0**-665))
+    assert_same_model(tiny, changed(model, tol=1e-8).fit(X, y), atol=0)
+
+
+@pytest.mark.filterwarnings("error")
+def test_scores_that_overflow_are_refused():
+    model = LinearSVR(C=100).fit([[0, 1], [1, 0], [2, 2]], [5, -5, 0])
+    with pytest.raises(ValueError, match="overflow"):
+        model.predict([[1e308, 1e308]])
+
+
+@each_classifier
+def test_a_class_for_each_row_is_refused(model):
+    with pytest.raises(ValueError, match=r"5,001 different labels.*LinearSVR"):
+        clone(model).fit(np.zeros((5001, 2)), np.arange(5001))
+
+
+def test_verbose_prints_each_iteration_once(capsys):
+    model = LinearSVC(loss="hinge", verbose=1).fit(*blobs())
+    numbers = re.findall(r"problem 0, iteration (\d+): primal", capsys.readouterr().out)
+    assert numbers == [str(number + 1) for number in range(model.n_iter_)]
 
 
 @each_machine
@@ -140,9 +218,7 @@ def test_the_routes_for_large_problems_agree(model, form, shape, monkeypatch):
     X, y = blobs(*shape, k=3, sep=0.3)
     X = form((X + 2) * (np.random.default_rng(1).random(shape) < 0.2))
     usual = changed(model, C=0.5).fit(X, y)
-    monkeypatch.setattr(steps, "LARGEST_FACTOR", 4)
-    monkeypatch.setattr(l1, "LARGEST_FACTOR", 4)
-    monkeypatch.setattr(matrices, "_CALL_WORK", 300)
+    monkeypatch.setattr(solve, "LARGEST_FACTOR", 4)
     large = clone(usual).fit(X, y).certificate_
     assert large.status == "optimal"
     assert large.primal == pytest.approx(usual.certificate_.primal, rel=2e-6)
@@ -150,10 +226,12 @@ def test_the_routes_for_large_problems_agree(model, form, shape, monkeypatch):
 
 @each_machine
 @pytest.mark.parametrize("seed", [None, 3])
-def test_threads_fit_the_same_model(model, seed):
+def test_threads_fit_the_same_model(model, seed, monkeypatch):
     X, y = blobs(600, 200, k=3, sep=0.2)
     model = changed(model, C=0.002, random_state=seed)
+    monkeypatch.setattr(linear, "thread_count", lambda _: 1)
     alone = clone(model).fit(X, y)
+    monkeypatch.setattr(linear, "thread_count", lambda _: 3)
     with ThreadPoolExecutor(3) as pool:
         for fitted in pool.map(lambda _: clone(model).fit(X, y), range(3)):
             assert_same_model(fitted, alone, atol=0)
@@ -238,6 +316,9 @@ def test_coefficients_can_be_sparse_or_set():
     for rows in X, sparse.csr_array(X):
         assert_allclose(model.decision_function(rows), scores)
     assert_array_equal(model.densify().decision_function(X), scores)
+    if "sparse_interface" in get_config():
+        with config_context(sparse_interface="sparray"):
+            assert isinstance(model.sparsify().coef_, sparse.csr_array)
     by_hand = LinearSVC()
     with pytest.raises(NotFittedError):
         by_hand.sparsify()

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn import get_config
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import LabelBinarizer
@@ -15,8 +16,8 @@ from sklearn.utils.validation import check_is_fitted
 from widemargin.estimators import inputs
 from widemargin.estimators import parameters as rules
 from widemargin.estimators.base import Estimator, with_parameters
+from widemargin.formats.limits import check_class_count
 from widemargin.runtime.arrays import Array, Floats, Matrix
-from widemargin.solvers.linear.problem import Point
 from widemargin.training.linear import Classification, Problems, Regression, fit_linear
 
 _INTERCEPT_RULES = {"fit_intercept": rules.BOOLEAN, "intercept_scaling": rules.POSITIVE}
@@ -29,6 +30,15 @@ _SHARED_RULES = {
     "random_state": rules.RANDOM_STATE,
     "max_iter": rules.integer_from(0),
 }
+
+
+def _products(X: Matrix, coef: Matrix) -> Any:
+    """Return X·coefᵀ, as an array."""
+    if sparse.issparse(X) and sparse.issparse(coef):
+        return (X @ coef.T).toarray()
+    if sparse.issparse(X) and coef.ndim == 2 and not coef.flags.f_contiguous:
+        return np.column_stack([X @ row for row in coef])  # SciPy would copy all of coef.
+    return X @ coef.T
 
 
 @with_parameters
@@ -61,17 +71,19 @@ class _LinearMachine(Estimator):
     def _train(self, problems: Problems) -> None:
         state = self.random_state
         seed = state.randint(2**31 - 1) if isinstance(state, np.random.RandomState) else state or 0
-        report = self._report if self.verbose else None
-        fit = fit_linear(problems, self.tol, self.max_iter, seed, report)
+        report, max_iter = self._report if self.verbose else None, min(int(self.max_iter), 2**62)
+        fit = fit_linear(problems, float(self.tol), max_iter, int(seed) % 2**63, report)
         self.coef_: Matrix = fit.coef
         _, self.intercept_, self.certificate_, self.n_iter_ = fit
         if fit.certificate.status != "optimal":
             warnings.warn(self._advice(), ConvergenceWarning, stacklevel=3)
 
-    def _report(self, index: int, iteration: int, point: Point) -> None:
+    def _report(
+        self, index: int, iteration: int, primal: float, gap: float, violation: float
+    ) -> None:
         print(
             f"[{type(self).__name__}] problem {index}, iteration {iteration}: primal "
-            f"{point.primal:.8g}, gap {point.gap:.3g}, KKT violation {point.violation:.3g}"
+            f"{primal:.8g}, gap {gap:.3g}, KKT violation {violation:.3g}"
         )
 
     def _advice(self) -> str:
@@ -93,8 +105,11 @@ class _LinearMachine(Estimator):
         check_is_fitted(self)
         X = inputs.checked_rows(self, X, fitting=False)
         coef = self.coef_ if sparse.issparse(self.coef_) else np.asarray(self.coef_)
-        both_sparse = sparse.issparse(X) and sparse.issparse(coef)
-        return np.asarray(((X @ coef.T).toarray() if both_sparse else X @ coef.T) + self.intercept_)
+        with np.errstate(all="ignore"):
+            scores = np.asarray(_products(X, coef) + self.intercept_)
+        if not np.isfinite(scores).all():
+            raise ValueError("The scores of these rows overflow float64. Rescale X.")
+        return scores
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -180,6 +195,8 @@ class LinearSVC(ClassifierMixin, _LinearMachine):
                 self._check_combination(self.penalty)
             X = inputs.checked_rows(self, X, fitting=True)
             classes, labels = inputs.checked_labels(self, y, X.shape[0])
+            if 2 * len(classes) > len(labels):  # Most likely, these are not classes at all.
+                check_class_count(len(classes), "y", "To predict a quantity, use LinearSVR.")
             weights = inputs.checked_weights(sample_weight, X.shape[0])
             factors = inputs.class_weights(self.class_weight, classes, labels, weights)
             weights = weights * (factors[labels] > 0)
@@ -201,7 +218,8 @@ class LinearSVC(ClassifierMixin, _LinearMachine):
     def sparsify(self) -> Self:
         """Store `coef_` as a CSR matrix, which saves memory when most weights are 0."""
         check_is_fitted(self)
-        self.coef_ = sparse.csr_matrix(self.coef_)
+        wants_array = get_config().get("sparse_interface") == "sparray"
+        self.coef_ = (sparse.csr_array if wants_array else sparse.csr_matrix)(self.coef_)
         return self
 
     def densify(self) -> Self:

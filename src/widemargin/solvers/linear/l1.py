@@ -1,158 +1,248 @@
 """The penalty ‖w‖₁ on a squared loss: the proximal Newton method, on a working set of columns."""
 
-from collections.abc import Iterator
+import math
 
 import numpy as np
 
-from widemargin.kernels.rows import rows_of
-from widemargin.runtime.arrays import Floats, Indices, Matrix
-from widemargin.runtime.threads import stop_if_abandoned
-from widemargin.solvers.linear.loops import interval_sweep, lasso_sweeps
+from widemargin.kernels.rows import Rows
+from widemargin.runtime.arrays import Array, Floats, Indices
+from widemargin.runtime.compiler import compiled, inlined, subroutine, unsigned
+from widemargin.solvers.linear.losses import hessian, prox, slack_at
 from widemargin.solvers.linear.matrices import (
-    batches,
+    NO_OFFSET,
+    column_squares,
+    dot,
     gram,
-    row_lengths,
-    scaled_rows,
-    squares,
+    leaf,
+    plus,
+    product,
+    row_add,
+    row_dot,
+    shuffle,
     transposed,
 )
-from widemargin.solvers.linear.problem import Point, Problem
+from widemargin.solvers.linear.problem import Problem, measure
+from widemargin.solvers.linear.progress import Progress, record
 from widemargin.solvers.linear.steps import (
-    LARGEST_FACTOR,
+    FIRST_SOFTNESS,
     MOST_STEPS,
     affordable_steps,
-    inverse,
-    step_length,
+    factorise,
+    line_search,
+    rho_of,
+    solved,
 )
 
 _FEWEST_NEW_COLUMNS = 32
 #: Once ‖Xᵀa‖∞ is within _NEAR times the penalty's strength, the strength falls by _DECAY.
 _NEAR, _DECAY = 2.0, 0.2
+#: At a strength of 1, each step that is near enough multiplies the softness of outliers by this.
+_SOFTNESS_DECAY = 0.3
 #: A step's model is solved until this share of its violations is left.
 _ACCURACY = 0.05
-_SWEEPS = 30
-_ROUNDS = 4
+_SWEEPS, _ROUNDS = 30, 4
 #: This share of a column's full curvature keeps the model definite when columns repeat.
 _DAMPING = 1e-12
 
 
-def iterates(problem: Problem) -> Iterator[Point]:
-    """Continuation: follow the optimum of loss + strength·‖w‖₁ as the strength falls to 1."""
-    point = problem.origin()
-    point, slack = problem.measure(point.w, problem.implied(point.slack)), point.slack
-    full_curvature = np.maximum(squares(problem.X).T @ (2 * problem.loss.costs), 1e-100)
-    strength = np.inf
+@compiled
+def proximal_newton(problem: Problem, progress: Progress, largest_factor: int) -> None:
+    """Continuation: follow the optimum of loss + strength·‖w‖₁ as the strength falls to 1.
+
+    Outliers are softened by a proximal term, as in `l2.newton`. Its centre moves after each step.
+    """
+    X, width, loss, strength = problem.X, problem.width, problem.loss, np.inf
+    centre, softness = np.zeros(len(problem.norms)), FIRST_SOFTNESS
+    slack, rho = slack_at(loss, centre), rho_of(problem, 0.0, softness)
+    point = measure(problem, np.zeros(width), prox(loss, centre, slack, rho))
+    curvature = column_squares(hessian(loss, X, width, point.a, rho), width)
     while True:
-        steepest = np.abs(point.dual_w).max()
+        steepest = 0.0
+        for value in point.dual_w:
+            steepest = max(steepest, abs(value))
         if steepest <= _NEAR * strength:
+            softness *= _SOFTNESS_DECAY if strength == 1 else 1.0
             strength = max(1.0, _DECAY * min(strength, steepest))
-        point, slack = _step(problem, point, slack, strength, full_curvature)
-        yield point
+        if dot(rho, rho) > 0:
+            centre, rho = point.a, rho_of(problem, 0.0, softness)
+            point = measure(problem, point.w, prox(loss, centre, slack, rho))
+        columns = _working_set(point.w, point.dual_w, strength, curvature)
+        w, dual_w, damping = np.empty(len(columns)), np.empty(len(columns)), np.empty(len(columns))
+        for c, j in enumerate(columns):
+            w[c], dual_w[c] = point.w[j], point.dual_w[j]
+            damping[c] = _DAMPING * max(curvature[j], 1e-100)
+        B = hessian(loss, X, width, point.a, rho)
+        At, n_rows = transposed(B, width, columns), len(B.starts) - 1
+        _minimise_model(
+            At, n_rows, damping, w, dual_w, strength, largest_factor, progress.cancelled
+        )
+        direction = np.zeros(width)
+        for c, j in enumerate(columns):
+            direction[j] = w[c] - point.w[j]
+        length, slack, a = line_search(
+            problem, point, direction, slack, centre, rho, strength, progress.cancelled
+        )
+        point = measure(problem, plus(point.w, length, direction), a)
+        if not record(progress, point):
+            return
 
 
-def _step(
-    problem: Problem, point: Point, slack: Floats, strength: float, full_curvature: Floats
-) -> tuple[Point, Floats]:
-    """Step on loss/strength + ‖w‖₁. The slack is updated, because recomputing it adds rounding."""
-    columns = _working_set(point.w, -point.dual_w / strength, full_curvature)
-    w, gradient = point.w[columns], -point.dual_w[columns] / strength
-    B, s = problem.loss.hessian(problem.X, point.a, np.zeros_like(point.a))
-    A = scaled_rows(B[:, columns], np.sqrt(s / strength))
-    damping = _DAMPING / strength * full_curvature[columns]
-    direction = np.zeros_like(point.w)
-    direction[columns] = move = _minimise_model(A, damping, gradient, w) - w
-    shift = problem.scores(direction)
-
-    def slope(t: float) -> float:
-        """Return the derivative: from the right at 0 and the left at 1, where |w| has corners."""
-        signs = np.sign(w + min(max(t, 1e-100), 1 - 1e-12) * move)
-        change = problem.implied(slack - t * shift) - point.a
-        return float((signs + gradient) @ move - change @ shift / strength)
-
-    length = step_length(slope, slope(0.0), longest=1)
-    moved = slack - length * shift
-    return problem.measure(point.w + length * direction, problem.implied(moved)), moved
-
-
-def _violations(w: Floats, gradient: Floats) -> Floats:
-    """Return how far each entry of minus the gradient is from a subgradient of |w|."""
-    return np.where(w == 0, np.maximum(np.abs(gradient) - 1, 0), np.abs(gradient + np.sign(w)))
-
-
-def _working_set(w: Floats, gradient: Floats, curvature: Floats) -> Indices:
+@subroutine
+def _working_set(w: Floats, dual_w: Floats, strength: float, curvature: Floats) -> Indices:
     """Return the columns in use, and those of the others that violate KKT most."""
-    scores = _violations(w, gradient) / np.sqrt(curvature)
-    used = np.flatnonzero(w)
-    new = np.flatnonzero((w == 0) & (scores > 0))
-    new = new[np.argsort(-scores[new])[: max(len(used) // 2, _FEWEST_NEW_COLUMNS)]]
-    return np.sort(np.concatenate([used, new]))
-
-
-def _minimise_model(A: Matrix, damping: Floats, gradient: Floats, w: Floats) -> Floats:
-    """Minimise ‖w + d‖₁ + gradient·d + ½‖Ad‖², and return w + d."""
-    enough = _ACCURACY * float(np.linalg.norm(_violations(w, gradient)))
-    too_large = len(w) > LARGEST_FACTOR
-    if sweeps := MOST_STEPS if too_large else affordable_steps(A):
-        w, gradient = _by_columns(A, damping, gradient, w, sweeps, enough)
-        if too_large or np.linalg.norm(_violations(w, gradient)) <= enough:
-            return w
-    hessian = gram(A, np.ones(A.shape[0])) + np.diag(damping)
-    return _by_hessian(hessian, gradient, w, enough / 5)  # Accuracy is cheap once this is paid for.
-
-
-def _by_columns(
-    A: Matrix, damping: Floats, gradient: Floats, w: Floats, sweeps: int, enough: float
-) -> tuple[Floats, Floats]:
-    """Coordinate descent: the model is the dual of an interval loss on Aᵀ, with w for a."""
-    At, w, Ad = transposed(A), w.copy(), np.zeros(A.shape[0])
-    rows, work = rows_of(At), row_lengths(At) + 20
-    rho = squares(At) @ np.ones(A.shape[0]) + damping
-    ends = np.stack([-gradient - 1, -gradient + 1])
-    ridge, bound = np.zeros(len(w)), np.full(len(w), np.inf)
-    random = np.random.default_rng(0)
-    for sweep in range(1, sweeps + 1):
-        order = random.permutation(len(w))
-        for batch in batches(work[order]):
-            interval_sweep(rows, order[batch], rho, ends, ridge, bound, w, Ad)
-        if sweep % 5 == 0 and np.linalg.norm(_violations(w, gradient + At @ Ad)) <= enough:
+    scores, used, low, high = np.zeros(len(w)), 0, 0.0, 0.0
+    for j in range(len(w)):
+        used += w[j] != 0
+        if w[j] == 0 and abs(dual_w[j]) > strength:
+            scores[j] = (abs(dual_w[j]) - strength) / math.sqrt(curvature[j])
+            high = max(high, scores[j])
+    wanted, threshold = max(used // 2, _FEWEST_NEW_COLUMNS), 0.0
+    for _ in range(30):  # Bisect for a threshold that about `wanted` scores pass.
+        count = 0
+        for j in range(len(w)):
+            count += scores[j] > threshold
+        if count <= 1.2 * wanted and (count >= wanted or threshold == 0):
+            low = threshold
             break
-    return w, gradient + At @ Ad
+        low, high = (threshold, high) if count > wanted else (low, threshold)
+        threshold = (low + high) / 2
+    columns, count = np.empty(len(w), np.intp), 0
+    for j in range(len(w)):
+        columns[count] = j
+        count += w[j] != 0 or scores[j] > low
+    return columns[:count]
 
 
-def _by_hessian(hessian: Floats, gradient: Floats, w: Floats, enough: float) -> Floats:
-    """Alternate sweeps, which find the weights' signs, with direct solves for their sizes."""
-    w, gradient = w.copy(), gradient.copy()
+@subroutine
+def _violation(w: Floats, dual_w: Floats, strength: float) -> float:
+    """Return the distance from `dual_w` to the subgradients of strength·‖w‖₁."""
+    total = 0.0
+    for j in range(len(w)):
+        if w[j] == 0:
+            total += max(abs(dual_w[j]) - strength, 0.0) ** 2
+        else:
+            total += (dual_w[j] - math.copysign(strength, w[j])) ** 2
+    return math.sqrt(total)
+
+
+@inlined
+def _soft_threshold(value: float, strength: float) -> float:
+    return max(value - strength, 0.0) + min(value + strength, 0.0)
+
+
+@subroutine
+def _minimise_model(
+    At: Rows,
+    n_rows: int,
+    damping: Floats,
+    w: Floats,
+    dual_w: Floats,
+    strength: float,
+    largest_factor: int,
+    cancelled: Array,
+) -> None:
+    """Move w by the d that minimises strength·‖w + d‖₁ − dual_w·d + ½‖Ad‖²."""
+    size, enough = len(w), _ACCURACY * _violation(w, dual_w, strength)
+    A = transposed(At, n_rows, np.arange(n_rows))
+    sweeps = MOST_STEPS if size > largest_factor else affordable_steps(A, size)
+    if sweeps and n_rows:
+        diagonal = plus(column_squares(A, size), 1.0, damping)
+        dual_w = _by_columns(At, n_rows, diagonal, w, dual_w, strength, sweeps, enough, cancelled)
+        if size > largest_factor or _violation(w, dual_w, strength) <= enough:
+            return
+    H = gram(A, size, cancelled)
+    for j in range(size):
+        H[j * size + j] += damping[j]
+        for other in range(j):
+            H[j * size + other] = H[other * size + j]
+    # Sweeps find the weights' signs, and a direct solve their sizes.
     for _ in range(_ROUNDS):
-        stop_if_abandoned()
-        lasso_sweeps(hessian, gradient, w, _SWEEPS)
-        used = np.flatnonzero(w)
-        if len(used):
-            before = w.copy()
-            w[used] = _keeping_signs(hessian[np.ix_(used, used)], gradient[used], w[used])
-            gradient += hessian @ (w - before)
-        if np.linalg.norm(_violations(w, gradient)) <= enough:
+        for _ in range(_SWEEPS):
+            for j in range(size):
+                own = H[j * size + j]
+                _move(H, w, dual_w, j, _soft_threshold(own * w[j] + dual_w[j], strength) / own)
+        _solve_keeping_signs(H, w, dual_w, strength, cancelled)
+        # More accuracy is cheap, now that the Hessian is paid for.
+        if _violation(w, dual_w, strength) <= enough / 5 or cancelled[0]:
+            return
+
+
+@subroutine
+def _by_columns(
+    At: Rows,
+    n_rows: int,
+    diagonal: Floats,
+    w: Floats,
+    dual_w: Floats,
+    strength: float,
+    sweeps: int,
+    enough: float,
+    cancelled: Array,
+) -> Floats:
+    """Minimise the model by coordinate descent, and return minus its smooth part's gradient."""
+    order: Indices = np.arange(len(w))
+    Ad, seed = np.zeros(n_rows), len(w)
+    for sweep in range(1, sweeps + 1):
+        seed = shuffle(order, seed)
+        for j in order:
+            target = diagonal[j] * w[j] + dual_w[j] - row_dot(At, j, Ad, NO_OFFSET)
+            new = _soft_threshold(target, strength) / diagonal[j]
+            if new != w[j]:
+                row_add(At, j, new - w[j], Ad, NO_OFFSET)
+                w[j] = new
+        if cancelled[0] or (
+            sweep % 5 == 0
+            and _violation(w, plus(dual_w, -1.0, product(At, n_rows, Ad)), strength) <= enough
+        ):
             break
-    return w
+    return plus(dual_w, -1.0, product(At, n_rows, Ad))
 
 
-def _keeping_signs(hessian: Floats, gradient: Floats, w: Floats) -> Floats:
-    """Return the minimum with these signs, fixing at zero each weight that reaches it."""
-    solve = inverse(hessian)
-    move = -solve(gradient + np.sign(w))
-    # Fixing weights takes downdatesᵀ·downdates from the inverse Hessian.
-    downdates = np.empty_like(hessian)
-    for count in range(len(w)):
-        stop_if_abandoned()
-        reach = np.divide(-w, move, out=np.full(len(w), np.inf), where=w * move < 0)
-        first = int(reach.argmin())
-        if reach[first] >= 1:
-            return w + move
-        w = w + reach[first] * move
-        w[first] = 0.0
-        column = solve(np.eye(1, len(w), first)[0]) - downdates[:count, first] @ downdates[:count]
+@leaf
+def _move(H: Floats, w: Floats, dual_w: Floats, j: int, new: float) -> None:
+    """Set w[j], and keep `dual_w` at minus the gradient of the quadratic."""
+    change, w[j] = new - w[j], new
+    for other in range(len(w) if change != 0 else 0):
+        dual_w[other] -= change * H[unsigned(j * len(w) + other)]
+
+
+@subroutine
+def _solve_keeping_signs(
+    H: Floats, w: Floats, dual_w: Floats, strength: float, cancelled: Array
+) -> None:
+    """Move w to the minimum with its signs, fixing at zero each weight that reaches it."""
+    used, size = np.empty(len(w), np.intp), 0
+    for j in range(len(w)):
+        used[size] = j
+        size += w[j] != 0
+    if not size:
+        return
+    block, v, residual = np.empty(size * size), np.empty(size), np.empty(size)
+    for c in range(size):
+        v[c], residual[c] = w[used[c]], dual_w[used[c]] - math.copysign(strength, w[used[c]])
+        for other in range(size):
+            block[c * size + other] = H[used[c] * len(w) + used[other]]
+    factor = factorise(block, size)
+    # Fixing weights takes DᵀD from the inverse Hessian. D reuses the memory of the block.
+    move, D = solved(factor, residual), block
+    for count in range(size):
+        first, reach = -1, 1.0
+        for c in range(size):
+            if v[c] * move[c] < 0 and -v[c] / move[c] < reach:
+                first, reach = c, -v[c] / move[c]
+        v = plus(v, reach, move)
+        if first < 0 or cancelled[0]:
+            break
+        unit = np.zeros(size)
+        v[first], unit[first] = 0.0, 1.0
+        column = solved(factor, unit)
+        for row in range(count):
+            column = plus(column, -D[row * size + first], D[row * size :])
         if not column[first] > 0:
             break
-        downdates[count] = column / np.sqrt(column[first])
-        move = (1 - reach[first]) * (move - move[first] / column[first] * column)
-        move[w == 0] = 0.0
-    return w
+        pivot, along = math.sqrt(column[first]), move[first] / column[first]
+        for c in range(size):
+            D[count * size + c] = column[c] / pivot
+            move[c] = (1 - reach) * (move[c] - along * column[c]) if v[c] != 0 else 0.0
+    for c in range(size):
+        _move(H, w, dual_w, used[c], v[c])

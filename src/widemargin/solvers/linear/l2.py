@@ -1,114 +1,148 @@
 """The penalty ½‖w‖²: coordinate descent on the dual while it is quick, then Newton's method."""
 
-from collections import deque
-from collections.abc import Generator, Iterator
+import math
 
 import numpy as np
 
-from widemargin.kernels.rows import rows_of
 from widemargin.runtime.arrays import Floats
-from widemargin.solvers.linear.matrices import batches, row_lengths, squares
-from widemargin.solvers.linear.problem import Point, Problem
-from widemargin.solvers.linear.steps import NewtonSystem, step_length
+from widemargin.runtime.compiler import compiled, subroutine
+from widemargin.solvers.linear.losses import hessian, prox, slack_at, sweep, terms
+from widemargin.solvers.linear.matrices import BLAS_SPEED, dot, pass_work, plus, shuffle
+from widemargin.solvers.linear.problem import Problem, measure
+from widemargin.solvers.linear.progress import RUNNING, Progress, record
+from widemargin.solvers.linear.steps import FIRST_SOFTNESS, line_search, newton_direction, rho_of
 
-#: The first rounds are single sweeps, because most rows drop out after them.
-_FIRST_SWEEPS = (1, 1)
-#: The work of a full round of coordinate descent, in passes over all rows.
-_ROUND_PASSES = 4
+#: With a smooth loss and at most this many columns, a Newton step costs only a few sweeps.
+_NARROW = 130
+#: The work of a round, in passes over all rows. The first is short, as most rows drop out after it.
+_FIRST_PASSES, _PASSES = 2, 8
+#: A round ends early once a sweep gains only this share of what its best one did.
+_LEAST_GAIN = 1e-3
+#: More rounds would leave Newton's method too little of the default `max_iter`.
+_MOST_ROUNDS = 200
 #: Newton's method starts where a row's curvature is about this many times the penalty's.
 _FIRST_CURVATURE = 300
-#: Each outer iteration multiplies the smoothing by this.
-_SMOOTHING_DECAY = 0.3
+#: An outer iteration multiplies the smoothing by the first, or by the second if it took one step.
+_DECAY, _QUICK_DECAY = 0.3, 0.2
 #: An outer iteration ends once ‖gradient‖² is within this multiple of rho·‖a − centre‖².
-_INNER_TOLERANCE = 30
+_INNER_TOLERANCE = 10
 
 
-def iterates(problem: Problem, random: np.random.Generator) -> Iterator[Point]:
-    norms = squares(problem.X) @ np.ones(problem.X.shape[1])
-    point = yield from _descend(problem, norms, random)
-    yield from _newton(problem, norms, point)
+def minimise(problem: Problem, progress: Progress, seed: int, largest_factor: int) -> None:
+    w, a, n = progress.w.copy(), progress.a.copy(), len(problem.norms)
+    if not (problem.loss.squared and problem.width <= min(_NARROW, n // 2)):
+        w, a = descend(problem, progress, w, a, seed)
+    if progress.state["status"][0] == RUNNING:
+        newton(problem, progress, w, a, largest_factor)
 
 
-def _descend(
-    problem: Problem, norms: Floats, random: np.random.Generator
-) -> Generator[Point, None, Point]:
-    """Yield a point after each round of sweeps over the rows that are free or violate KKT."""
-    loss, rows = problem.loss, rows_of(problem.X)
-    work = (row_lengths(problem.X) + 20) * np.prod(loss.shape)
-    # A row of zeros needs a rho above 0, and more than ‖x‖² only shortens a step.
-    rho = np.maximum(norms, 1e-8 / loss.costs)
-    point, sweeps = problem.origin(), iter(_FIRST_SWEEPS)
-    # Corners make Newton's method dear on large systems, so there the gap gets longer to halve.
-    grace = 0 if loss.squared else min(min(point.a.size, point.w.size) // 500, 8)
-    gaps: deque[float] = deque(maxlen=2 + grace)
+@compiled
+def descend(
+    problem: Problem, progress: Progress, w: Floats, a: Floats, seed: int
+) -> tuple[Floats, Floats]:
+    """Do rounds of sweeps until Newton's method looks cheaper, and return the last w and a."""
+    X, loss, n, k = problem.X, problem.loss, len(problem.norms), problem.loss.n_scores
+    point, state = measure(problem, w, a), progress.state[0]
+    rho, order, earlier_gaps = np.empty(n), np.empty(n, np.intp), (np.inf, np.inf)
+    for i in range(n):  # A row of zeros needs a rho above 0, and more than ‖x‖² shortens a step.
+        rho[i] = max(problem.norms[i], 1e-8 / loss.costs[i])
     while True:
-        moved = loss.prox(point.a, point.slack, rho) != point.a
-        active = np.flatnonzero(loss.free(point.a) | moved.reshape(len(norms), -1).any(axis=1))
-        a, w = point.a.copy(), point.dual_w.copy()
-        few = next(sweeps, None)
-        for _ in range(few or _ROUND_PASSES * min(len(norms) // max(len(active), 1), 8)):
-            order = random.permutation(active)
-            for batch in batches(work[order]):
-                loss.sweep(rows, order[batch], rho, a, w)
-        point = problem.measure(w, a)
-        yield point
-        gaps.append(point.gap)
-        if not few and len(gaps) == gaps.maxlen and not gaps[-1] < gaps[0] / 2:
-            return point
+        # Shrinking: a round visits the rows that would move, each until it does not.
+        wanted, count = prox(loss, point.a, point.slack, rho), 0
+        for i in range(n):
+            order[count], moves = i, False
+            for j in range(i * k, i * k + k):
+                moves |= wanted[j] != point.a[j]
+            count += moves
+        a, w, visits, best_gain = point.a.copy(), point.dual_w.copy(), 0, 0.0
+        passes = _PASSES if state.iterations else _FIRST_PASSES
+        while count and visits < passes * n and not progress.cancelled[0]:
+            seed, visits = shuffle(order[:count], seed), visits + count
+            count, gain = sweep(loss, X, order[:count], rho, wanted, a, w)
+            best_gain = max(best_gain, gain)
+            if gain < _LEAST_GAIN * best_gain:
+                break
+        point = measure(problem, w, a)
+        if not record(progress, point) or state.iterations == _MOST_ROUNDS:
+            break
+        gap = max(state.lowest - state.highest, 0.0)
+        if state.iterations > len(earlier_gaps):
+            # Extrapolate from the last two rounds. A long descent is likely to stay long.
+            aim = state.aim ** (2 if loss.squared else 1) * point.primal
+            rounds = 2 * max(math.log(gap / aim), 1.0) / math.log(earlier_gaps[0] / gap)
+            work = max(rounds, state.iterations / 2) * _round_work(problem, visits)
+            if not work < _newton_work(problem, count):
+                break
+        earlier_gaps = earlier_gaps[1], gap
+    return point.w, point.a
 
 
-def _newton(problem: Problem, norms: Floats, point: Point) -> Iterator[Point]:
+@subroutine
+def _round_work(problem: Problem, visits: int) -> float:
+    """Return roughly the work of a round: its visits, each to a few classes, and its measure."""
+    one_pass, k = pass_work(problem.X), problem.loss.n_scores
+    visit = min(k, 3) * (2 * one_pass / len(problem.norms) + 15)
+    return visits * visit + 1.5 * max(k, 2) * one_pass
+
+
+@subroutine
+def _newton_work(problem: Problem, n_free: int) -> float:
+    """Return roughly the work of Newton's method, with this many free rows."""
+    X, n, k = problem.X, len(problem.norms), problem.loss.n_scores
+    length, columns = min(k, 2) * len(X.values) / n, k * problem.width
+    size = min(n_free, columns)
+    gram = min(n_free * length * length / 2, size * size * max(n_free, columns) / BLAS_SPEED / 2)
+    direct = gram + size * size * (size / 6 / BLAS_SPEED + 2)
+    iterative = 100 * (min(k, 2) * pass_work(X) * n_free / n + columns)
+    step = min(direct, iterative) + 3 * n_free * length + k * (3 * pass_work(X) + 10 * n)
+    return step * (6 if problem.loss.squared else min(4 + n_free / 4, 40))  # Corners take steps.
+
+
+@compiled
+def newton(problem: Problem, progress: Progress, w: Floats, a: Floats, largest_factor: int) -> None:
     """The augmented Lagrangian method, with Newton's method inside.
 
-    A proximal term ½·rho·‖a − centre‖² in the dual smooths the corners of the loss. The
-    primal is then piecewise quadratic with gradient w − Xᵀ·loss.prox(centre, slack, rho), and
-    Newton's method minimises it. The centre then moves to those multipliers, and rho falls. A
-    squared loss is smooth already, so it ends with rho = 0.
+    A proximal term ½·rho·‖a − centre‖² in the dual smooths the corners of the loss. The primal is
+    then piecewise quadratic with gradient w − Xᵀ·loss.prox(centre, slack, rho), and Newton's method
+    minimises it. The centre then moves to those multipliers, and rho falls. A squared loss is
+    smooth already, so it ends with rho = 0, except in outliers.
     """
-    loss, system = problem.loss, NewtonSystem()
-    smoothing = float(np.mean(loss.costs * norms)) / _FIRST_CURVATURE
-    least = 0.0
+    loss, n, k = problem.loss, len(problem.norms), problem.loss.n_scores
+    point, is_ill_conditioned, total_cost = measure(problem, w, a), np.zeros(1, np.bool_), 0.0
+    for cost in loss.costs:
+        total_cost += cost
+    smoothing, least = total_cost / n * problem.typical_norm / _FIRST_CURVATURE, 0.0
+    softness = FIRST_SOFTNESS if loss.squared else 0.0
     if not loss.squared:  # Round the corners over the distance that a typical row is out by.
-        typical = min(point.primal, problem.origin().primal) / loss.costs.sum()
+        origin = terms(loss, slack_at(loss, np.zeros(len(a))), np.zeros(len(a)))[0]
+        typical = min(point.primal, origin) / total_cost
         smoothing, least = max(smoothing, typical), 1e-10 * typical
     while True:
-        if loss.squared and smoothing < 0.5:  # rho is below the loss's own ridge.
+        if loss.squared and smoothing < 0.5:  # rho is below the loss's own curvature.
             smoothing = 0.0
-        rho = smoothing / loss.costs
-        # The slack is carried along, not recomputed: 1/rho would magnify its rounding errors.
-        centre, slack = point.a, point.slack
-        point = problem.measure(point.w, loss.prox(centre, slack, rho))
+        centre, slack, rho = point.a, point.slack, rho_of(problem, smoothing, softness)
+        point = measure(problem, point.w, prox(loss, centre, slack, rho))
+        steps = 0
         while True:
-            point, slack, gain = _newton_step(problem, system, point, slack, centre, rho)
-            yield point
-            proximal_term = np.sum(rho * np.square(point.a - centre).T)
-            if np.square(point.dual_w - point.w).sum() <= _INNER_TOLERANCE * proximal_term:
+            steps += 1
+            descent = plus(point.dual_w, -1.0, point.w)
+            B = hessian(loss, problem.X, problem.width, point.a, rho)
+            direction = newton_direction(
+                B, descent, is_ill_conditioned, largest_factor, progress.cancelled
+            )
+            length, slack, a = line_search(
+                problem, point, direction, slack, centre, rho, 1.0, progress.cancelled
+            )
+            point = measure(problem, plus(point.w, length, direction), a)
+            if not record(progress, point):
+                return
+            gradient, proximal_term = plus(point.w, -1.0, point.dual_w), 0.0
+            for i in range(n):
+                for j in range(i * k, i * k + k):
+                    proximal_term += rho[i] * (a[j] - centre[j]) ** 2
+            if dot(gradient, gradient) <= _INNER_TOLERANCE * proximal_term:
                 break
-            if smoothing and not gain > 1e-15 * point.primal:  # Rounding allows no better.
-                break
-        smoothing = max(smoothing * _SMOOTHING_DECAY, least)
-
-
-def _newton_step(
-    problem: Problem,
-    system: NewtonSystem,
-    point: Point,
-    slack: Floats,
-    centre: Floats,
-    rho: Floats,
-) -> tuple[Point, Floats, float]:
-    """Return the next point, its slack, and roughly how far the smoothed objective fell."""
-    loss, descent = problem.loss, point.dual_w - point.w
-    B, s = loss.hessian(problem.X, point.a, rho)
-    direction = system.solve(B, s, descent.ravel()).reshape(descent.shape)
-    shift = problem.scores(direction)
-    decrease, curvature = float(np.vdot(descent, direction)), float(np.vdot(direction, direction))
-
-    def slope(t: float) -> float:
-        change = loss.prox(centre, slack - t * shift, rho) - point.a
-        return t * curvature - decrease - float(np.vdot(change, shift))
-
-    length = step_length(slope, -decrease, longest=64)
-    moved = slack - length * shift
-    a = loss.prox(centre, moved, rho)
-    return problem.measure(point.w + length * direction, a), moved, length * decrease
+            if proximal_term and not length * dot(descent, direction) > 1e-15 * point.primal:
+                break  # Rounding allows no better.
+        decay = _DECAY if steps > 1 else _QUICK_DECAY
+        smoothing, softness = max(decay * smoothing, least), decay * softness

@@ -1,91 +1,224 @@
-"""All that differs between dense and sparse rows."""
+"""Compiled operations on matrices: all that differs between dense and sparse rows.
 
-from collections.abc import Iterator
-from itertools import pairwise
+Work is counted in sparse multiply-adds, which take about a nanosecond each.
+"""
+
+from typing import Any, cast
 
 import numpy as np
-from scipy import sparse
 
-from widemargin.kernels.rows import rows_of
-from widemargin.runtime.arrays import Floats, Indices, Matrix
-from widemargin.runtime.threads import stop_if_abandoned
-from widemargin.solvers.linear.loops import add_half_gram
+from widemargin.kernels.rows import Rows
+from widemargin.runtime.arrays import Array, Floats, Indices
+from widemargin.runtime.blas import LOWER, PLAIN, TRANSPOSED, dgemm, dsyrk
+from widemargin.runtime.compiler import Function, inlined, subroutine, summed, unsigned
 
-#: Work is counted in sparse multiply-adds. BLAS does about this many in the time of one.
-BLAS_SPEED = 16
-#: The most work in one compiled call, so that Ctrl-C is heard.
-_CALL_WORK = 3e7
+#: A product of matrices in BLAS, and a dense row, do this many multiply-adds in the time of one.
+BLAS_SPEED, _DENSE_SPEED = 16, 5
+#: Rows go into a Gram matrix this many at a time, so that Ctrl-C is heard between them.
+_BLOCK = 256
+#: Not a plain 0, for which Numba would compile a helper again.
+NO_OFFSET = cast(int, np.intp(0))
 
 
-def design(
-    X: Matrix, rows: Indices, constant: float | None, wanted: Indices
-) -> tuple[Matrix, Indices]:
-    """Return these rows of X with a last column of `constant`, and the columns of X kept.
+def leaf(function: Function) -> Function:
+    """As `inlined`, for a helper that makes no array, so need not count references to any.
 
-    Sparse rows lose the columns that they do not use, except those `wanted`.
+    The counting costs more than a short row does.
     """
-    if len(rows) < X.shape[0]:
-        X = X[rows]
-    columns = np.arange(X.shape[1])
-    last = np.full((len(rows), 0 if constant is None else 1), constant, dtype=np.float64)
-    if not sparse.issparse(X):
-        return np.ascontiguousarray(np.hstack([X, last])), columns
-    used = np.zeros(X.shape[1], dtype=bool)
-    used[X.indices] = used[wanted] = used[0] = True
-    if not used.all():
-        columns = columns[used]
-        X = X[:, columns]
-    return sparse.hstack([sparse.csr_array(X), sparse.csr_array(last)], format="csr"), columns
+    helper: Any = inlined(function)
+    helper.targetoptions["_nrt"] = False
+    return cast(Function, helper)
 
 
-def row_lengths(X: Matrix) -> Floats:
-    lengths = np.diff(X.indptr) if sparse.issparse(X) else np.full(len(X), X.shape[1])
-    return lengths.astype(np.float64)
+@leaf
+def is_dense(X: Rows) -> bool:
+    return len(X.features) < len(X.values)
 
 
-def squares(X: Matrix) -> Matrix:
-    if sparse.issparse(X):
-        return type(X)((X.data**2, X.indices, X.indptr), shape=X.shape)
-    return X**2
+@inlined
+def pass_work(X: Rows) -> float:
+    """Return the work of multiplying X by a vector."""
+    return len(X.values) / (_DENSE_SPEED if is_dense(X) else 1) + 4 * len(X.starts)
 
 
-def scaled_rows(X: Matrix, factors: Floats) -> Matrix:
-    if sparse.issparse(X):
-        return type(X)((X.data * factors.repeat(np.diff(X.indptr)), X.indices, X.indptr), X.shape)
-    return X * factors[:, None]
-
-
-def transposed(X: Matrix) -> Matrix:
-    return X.T.tocsr() if sparse.issparse(X) else np.ascontiguousarray(X.T)
-
-
-def batches(work: Floats) -> Iterator[slice]:
-    """Cut a run of items into slices that each make one short compiled call."""
-    total = np.cumsum(work)
-    cuts = np.searchsorted(total, np.arange(_CALL_WORK, total[-1] if len(work) else 0, _CALL_WORK))
-    for start, stop in pairwise([0, *cuts, len(work)]):
-        stop_if_abandoned()
-        if start < stop:
-            yield slice(start, stop)
-
-
-def gram_work(X: Matrix) -> float:
-    return float(min((row_lengths(X) ** 2).sum(), X.shape[0] * X.shape[1] ** 2 / BLAS_SPEED)) / 2
-
-
-def gram(X: Matrix, factors: Floats) -> Floats:
-    """Return Xᵀ·diag(factors)·X as a dense array, for factors of at least 0."""
-    width = X.shape[1]
-    total = np.zeros((width, width))
-    if sparse.issparse(X) and gram_work(X) == (row_lengths(X) ** 2).sum() / 2:
-        rows = rows_of(X)
-        for batch in batches(row_lengths(X) ** 2 / 2):
-            add_half_gram(rows._replace(starts=rows.starts[batch.start :]), factors[batch], total)
-        total = total + total.T
-        total[np.diag_indices(width)] /= 2
-        return total
-    for batch in batches(np.full(X.shape[0], width * (width / BLAS_SPEED / 4 + 16))):
-        block = X[batch].toarray() if sparse.issparse(X) else X[batch]
-        block = block * np.sqrt(factors[batch, None])
-        total += block.T @ block
+@subroutine
+def dot(x: Floats, y: Floats) -> float:
+    total = 0.0
+    for j in range(len(x)):
+        total = summed(total, x[j] * y[j])
     return total
+
+
+@subroutine
+def plus(x: Floats, factor: float, y: Floats) -> Floats:
+    """Return x + factor·y."""
+    result = np.empty(len(x))
+    for j in range(len(x)):
+        result[j] = x[j] + factor * y[j]
+    return result
+
+
+@leaf
+def row_dot(X: Rows, i: int, w: Floats, offset: int) -> float:
+    """Return row i · w[offset:]."""
+    start, stop, total = unsigned(X.starts[i]), unsigned(X.starts[i + 1]), 0.0
+    if is_dense(X):
+        for j in range(stop - start):
+            total = summed(total, X.values[start + j] * w[unsigned(offset) + j])
+    else:
+        for entry in range(start, stop):  # In order: gathering vectors is slower.
+            total += X.values[entry] * w[unsigned(offset + X.features[entry])]
+    return total
+
+
+@leaf
+def row_add(X: Rows, i: int, factor: float, w: Floats, offset: int) -> None:
+    """Add factor · row i to w[offset:]."""
+    start, stop = unsigned(X.starts[i]), unsigned(X.starts[i + 1])
+    if is_dense(X):
+        for j in range(stop - start):
+            w[unsigned(offset) + j] += factor * X.values[start + j]
+    else:
+        for entry in range(start, stop):
+            w[unsigned(offset + X.features[entry])] += factor * X.values[entry]
+
+
+@subroutine
+def product(X: Rows, width: int, w: Floats) -> Floats:
+    """Return the scores X·wᵀ."""
+    n, k = len(X.starts) - 1, len(w) // width
+    scores = np.empty(n * k)
+    if is_dense(X) and k > 1:
+        dgemm(TRANSPOSED, PLAIN, k, n, width, 1.0, w, width, X.values, width, 0.0, scores, k)
+    else:
+        for m in range(k):
+            for i in range(n):
+                scores[unsigned(i * k + m)] = row_dot(X, i, w, m * width)
+    return scores
+
+
+@subroutine
+def transposed_product(X: Rows, width: int, a: Floats) -> Floats:
+    """Return the weights aᵀ·X."""
+    n = len(X.starts) - 1
+    k = len(a) // n
+    w = np.zeros(k * width)
+    if is_dense(X) and k > 1:
+        dgemm(PLAIN, TRANSPOSED, width, k, n, 1.0, X.values, width, a, k, 0.0, w, width)
+    else:
+        for i in range(n):
+            for m in range(k):
+                if a[i * k + m] != 0:
+                    row_add(X, i, a[i * k + m], w, m * width)
+    return w
+
+
+@subroutine
+def empty_rows(n_rows: int, entries: int, dense: bool) -> Rows:
+    features = np.empty(0 if dense else entries, np.int32)
+    return Rows(np.zeros(n_rows + 1, np.intp), features, np.empty(entries))
+
+
+@subroutine
+def scaled_rows(X: Rows, factors: Floats) -> Rows:
+    """Return diag(factors)·X, without the rows whose factor is 0."""
+    chosen, count, entries = np.empty(len(factors), np.intp), 0, 0
+    for i in range(len(factors)):
+        chosen[count] = i
+        count += factors[i] != 0
+        entries += (factors[i] != 0) * (X.starts[i + 1] - X.starts[i])
+    B = empty_rows(count, entries, is_dense(X))
+    for row in range(count):
+        i = chosen[row]
+        start, to, length = X.starts[i], B.starts[row], X.starts[i + 1] - X.starts[i]
+        B.starts[row + 1], factor = to + length, factors[i]
+        for j in range(length):
+            B.values[unsigned(to + j)] = factor * X.values[unsigned(start + j)]
+        for j in range(0 if is_dense(X) else length):
+            B.features[unsigned(to + j)] = X.features[unsigned(start + j)]
+    return B
+
+
+@subroutine
+def transposed(X: Rows, width: int, columns: Indices) -> Rows:
+    """Return these columns of X as rows."""
+    n = len(X.starts) - 1
+    if is_dense(X):
+        T = empty_rows(len(columns), len(columns) * n, is_dense(X))
+        for row in range(len(columns)):
+            T.starts[row + 1] = (row + 1) * n
+            for i in range(n):
+                T.values[unsigned(row * n + i)] = X.values[unsigned(i * width + columns[row])]
+        return T
+    lengths, ends, entries = np.zeros(width, np.intp), np.zeros(width, np.intp), 0
+    for column in X.features:
+        lengths[column] += 1
+    for column in columns:
+        entries += lengths[column]
+    T = empty_rows(len(columns), entries, is_dense(X))
+    for row in range(len(columns)):
+        T.starts[row + 1] = ends[columns[row]] = T.starts[row] + lengths[columns[row]]
+    for i in range(n - 1, -1, -1):
+        for entry in range(X.starts[i], X.starts[i + 1]):
+            column = X.features[entry]
+            if ends[column]:  # It is 0 for a column that is left out.
+                ends[column] -= 1
+                T.features[ends[column]], T.values[ends[column]] = i, X.values[entry]
+    return T
+
+
+@subroutine
+def column_squares(X: Rows, width: int) -> Floats:
+    """Return the diagonal of XᵀX."""
+    squares = np.zeros(width)
+    for i in range(len(X.starts) - 1):
+        for entry in range(X.starts[i], X.starts[i + 1]):
+            column = entry - X.starts[i] if is_dense(X) else X.features[entry]
+            squares[unsigned(column)] += X.values[unsigned(entry)] ** 2
+    return squares
+
+
+@subroutine
+def gram_work(X: Rows, width: int) -> tuple[float, float]:
+    """Return the work of XᵀX by pairs of entries, and by BLAS."""
+    by_pairs = 0.0
+    for i in range(len(X.starts) - 1):
+        length = X.starts[i + 1] - X.starts[i]
+        by_pairs += length * (length / 2 + 4)
+    return by_pairs, (len(X.starts) - 1) * width * (width / BLAS_SPEED / 2 + 1)
+
+
+@subroutine
+def gram(X: Rows, width: int, cancelled: Array) -> Floats:
+    """Return the upper triangle of XᵀX."""
+    n, total = len(X.starts) - 1, np.zeros(width * width)
+    by_pairs, by_blas = gram_work(X, width)
+    for first in range(0, n, _BLOCK):
+        last = min(first + _BLOCK, n)
+        if cancelled[0]:
+            break
+        if is_dense(X):
+            block = X.values[first * width :]
+        elif by_blas < by_pairs:
+            block = np.zeros((last - first) * width)
+            for i in range(first, last):
+                row_add(X, i, 1.0, block, (i - first) * width)
+        else:
+            for i in range(first, last):
+                for entry in range(X.starts[i], X.starts[i + 1]):
+                    value, offset = X.values[entry], X.features[entry] * width
+                    for other in range(unsigned(entry), unsigned(X.starts[i + 1])):
+                        total[unsigned(offset + X.features[other])] += value * X.values[other]
+            continue
+        dsyrk(LOWER, PLAIN, width, last - first, 1.0, block, width, 1.0, total, width)
+    return total
+
+
+@subroutine
+def shuffle(order: Indices, seed: int) -> int:
+    """Shuffle in place, and return the next seed. Numba's own generator belongs to the user."""
+    for i in range(len(order)):
+        seed = seed * 6364136223846793005 + 1442695040888963407  # Knuth's, modulo 2⁶⁴.
+        j = (((seed >> 33) & 0x7FFFFFFF) * (i + 1)) >> 31
+        order[i], order[unsigned(j)] = order[unsigned(j)], order[i]
+    return seed

@@ -10,18 +10,32 @@ of its loss. Summing these terms gives the gap without cancellation.
 """
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from widemargin.runtime.arrays import Floats, Matrix
-from widemargin.solvers.certificate import Certificate, Status
-from widemargin.solvers.linear.losses import Loss
+from widemargin.kernels.rows import Rows
+from widemargin.runtime.arrays import Floats
+from widemargin.runtime.compiler import compiled, subroutine, summed, unsigned
+from widemargin.solvers.linear.losses import Loss, largest_gap, prox, slack_at, terms
+from widemargin.solvers.linear.matrices import dot, is_dense, plus, product, transposed_product
+
+#: The relative error of one operation in float64.
+_ROUNDING = 2.0**-53
 
 
-@dataclass(frozen=True)
-class Point:
-    """Weights w and multipliers a, with the objectives and the gap computed from the data."""
+class Problem(NamedTuple):
+    X: Rows
+    width: int
+    #: Each row's ‖x‖², and the median of those above 0.
+    norms: Floats
+    typical_norm: float
+    loss: Loss
+    l1: bool
+
+
+class Point(NamedTuple):
+    """Weights w and multipliers a, with the objective and the gap computed from the data."""
 
     w: Floats
     a: Floats
@@ -33,59 +47,78 @@ class Point:
     gap: float
     violation: float
 
-    @property
-    def dual(self) -> float:
-        return self.primal - self.gap
 
-    def certificate(self, tol: float, otherwise: Status) -> Certificate:
-        status = "optimal" if self.violation <= tol else otherwise
-        return Certificate(status, self.primal, self.dual, self.gap, self.violation)
+@subroutine
+def measure(problem: Problem, w: Floats, a: Floats) -> Point:
+    """Return the objective and the gap of any weights and any feasible multipliers."""
+    slack = slack_at(problem.loss, product(problem.X, problem.width, w))
+    dual_w = transposed_product(problem.X, problem.width, a)
+    penalty, penalty_gap, feasible = _penalty_terms(w, dual_w, a, 0.0, problem.l1)
+    loss, loss_gap = terms(problem.loss, slack, feasible)
+    primal, gap = penalty + loss, penalty_gap + loss_gap
+    violation = _violation(primal, gap, problem.loss.squared and not problem.l1)
+    return Point(w, a, slack, dual_w, penalty, primal, gap, violation)
 
 
-@dataclass(frozen=True)
-class Problem:
-    X: Matrix
-    loss: Loss
-    l1: bool = False
+@subroutine
+def _penalty_terms(
+    w: Floats, dual_w: Floats, a: Floats, error: float, l1: bool
+) -> tuple[float, float, Floats]:
+    """Return the penalty, its part of the gap if `dual_w` has that error, and a made feasible."""
+    if not l1:
+        residual = plus(w, -1.0, dual_w)
+        return dot(w, w) / 2, (math.sqrt(dot(residual, residual)) + error) ** 2 / 2, a
+    largest, penalty, gap = 1.0, 0.0, 0.0
+    for value in dual_w:
+        largest = max(largest, abs(value) + error)
+    for j in range(len(w)):
+        penalty += abs(w[j])
+        gap += abs(w[j]) - (dual_w[j] * w[j] - error * abs(w[j])) / largest
+    return penalty, gap, plus(np.zeros(len(a)), 1 / largest, a)
 
-    @property
-    def smooth(self) -> bool:
-        return self.loss.squared and not self.l1
 
-    def origin(self) -> Point:
-        n_rows, width = self.X.shape
-        shape = self.loss.shape
-        return self.measure(np.zeros((*shape, width)), np.zeros((n_rows, *shape)))
+@subroutine
+def _violation(primal: float, gap: float, is_smooth: bool) -> float:
+    """Return the gap as a share of the primal, or the root of that share if the primal is smooth.
 
-    def scores(self, w: Floats) -> Floats:
-        scores: Floats = self.X @ w.T
-        return scores
+    A smooth objective's gap is quadratic in the KKT violations, where the others' is linear.
+    """
+    if not primal + gap < np.inf:
+        return np.inf
+    share = max(gap, 0.0) / primal if primal > 0 else 0.0
+    return math.sqrt(share) if is_smooth else share
 
-    def implied(self, slack: Floats) -> Floats:
-        """Return the multipliers that a squared loss has at this slack: minus its derivatives."""
-        zeros = np.zeros(self.X.shape[0])
-        return self.loss.prox(zeros, slack, zeros)
 
-    def measure(self, w: Floats, a: Floats) -> Point:
-        """Return the objectives and the gap of any weights and any feasible multipliers.
+@compiled
+def verify(problem: Problem, w: Floats, a: Floats) -> tuple[float, float, float]:
+    """Return the primal, and the gap and the violation with all that rounding could hide."""
+    X, k, point = problem.X, problem.loss.n_scores, measure(problem, w, a)
+    sizes, errors, dual_error = np.zeros(problem.width), np.empty(len(problem.norms)), 0.0
+    for m in range(k):
+        for j in range(problem.width):
+            sizes[j] = max(sizes[j], abs(w[m * problem.width + j]))
+    # A sum is off by a few roundings of its terms' sizes. For a score, so are the intercept that is
+    # returned, and an end of the interval that it is near.
+    for i in range(len(errors)):
+        start, size = X.starts[i], 0.0
+        for j in range(X.starts[i + 1] - start):
+            column = j if is_dense(X) else X.features[unsigned(start + j)]
+            size = summed(size, abs(X.values[unsigned(start + j)]) * sizes[unsigned(column)])
+        errors[i] = 4 * _ROUNDING * size
+        for m in range(k):
+            dual_error += _ROUNDING * abs(a[i * k + m]) * math.sqrt(problem.norms[i])
+    _, gap, feasible = _penalty_terms(w, point.dual_w, a, dual_error, problem.l1)
+    gap += largest_gap(problem.loss, point.slack, feasible, errors)
+    is_smooth = problem.loss.squared and not problem.l1
+    if not is_smooth:  # Then a term of the gap is a difference.
+        gap += 4 * _ROUNDING * point.primal
+    return point.primal, gap, _violation(point.primal, gap, is_smooth)
 
-        The violation is the gap as a share of the primal. A smooth objective's gap is quadratic in
-        the KKT violations where the others' is linear, so there it is the root of that share.
-        """
-        slack = self.loss.slack(self.scores(w))
-        dual_w = np.ascontiguousarray((self.X.T @ a).T)
-        if self.l1:
-            feasible = 1 / max(1.0, np.abs(dual_w).max())
-            penalty = float(np.abs(w).sum())
-            penalty_gap = (np.abs(w) - feasible * dual_w * w).sum()
-            loss, loss_gap = self.loss.terms(slack, feasible * a)
-        else:
-            penalty = float(np.square(w).sum()) / 2
-            penalty_gap = np.square(w - dual_w).sum() / 2
-            loss, loss_gap = self.loss.terms(slack, a)
-        primal, gap = penalty + loss, float(penalty_gap + loss_gap)
-        if not math.isfinite(primal + gap):
-            return Point(w, a, slack, dual_w, penalty, primal, math.inf, math.inf)
-        share = max(gap, 0.0) / primal if primal > 0 else 0.0
-        violation = math.sqrt(share) if self.smooth else share
-        return Point(w, a, slack, dual_w, penalty, primal, gap, violation)
+
+@compiled
+def implied(problem: Problem, w: Floats) -> Floats:
+    """Return the multipliers that a squared loss has at these weights: minus its derivatives."""
+    zeros = np.zeros(len(problem.norms))
+    return prox(
+        problem.loss, zeros, slack_at(problem.loss, product(problem.X, problem.width, w)), zeros
+    )

@@ -1,24 +1,18 @@
-"""The loop over a method's iterates, and the rules for when it stops."""
+"""Running the method that suits a problem, and certifying where it ended."""
 
-from collections.abc import Callable
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from widemargin.runtime.arrays import Floats
+from widemargin.runtime.arrays import Array, Floats
 from widemargin.runtime.threads import stop_if_abandoned
 from widemargin.solvers.certificate import Certificate, Status
 from widemargin.solvers.linear import l1, l2
-from widemargin.solvers.linear.problem import Point, Problem
+from widemargin.solvers.linear.problem import Problem, implied, verify
+from widemargin.solvers.linear.progress import AT_LIMIT, start
+from widemargin.solvers.linear.steps import LARGEST_FACTOR
 
-#: A fit has stalled after this many iterations in a row that improve on no earlier one. One that
-#: does not even change the objective counts five times.
-_PATIENCE = 100
-#: A smaller relative change in an objective may be rounding.
-_NOISE = 1e-13
-
-Report = Callable[[int, Point], None]
+NO_HISTORY = np.empty((0, 3))
 
 
 class Solution(NamedTuple):
@@ -29,62 +23,51 @@ class Solution(NamedTuple):
 
 
 def solve(
-    problem: Problem, tol: float, max_iter: int, seed: int = 0, report: Report | None = None
+    problem: Problem,
+    tol: float,
+    max_iter: int,
+    cancelled: Array,
+    seed: int = 0,
+    history: Floats = NO_HISTORY,
 ) -> Solution:
     """Iterate until `tol`, `max_iter` or a stall, and return the best point."""
-    random = np.random.default_rng(seed)
-    iterates = l1.iterates(problem) if problem.l1 else l2.iterates(problem, random)
-    ending: Status = "iteration_limit"
-    iterations = idle = 0
-    with np.errstate(all="ignore"):  # Overflow shows as an infinite violation.
-        nearest = lowest = highest = last = problem.origin()
-        for point in islice(iterates, max_iter if nearest.gap else 0):
-            stop_if_abandoned()
-            iterations += 1
-            if report:
-                report(iterations, point)
-            if (
-                point.violation < 0.9 * nearest.violation
-                or point.primal < (1 - _NOISE) * lowest.primal
-                or point.dual > (1 + _NOISE) * highest.dual
-            ):
-                idle = 0
-            else:
-                idle += 1 if abs(point.primal - last.primal) > _NOISE * point.primal else 5
-            last = point
-            nearest = min(nearest, point, key=lambda p: p.violation)
-            lowest = min(lowest, point, key=lambda p: p.primal) if iterations > 1 else point
-            highest = max(highest, point, key=lambda p: p.dual)
-            if _good_enough(problem, point, tol):
-                return Solution(point.w, point.a, point.certificate(tol, ending), iterations)
-            if idle >= _PATIENCE or point.violation == np.inf:
-                ending = "stalled"
-                break
-        if nearest.violation > tol:
-            # No method lowers the gap at every step, so join the best of each side.
-            nearest = problem.measure(lowest.w, highest.a)
-    return Solution(nearest.w, nearest.a, nearest.certificate(tol, ending), iterations)
+    k, is_smooth = problem.loss.n_scores, problem.loss.squared and not problem.l1
+    sizes = k * problem.width, k * len(problem.norms)
+    progress = start(*sizes, tol, is_smooth, max_iter, history, cancelled)
+    if max_iter and problem.l1:
+        l1.proximal_newton(problem, progress, LARGEST_FACTOR)
+    elif max_iter:
+        l2.minimise(problem, progress, seed, LARGEST_FACTOR)
+    stop_if_abandoned()
+    ending: Status = "iteration_limit" if progress.state["status"][0] == AT_LIMIT else "stalled"
+    w, a = progress.w, progress.a
+    certificate = _certificate(problem, w, a, tol, ending)
+    if certificate.status != "optimal":
+        # No method lowers the gap at every step, so the best of each side may do better.
+        joined = _certificate(problem, progress.lowest_w, progress.highest_a, tol, ending)
+        if joined.kkt_violation < certificate.kkt_violation:
+            w, a, certificate = progress.lowest_w, progress.highest_a, joined
+    return Solution(w, a, certificate, int(progress.state["iterations"][0]))
 
 
-def _good_enough(problem: Problem, point: Point, tol: float) -> bool:
-    """Return whether to stop. This is stricter than `tol` where that leaves the weights loose.
-
-    That is so where the objective has corners, and where a loss that no weights can lower, such as
-    an outlier's, dwarfs the penalty: all that is certain is ½‖w − the best w‖² ≤ gap.
-    """
-    aim = tol if problem.smooth else max(tol / 100, min(tol, _NOISE))
-    return point.violation <= aim and point.gap <= max(tol * point.penalty, _NOISE * point.primal)
+def _certificate(problem: Problem, w: Floats, a: Floats, tol: float, ending: Status) -> Certificate:
+    primal, gap, violation = verify(problem, w, a)
+    gap = gap if violation < np.inf else np.inf
+    status = "optimal" if violation <= tol else ending
+    return Certificate(status, primal, primal - gap if gap < np.inf else -np.inf, gap, violation)
 
 
-def certify_weights(problem: Problem, w: Floats, tol: float, otherwise: Status) -> Certificate:
+def certify_weights(
+    problem: Problem, w: Floats, tol: float, ending: Status, cancelled: Array
+) -> Certificate:
     """Return the certificate of weights that come without multipliers.
 
     Any feasible multipliers give a true bound. A squared loss implies its own, which often suffice;
     the tightest come from solving the problem.
     """
     if problem.loss.squared:
-        implied = problem.implied(problem.loss.slack(problem.scores(w)))
-        if (point := problem.measure(w, implied)).violation <= tol:
-            return point.certificate(tol, otherwise)
-    best = solve(problem, min(tol, 1e-4) / 100, max_iter=2000)
-    return problem.measure(w, best.a).certificate(tol, otherwise)
+        certificate = _certificate(problem, w, implied(problem, w), tol, ending)
+        if certificate.status == "optimal":
+            return certificate
+    best = solve(problem, min(tol, 1e-4) / 100, 2000, cancelled)
+    return _certificate(problem, w, best.a, tol, ending)
