@@ -11,7 +11,17 @@ import widemargin
 from widemargin import explain, lagrange
 
 RECORD = Path(__file__).with_name("surface.txt")
-COMMANDS = "demo", "train", "predict", "evaluate", "tune", "explain", "convert", "lagrange"
+COMMANDS = (
+    "demo",
+    "train",
+    "predict",
+    "evaluate",
+    "tune",
+    "explain",
+    "convert",
+    "lagrange",
+    "compile",
+)
 
 
 def parameters(name, function):

@@ -9,11 +9,21 @@ from collections.abc import Sequence
 from functools import partial
 
 import widemargin
-from widemargin.cli.commands import convert, demo, evaluate, explain, lagrange, predict, train, tune
+from widemargin.cli.commands import (
+    compile,
+    convert,
+    demo,
+    evaluate,
+    explain,
+    lagrange,
+    predict,
+    train,
+    tune,
+)
 from widemargin.cli.failures import run_command
 from widemargin.cli.process import collect_garbage_seldom
 
-_COMMANDS = (demo, train, predict, evaluate, tune, explain, convert, lagrange)
+_COMMANDS = (demo, train, predict, evaluate, tune, explain, convert, lagrange, compile)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
