@@ -38,7 +38,7 @@ from widemargin.formats.model_file import read_model_file, write_model_file
 #: For each file. Compiling a loop for a new type of array counts against the time.
 CPU_SECONDS, EXTRA_BYTES = 20, 2**30
 Y = np.arange(12) % 3
-X = np.random.default_rng(0).normal(size=(12, 3)).round(3) + Y[:, None]
+X = abs(np.random.default_rng(0).normal(size=(12, 3)).round(3)) + Y[:, None]
 FRAME = pd.DataFrame(X, columns=list("abc")).assign(d=np.array(["p", "q"])[Y % 2], y=Y)
 FRAME["words"] = np.array(["red fox", "red hen", "old hen"])[Y]
 FRAME["day"] = pd.date_range("2024-01-01", periods=12, freq="41D")
@@ -49,7 +49,8 @@ WORDS = [
 ]
 VALUES = [
     None, True, 0, -1, 3, 2**24, 2**31 - 1, 10**30, 0.5, np.nan, np.inf, "", "rbf", "Pipeline",
-    "precomputed", [], [[]], {}, (), np.empty(0), np.ones((1, 1)), np.array(["a"]), np.int64(2),
+    "precomputed", "chi2", "laplacian", "cosine", [], [[]], {}, (), np.empty(0), np.ones((1, 1)),
+    np.array(["a"]), np.int64(2),
 ]  # fmt: skip
 ARRAY_CHANGES = [
     np.transpose, np.ravel, np.asfortranarray, np.zeros_like, np.ma.array, np.ndarray.tolist,
@@ -80,6 +81,9 @@ def sound_files():
         wm.TableModel(wm.LinearSVC(), text="words", date="day").fit(FRAME.drop(columns="y"), Y),
         wm.SVC(probability=True).fit(X, Y),
         wm.SVR().fit(sparse.csr_array(X), Y),
+        wm.SVC(kernel="chi2").fit(sparse.csr_array(X), Y),
+        wm.SVR(kernel="tanimoto").fit(X, Y),
+        wm.SVC(kernel="sigmoid").fit(X, Y),
         wm.SVC(kernel="precomputed").fit(X @ X.T, Y),
         wm.LinearSVC().fit(X, Y).sparsify(),
         wm.SVCCV(Cs=1, gammas=1, cv=2).fit(X, Y),

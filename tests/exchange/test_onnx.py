@@ -7,6 +7,7 @@ import onnx
 import onnxruntime
 import pytest
 from scipy import sparse
+from sklearn import svm
 from support.samples import blobs
 
 import widemargin
@@ -112,6 +113,21 @@ def test_a_sparse_model_stores_only_the_features_that_it_uses(check, kernel):
 def test_a_sparse_model_too_wide_for_a_dense_input_is_refused(model):
     with pytest.raises(ValueError, match=r"too wide for ONNX.* 1,048,577 features"):
         widemargin.to_onnx(model.fit(wide_rows(2**20 + 1), np.arange(12) % 2))
+
+
+def test_a_sparse_model_too_wide_for_a_range_file_is_refused(command):
+    Path("wide.svm").write_text("".join(f"{n % 2} 3:{n} {2**20 + 1}:{n % 5}\n" for n in range(12)))
+    command("train wide.svm --no-score --scale standard --output model.wm")
+    assert "too wide for a range file" in command("convert model.wm m.model --range r", 1).stderr
+    assert {path.name for path in Path().iterdir()} == {"wide.svm", "model.wm"}
+
+
+def test_a_label_that_rounding_decides_does_not_stop_the_export():
+    for seed in range(10):  # scikit-learn leaves these support vectors on the boundary itself.
+        X = np.random.default_rng(seed).normal(size=(3, 6))
+        model = widemargin.from_sklearn(svm.OneClassSVM(gamma=3).fit(X))
+        Path("model.onnx").write_bytes(widemargin.to_onnx(model))
+        assert_reproduces(model, queries(6), {"X": queries(6)})
 
 
 @pytest.mark.parametrize("name", ["SVCCV", "SVRCV"])

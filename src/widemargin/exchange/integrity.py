@@ -13,6 +13,7 @@ from widemargin.estimators.kernel.base import KernelEstimator
 from widemargin.estimators.parameters import check_parameters
 from widemargin.exchange.preprocessing import SCALERS, Affine, operations_of
 from widemargin.exchange.scikit_learn import internals
+from widemargin.kernels.kernel import check_rows
 from widemargin.kernels.kinds import NAMES
 from widemargin.models.model import KernelModel, model_to_plain
 from widemargin.models.prediction import check_shapes
@@ -75,6 +76,7 @@ def _check_kernel_model(estimator: Any, width: int, n_classes: int) -> None:
         else model.vectors is None,
         "matrix of support vectors",
     )
+    check_rows(kernel, model.vectors)
     n_pairs = max(1, n_classes * (n_classes - 1) // 2)
     _require(_are_floats(model.coefficients, (max(1, n_classes - 1), count)), "coefficient matrix")
     _require(_are_floats(model.intercepts, (n_pairs,)), "list of intercepts")

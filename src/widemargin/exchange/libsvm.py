@@ -15,6 +15,7 @@ from widemargin.estimators.kernel.regressors import SVR, NuSVR
 from widemargin.estimators.table_model import assemble
 from widemargin.exchange.integrity import with_kernel_model
 from widemargin.formats.libsvm.range import Ranges, Span
+from widemargin.formats.limits import check_sparse_width
 from widemargin.kernels.kernel import Kernel
 from widemargin.models.libsvm import LibsvmModel, are_labels, widened
 from widemargin.models.model import KernelModel, pair_numbers
@@ -85,6 +86,8 @@ def _as_kernel(estimator: Any) -> KernelModel:
 
 def ranges_of(encoder: Encoder) -> Ranges:
     """Return the ranges that scale as the encoder does: [offset, offset + 1/factor] to [0, 1]."""
+    where, remedy = "a range file, which lists every feature", "train it without scaling"
+    check_sparse_width(encoder.n_features, len(encoder.scaling.features), where, remedy)
     used = np.flatnonzero(encoder.factor)
     low = encoder.offset[used]
     return Ranges(used + encoder.first_index, Span(0.0, 1.0, low, low + 1 / encoder.factor[used]))

@@ -1,5 +1,6 @@
 """Trial rows, on which a conversion checks that its result predicts as the model does."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,20 +11,36 @@ from scipy import sparse
 from widemargin.estimators.kernel.base import KernelEstimator
 from widemargin.exchange.preprocessing import Affine, Operation
 from widemargin.kernels.kernel import take_rows
-from widemargin.runtime.arrays import Floats
+from widemargin.runtime.arrays import Array, Floats
 from widemargin.tables.encoder import Encoder
 
+#: What makes a model's values depend on the order of its sums.
+CAUSES = "Features on extreme scales cause this, as does a nu too small for the classes' overlap"
 _N_ROWS = 64
 #: Wide rows are fewer, so that they take about this many numbers in all.
 _N_VALUES = 2**21
 
 
-def tolerance(values: Floats) -> float:
-    return 1e-6 * max(1.0, float(np.abs(values).max()))
+def _tolerance(values: Floats) -> float:
+    return 1e-6 * max(1.0, float(np.abs(values).max(initial=0)))
 
 
 def agree(wanted: Floats, found: Floats) -> bool:
-    return wanted.shape == found.shape and bool(np.abs(found - wanted).max() <= tolerance(wanted))
+    return wanted.shape == found.shape and bool((abs(found - wanted) <= _tolerance(wanted)).all())
+
+
+def pair_values(estimator: Any, X: Any) -> Any:
+    if hasattr(estimator, "decision_function_shape"):
+        estimator = copy.copy(estimator).set_params(decision_function_shape="ovo")
+    return estimator.decision_function(X)
+
+
+def untied(estimator: Any, X: Any) -> Array:
+    """Return which rows have a label that rounding cannot change."""
+    margins = np.abs(pair_values(estimator, X))
+    if getattr(estimator, "predict_by_probability", False):
+        margins = np.column_stack([margins, np.diff(np.sort(estimator.predict_proba(X))[:, -2:])])
+    return np.asarray((margins > _tolerance(margins)).reshape(len(margins), -1).all(axis=1))
 
 
 def normal_rows(width: int) -> Floats:

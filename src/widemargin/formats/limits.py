@@ -2,8 +2,18 @@
 
 #: The largest feature index. One dense row this wide takes 128 MiB.
 MAX_FEATURES = 2**24
+#: The widest sparse model that goes into a format with a place for every feature.
+MAX_SPARSE_WIDTH = 2**20
 #: This many classes make half a million pairs, each with its own problem.
 MAX_CLASSES = 1000
+
+
+def check_sparse_width(n_features: int, n_used: int, destination: str, remedy: str) -> None:
+    if n_features > max(MAX_SPARSE_WIDTH, 4 * n_used):
+        raise ValueError(
+            f"The model is too wide for {destination}: it has {n_features:,} features, mostly "
+            f"unused, and the limit is {MAX_SPARSE_WIDTH:,}. Renumber the features, or {remedy}."
+        )
 
 
 def check_class_count(count: int, source: object, remedy: str) -> None:

@@ -95,6 +95,12 @@ def test_a_nu_that_suits_all_rows_is_lowered_for_a_fold_that_it_does_not_suit(ou
     assert float(score.removeprefix("Cross Validation Accuracy = ").rstrip("%\n")) > 90
 
 
+@pytest.mark.parametrize("options", ["-t 3 -g 1.5 -r 1", "-t 1 -r -1", "-t 3 -s 3", "-t 3 -v 3"])
+def test_a_stationary_fit_is_a_success(ours, options):
+    result = ours(f"train {options} two")
+    assert "optimization finished" in result.stdout and result.stderr == ""
+
+
 def test_quiet_mode_and_the_default_model_name(ours):
     Path("folder").mkdir()
     Path("two").rename("folder/two")

@@ -11,10 +11,12 @@ from sklearn.base import is_classifier, is_regressor
 
 from widemargin import __version__
 from widemargin.estimators.kernel.base import KernelEstimator
+from widemargin.estimators.wrappers import unwrap
 from widemargin.exchange import trials
 from widemargin.exchange.libsvm import linear_functions
 from widemargin.exchange.onnx.inputs import features
 from widemargin.exchange.preprocessing import Parts, check_columns, take_apart
+from widemargin.formats.limits import check_sparse_width
 from widemargin.formats.onnx import steps
 from widemargin.formats.onnx.graph import Graph
 from widemargin.kernels.kernel import dense
@@ -27,8 +29,6 @@ _METHODS = {
     "scores": "decision_function",
     "probabilities": "predict_proba",
 }
-#: The widest rows of a sparse model. A graph's input is dense, and one such row takes 8 MiB.
-_WIDEST_SPARSE = 2**20
 
 
 def checked_graph(model: Any) -> bytes:
@@ -45,20 +45,17 @@ def checked_graph(model: Any) -> bytes:
     if is_classifier(estimator):
         metadata["classes"] = labels.tolist()
     content = graph.serialised(__version__, {key: json.dumps(row) for key, row in metadata.items()})
-    _compare(content, model, parts)
+    with warnings.catch_warnings(action="ignore"):  # They would be about the trial rows.
+        _compare(content, model, parts)
     return content
 
 
 def _check_width(estimator: Any) -> None:
     rows = estimator._fitted.vectors if isinstance(estimator, KernelEstimator) else estimator.coef_
-    if (width := getattr(estimator, "n_features_in_", 0)) <= _WIDEST_SPARSE:
-        return
-    if 4 * (rows.nnz if sparse.issparse(rows) else np.count_nonzero(rows)) < width:
-        raise ValueError(
-            f"The model is too wide for ONNX, whose input is dense: it has {width:,} features, "
-            f"mostly unused, and the limit is {_WIDEST_SPARSE:,}. Renumber the features, or "
-            "convert it to LIBSVM's format, which is sparse."
-        )
+    if sparse.issparse(rows) or isinstance(rows, np.ndarray):
+        used = rows.nnz if sparse.issparse(rows) else int(np.count_nonzero(rows))
+        remedy = "convert it to LIBSVM's format, which is sparse"
+        check_sparse_width(rows.shape[-1], used, "ONNX, whose input is dense", remedy)
 
 
 def _add_kernel_machine(graph: Graph, X: str, estimator: Any, labels: Array) -> None:
@@ -126,13 +123,14 @@ def _compare(content: bytes, model: Any, parts: Parts) -> None:
     feeds = {name: rows[names].to_numpy() for name, names in _input_columns(encoder).items()}
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     results = session.run(None, feeds or {"X": rows})
+    kept: Any = slice(None)
+    if not is_regressor(estimator):  # A scaler with copy=False overwrites its input.
+        kept = trials.untied(estimator, unwrap(model).transform(rows.copy()))
     for output, found in zip(session.get_outputs(), results, strict=True):
-        with warnings.catch_warnings(action="ignore"):  # They would be about the trial rows.
-            # A scaler with copy=False overwrites its input.
-            wanted = getattr(model, _METHODS[output.name])(rows.copy())
+        wanted = _as_tensor(getattr(model, _METHODS[output.name])(rows.copy()))
         are_labels = output.name == "prediction" and not is_regressor(estimator)
-        if not (np.array_equal if are_labels else trials.agree)(_as_tensor(wanted), found):
+        if not (np.array_equal if are_labels else trials.agree)(wanted[kept], found[kept]):
             raise ValueError(
                 f"In onnxruntime the graph does not reproduce the model's {output.name}, so "
-                "nothing was written. Features on extreme scales cause this: scale them."
+                f"nothing was written. {trials.CAUSES}."
             )

@@ -197,28 +197,19 @@ def _check_agreement(ours: Any, theirs: Any) -> None:
     if differing:
         raise ValueError(
             f"The converted {type(ours).__name__} does not reproduce the model's {differing}. "
-            "Features on extreme scales cause this. If they are scaled, widemargin does not "
-            f"support scikit-learn {sklearn.__version__}."
+            f"{trials.CAUSES}. Otherwise, widemargin does not support scikit-learn "
+            f"{sklearn.__version__}."
         )
 
 
 def _differing_method(ours: Any, theirs: Any, X: Any) -> str | None:
     if is_regressor(ours):
         return None if trials.agree(ours.predict(X), theirs.predict(X)) else "predict"
-    values = _pair_values(ours, X)
-    if not trials.agree(values, _pair_values(theirs, X)):
+    if not trials.agree(trials.pair_values(ours, X), trials.pair_values(theirs, X)):
         return "decision_function"
-    # The two break a tie at a value of 0 differently.
-    decided = (np.abs(values) > trials.tolerance(values)).reshape(len(values), -1).all(axis=1)
-    if (ours.predict(X) != theirs.predict(X))[decided].any():
+    if (ours.predict(X) != theirs.predict(X))[trials.untied(ours, X)].any():
         return "predict"
     if is_classifier(ours) and len(getattr(ours, "probA_", ())) and hasattr(ours, "predict_proba"):
         error = np.abs(ours.predict_proba(X) - theirs.predict_proba(X)).max()
         return None if error <= _COUPLING_ERROR else "predict_proba"
     return None
-
-
-def _pair_values(estimator: Any, X: Any) -> Any:
-    if hasattr(estimator, "decision_function_shape"):
-        estimator = copy.copy(estimator).set_params(decision_function_shape="ovo")
-    return estimator.decision_function(X)

@@ -47,8 +47,18 @@ def _kernel_values(graph: Graph, X: str, kernel: Kernel, vectors: Any) -> str:
             m = affine(graph, X, vectors, 0.0)
         case Measure.SQUARED_DISTANCE:
             m = _squared_distances(graph, X, vectors)
-        case _:
+        case Measure.COSINE:
+            lengths = graph("Mul", row_norms(graph, X, "l2"), _squared_norms(vectors) ** 0.5)
+            m = _ratio(graph, affine(graph, X, vectors, 0.0), lengths)
+        case Measure.TANIMOTO:
+            products = affine(graph, X, vectors, 0.0)
+            norms = graph("Add", graph("ReduceSumSquare", X, axes=[1]), _squared_norms(vectors))
+            m = _ratio(graph, products, graph("Sub", norms, products))
+        # These two are no matrix product: they would need a tensor of rows × vectors × features.
+        case Measure.MANHATTAN_DISTANCE | Measure.CHI2_DISTANCE | None:
             raise ValueError(f"A model with a {kernel.name} kernel cannot be converted to ONNX.")
+        case measure:
+            assert_never(measure)
     gamma, coef0 = float(kernel.gamma), float(kernel.coef0)
     match kernel.kind.function:
         case Function.IDENTITY:
@@ -72,6 +82,15 @@ def _squared_distances(graph: Graph, X: str, vectors: Any) -> str:
     products = graph("MatMul", _take_features(graph, X, used, len(origin)), -2 * block.T)
     norms = graph("Add", graph("ReduceSumSquare", X, axes=[1]), (block**2).sum(axis=1))
     return graph("Add", products, norms)
+
+
+def _squared_norms(vectors: Any) -> Floats:
+    return np.asarray((_dense_block(vectors, _used_features(vectors)) ** 2).sum(axis=1))
+
+
+def _ratio(graph: Graph, products: str, sizes: str) -> str:
+    """Return products / sizes, which is 0 for a row of zeros."""
+    return graph("Div", products, graph("Where", graph("Greater", sizes, 0.0), sizes, 1.0))
 
 
 def row_norms(graph: Graph, X: str, norm: str) -> str:

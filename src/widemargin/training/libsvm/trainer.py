@@ -16,6 +16,7 @@ from widemargin.models.libsvm import (
 )
 from widemargin.models.model import KernelModel
 from widemargin.runtime.arrays import Floats, Matrix
+from widemargin.solvers.certificate import is_solved
 from widemargin.solvers.dual.block import Round
 from widemargin.solvers.dual.formulations import Machine
 from widemargin.solvers.dual.optimality import Solution
@@ -141,7 +142,7 @@ class Trainer:
                 epsilon = np.quantile(errors, 1 - self.machine.nu, method="averaged_inverted_cdf")
                 opening += f"epsilon = {epsilon:f}\n"  # The tube leaves a share ν of rows outside.
             self._say(opening + closing.format(rho=0.0 - model.intercepts[number]))
-        if certificate.status != "optimal":
+        if not is_solved(certificate.status):
             self.warn(
                 f"the solver stalled at a KKT violation of {certificate.kkt_violation:.3g}. "
                 f"{cause_of_stall(model, self.limits.tol)}"
