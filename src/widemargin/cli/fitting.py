@@ -88,8 +88,8 @@ def start(arguments: argparse.Namespace, *outputs: Any) -> Job:
         used = table.find([*roles.categorical, *roles.text, *roles.date])
         unused = [name for name in fold_columns if table.find([name])[0] not in used]
         roles = roles._replace(ignore=[*roles.ignore, *unused])
-    ignored = [*roles.ignore, *filter(None, [examples.target])]
-    encoded = learn_encoder(examples.rows, roles._replace(ignore=ignored), arguments.scale)
+    no_target = roles._replace(ignore=[*roles.ignore, *filter(None, [examples.target])])
+    encoded = learn_encoder(examples.rows, no_target, arguments.scale, arguments.kernel)
     encoded = encoded._replace(encoder=replace(encoded.encoder, first_index=examples.first_index))
     job = Job(arguments, examples, roles, encoded, Summary(arguments.json))
     job.summary.data(encoded)

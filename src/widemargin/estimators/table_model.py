@@ -60,7 +60,8 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
         Columns of dates or times, which become calendar features.
     scale : {"standard", "unit", "symmetric", "none"} or None, default=None
         To mean 0 and deviation 1, to [0, 1], to [−1, 1], or not at all. None is "standard", or
-        "unit" for wide numbers that are mostly zeros. Terms are never scaled.
+        "unit" for wide numbers that are mostly zeros, and for the chi2 kernel. Terms are never
+        scaled.
 
     Attributes
     ----------
@@ -128,9 +129,13 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
                 roles = roles._replace(ignore=[*roles.ignore, str(target)])
         given = {"sample_weight": sample_weight, "groups": groups}
         given = {name: value for name, value in given.items() if value is not None}
-        self._fit_encoded(learn_encoder(rows, roles, self.scale), y, **given)
+        self._fit_encoded(learn_encoder(rows, roles, self.scale, self._kernel), y, **given)
         self.target_, self._inputs = target, inputs
         return self
+
+    @property
+    def _kernel(self) -> Any:
+        return getattr(self.estimator, "kernel", None)
 
     def _roles(self) -> Roles:
         values = (getattr(self, role) for role in Roles._fields)
@@ -155,14 +160,14 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
 
     def _fold_encoding(self, encoded: Encoded) -> Any:
         """Return the function that encodes every row as the given training rows teach."""
-        rows, roles = encoded.rows, encoded.encoder.roles
+        rows, roles, kernel = encoded.rows, encoded.encoder.roles, self._kernel
         if isinstance(rows, Table):  # The whole table settles which columns are used, and as what.
             rows = table_of_frame(encoded.encoder.typed(rows))
 
         def features_of(train: Indices) -> Matrix:
             with warnings.catch_warnings(action="ignore", category=TableWarning):
                 part = rows.take(train) if isinstance(rows, Table) else rows[train]
-                return learn_encoder(part, roles, encoded.scale).encoder.transform(rows)
+                return learn_encoder(part, roles, encoded.scale, kernel).encoder.transform(rows)
 
         return features_of
 

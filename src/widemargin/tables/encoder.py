@@ -11,6 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from widemargin.formats.limits import MAX_FEATURES
+from widemargin.kernels.kinds import NAMES, Measure, kind_of
 from widemargin.runtime.arrays import Floats, Matrix
 from widemargin.tables.columns import Roles, choose_columns
 from widemargin.tables.dates import CALENDAR
@@ -62,6 +63,10 @@ class Encoder:
     def feature_names(self) -> list[str] | None:
         return [name for column in self.columns for name in column.feature_names] or None
 
+    def describe(self, feature: int) -> str:
+        names = self.feature_names
+        return f"column {names[feature]!r}" if names else f"feature {feature + 1}"
+
     @property
     def roles(self) -> Roles:
         """The options under which a part of `typed` rows is read as the whole of them was."""
@@ -104,7 +109,13 @@ class Encoded(NamedTuple):
     scale: str
 
 
-def learn_encoder(rows: Table | Matrix, roles: Roles, scale: str | None) -> Encoded:
+def learn_encoder(
+    rows: Table | Matrix, roles: Roles, scale: str | None, kernel: object = None
+) -> Encoded:
+    """Return the rows with their encoding. `kernel` is the parameter of the estimator, if any."""
+    for_counts = kernel in NAMES and kind_of(kernel).of is Measure.CHI2_DISTANCE
+    if for_counts and (scale := scale or "unit") in ("standard", "symmetric"):
+        raise ValueError(f"The {kernel} kernel takes no negative value. Scale by unit, or none.")
     if scale not in (None, *SCALES):
         raise ValueError(f"scale must be None or one of {', '.join(SCALES)}, not {scale!r}.")
     if isinstance(rows, Table):
@@ -122,10 +133,15 @@ def learn_encoder(rows: Table | Matrix, roles: Roles, scale: str | None) -> Enco
     encoder = Encoder(columns, width, Scaling(), is_thin and sparse.issparse(raw), decimal_comma)
     # TF-IDF has already given each text the length 1.
     texts = [span for span, kind in zip(encoder.spans, kinds, strict=True) if kind == "text"]
-    scaling = learn_scaling(raw, scale, encoder.is_sparse, texts)
+    if for_counts and len(negative := (raw < 0).nonzero()[1]):
+        raise ValueError(
+            f"The {kernel} kernel is for counts, but {encoder.describe(negative[0])} has negative "
+            "values. Leave it out, or use the laplacian kernel."
+        )
+    # Were the least count moved to 0, a smaller one in a later row would be negative.
+    scaling = learn_scaling(raw, scale, encoder.is_sparse, texts, from_zero=for_counts)
     if len(failed := scaling.features[np.isnan(scaling.factor)]):
-        names = encoder.feature_names
-        name = f"column {names[failed[0]]!r}" if names else f"feature {failed[0] + 1}"
+        name = encoder.describe(failed[0])
         raise ValueError(f"The values of {name} are too large or too small to scale.")
     encoder = replace(encoder, scaling=scaling)
     return Encoded(rows, encoder, encoder.transform(raw), scale)

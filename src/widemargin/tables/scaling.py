@@ -36,7 +36,9 @@ class Scaling(NamedTuple):
         return X
 
 
-def learn_scaling(raw: Matrix, scale: str, stays_sparse: bool, exempt: list[slice]) -> Scaling:
+def learn_scaling(
+    raw: Matrix, scale: str, stays_sparse: bool, exempt: list[slice], *, from_zero: bool
+) -> Scaling:
     """Return the scaling of all but the `exempt` features. A factor is NaN where none will do."""
     entries = sparse.csr_array(raw)
     if scale == "none" or not entries.nnz:
@@ -47,6 +49,7 @@ def learn_scaling(raw: Matrix, scale: str, stays_sparse: bool, exempt: list[slic
     entries = sparse.csr_array((values, features, entries.indptr), (height, width))
     zeros, factor = height - np.bincount(features), np.ones(width)
     low, high = (extreme(axis=0).toarray().ravel() for extreme in (entries.min, entries.max))
+    low = np.minimum(low, 0) if from_zero else low
     with np.errstate(all="ignore"):
         if scale == "standard":
             offset = np.bincount(features, values) / height

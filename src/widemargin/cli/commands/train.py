@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     model, work, score = add_training_options(parser, "anomaly")
     add = model.add_argument
     add("--C", "-C", type=float, help="the price of an error (default: 1, or 3 target deviations)")
-    add("--gamma", type=float, help="default: 1 / (features x their variance)")
+    add("--gamma", type=float, help="default: as gamma='scale' in Python")
     add("--epsilon", type=float, help="the error that is free (default: 0.1 standard deviations)")
     add("--nu", type=float, help="the share of rows to flag as anomalies (default: 0.05)")
     add = work.add_argument
