@@ -33,6 +33,7 @@ nav:
       - Coming from scikit-learn: differences.md
   - How-to guides:
       - Command line: command-line.md
+      - Tables: tables.md
       - Tuning: tuning.md
       - Explain a prediction: contributions.md
       - Explain a fit: explain.md
