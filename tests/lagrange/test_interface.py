@@ -1,9 +1,8 @@
-"""The public functions, their time limit, the plot and the command."""
+"""The public functions, the plot and the command."""
 
 import argparse
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -12,8 +11,7 @@ from matplotlib.figure import Figure
 
 from widemargin import lagrange
 from widemargin.cli.commands import lagrange as command
-from widemargin.lagrange import limits
-from widemargin.lagrange.analysis import check
+from widemargin.lagrange.checking import check
 from widemargin.lagrange.saddle import solve_minimax
 
 
@@ -30,43 +28,6 @@ def test_solve_returns_the_callers_own_symbols():
     values = {symbol: sp.N(number, 30) for symbol, number in values.items()}
     assert [row.rel_op for row in solution.kkt_system] == ["==", "==", "==", "<=", ">=", "=="]
     assert all(abs(r.lhs.subs(values)) < 1e-25 for r in solution.kkt_system if r.rel_op == "==")
-
-
-@pytest.mark.slow
-def test_time_limit_kills_an_integer_operation_from_another_thread(monkeypatch):
-    children, popen = [], subprocess.Popen
-
-    def record(*arguments, **options):
-        children.append(popen(*arguments, **options))
-        return children[-1]
-
-    monkeypatch.setattr(subprocess, "Popen", record)
-    with ThreadPoolExecutor(1) as pool, pytest.raises(TimeoutError, match=r"limit of 1\.5 s"):
-        pool.submit(limits.run_limited, 1.5, pow, 9, 9**9).result()
-    assert [child.poll() is not None for child in children] == [True]
-
-
-@pytest.mark.slow
-def test_solve_works_and_times_out_in_another_thread():
-    with ThreadPoolExecutor(1) as pool:
-        assert pool.submit(lagrange.solve, "x^2", "x >= 3").result().value == 9
-        with pytest.raises(TimeoutError):
-            pool.submit(lagrange.solve, "x^2", max_time=0.01).result()
-
-
-def test_a_slow_method_gives_way_to_the_next():
-    def forever():
-        while True:
-            sum(range(100))
-
-    assert limits.attempt(1e-6, lambda: limits.attempt(0.5, forever) or "next") == "next"
-    assert limits.attempt(1e-6, lambda: [limits.attempt(1, forever), forever()]) is None
-
-
-@pytest.mark.parametrize("max_time", [0, -1, float("nan"), float("inf"), "3", None])
-def test_bad_time_limit(max_time):
-    with pytest.raises(ValueError, match="max_time"):
-        lagrange.solve("x^2", max_time=max_time)
 
 
 @pytest.mark.slow
@@ -175,6 +136,8 @@ def test_every_outcome_can_be_drawn(solved, tmp_path, line):
 def test_plot_refusals(solved):
     with pytest.raises(ValueError, match="two variables, not 1"):
         lagrange.plot(solved("x^2"))
+    with pytest.raises(ValueError, match="in place of each parameter"):
+        lagrange.plot(solved("x^2 + y^2 + c", "c"))
     with pytest.raises(ValueError, match="limits"):
         lagrange.plot(solved("x^2 + y^2"), limits=((1, 0), (0, 1)))
 
@@ -195,6 +158,12 @@ def test_command_prints_the_working_and_draws(capsys, tmp_path):
 
 
 @pytest.mark.slow
+def test_command_keeps_parameters(capsys):
+    run("x*y", "p*x + q*y = m", "--maximize", "--parameters", "p, q, m")
+    assert "at x = m/(2*p), y = m/(2*q)" in capsys.readouterr().out
+
+
+@pytest.mark.slow
 def test_command_checks_a_point(capsys):
     run("x^2 + y^2", "x + y >= 1", "--check", "x=1/2, y = 0.5")
     assert "conditions hold" in capsys.readouterr().out
@@ -204,6 +173,7 @@ def test_command_checks_a_point(capsys):
     ("words", "message"),
     [
         pytest.param(["9**9**9"], "exponent may be at most", marks=pytest.mark.slow),
+        (["C*x", "--parameters", "C", "--check", "x=1"], "in place of each parameter"),
         (["x", "--check", "1"], "each variable once"),
         (["x", "--check", "x=1", "--plot", "a.png"], "not both"),
     ],

@@ -102,6 +102,15 @@ def substitute(expression: sp.Expr, point: Point) -> sp.Expr:
     return min(sp.expand(sp.radsimp(result)), sp.simplify(result), result, key=sp.count_ops)
 
 
+def to_15_digits(number: sp.Expr) -> sp.Expr:
+    """Return a float at the precision that users expect, and anything exact as it is."""
+    return sp.Float(value(number), 15) if number.is_number and number.has(sp.Float) else number
+
+
+def by_name(point: Point) -> dict[str, sp.Expr]:
+    return {x.name: to_15_digits(number) for x, number in point.items()}
+
+
 def row_reduce(rows: Sequence[Sequence[sp.Expr]], point: Point) -> dict[int, list[sp.Expr]]:
     """Return the reduced row echelon form at a point, as {pivot column: row of formulas}."""
     waiting, done = [list(row) for row in rows], dict[int, list[sp.Expr]]()

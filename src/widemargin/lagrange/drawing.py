@@ -6,6 +6,7 @@ import numpy as np
 import sympy as sp
 
 from widemargin.lagrange.arithmetic import value, vectorised
+from widemargin.lagrange.notation import TYPESET
 from widemargin.lagrange.problem import Problem, is_affine
 from widemargin.lagrange.results import Solution
 
@@ -24,6 +25,8 @@ def plot(solution: Solution, ax: "Axes | None" = None, *, limits: Window | None 
     `limits` is ((left, right), (bottom, top)); by default it surrounds the candidates.
     """
     problem = solution._problem
+    if problem.parameters:
+        raise ValueError("a plot needs a number in place of each parameter")
     if len(problem.variables) != 2:
         raise ValueError(f"a plot needs two variables, not {len(problem.variables)}")
     try:
@@ -52,17 +55,12 @@ def plot(solution: Solution, ax: "Axes | None" = None, *, limits: Window | None 
         for candidate, spot in zip(solution._optima, spots[best], strict=True):
             _draw_gradients(ax, problem, candidate.active, spot)
     goal = "Maximise" if problem.maximize else "Minimise"
-    ax.set_title(f"{goal} {_latex(problem.sense * problem.objective)}", fontsize="x-large")
-    ax.set_xlabel(_latex(problem.variables[0]), fontsize="large")
-    ax.set_ylabel(_latex(problem.variables[1]), fontsize="large")
+    ax.set_title(f"{goal} {TYPESET.formula(problem.sense * problem.objective)}", fontsize="x-large")
+    ax.set_xlabel(TYPESET.formula(problem.variables[0]), fontsize="large")
+    ax.set_ylabel(TYPESET.formula(problem.variables[1]), fontsize="large")
     entries = dict(zip(*ax.get_legend_handles_labels()[::-1], strict=True))
     ax.legend(entries.values(), entries, loc="upper left", bbox_to_anchor=(1.02, 1), frameon=False)
     return ax
-
-
-def _latex(formula: sp.Expr) -> str:
-    real = {x: sp.Symbol(x.name.strip("_") or "x", real=True) for x in formula.free_symbols}
-    return f"${sp.latex(formula.xreplace(real))}$"
 
 
 def _on_grid(function: sp.Expr, problem: Problem, grid: Any) -> Any:
@@ -97,7 +95,7 @@ def _draw_constraints(ax: "Axes", problem: Problem, grid: Any) -> None:
         colour, heights = _COLOURS[index % len(_COLOURS)], _on_grid(function, problem, grid)
         if heights.count() and heights.min() < 0 < heights.max():
             ax.contour(*grid, heights, [0], colors=colour, linewidths=2.2)
-        label = f"{_latex(function)} {'=' if relation == '==' else '≤'} 0"
+        label = f"{TYPESET.formula(function)} {'=' if relation == '==' else '≤'} 0"
         ax.plot([], [], color=colour, lw=2.2, label=label)
 
 

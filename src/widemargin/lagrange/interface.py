@@ -8,10 +8,11 @@ from typing import Any, TypeAlias
 
 import sympy as sp
 
-from widemargin.lagrange.analysis import analyse, check
+from widemargin.lagrange.analysis import analyse
+from widemargin.lagrange.checking import check
 from widemargin.lagrange.limits import run_limited
-from widemargin.lagrange.reading.inputs import as_named_texts, as_text, as_texts
-from widemargin.lagrange.results import KKTCheck, Minimax, Solution
+from widemargin.lagrange.reading.inputs import as_named_texts, as_names, as_text, as_texts
+from widemargin.lagrange.results import Candidate, KKTCheck, Minimax, Solution
 from widemargin.lagrange.saddle import Ranges, solve_minimax
 
 Formula: TypeAlias = str | float | sp.Basic
@@ -22,6 +23,7 @@ def solve(
     constraints: Formula | Iterable[Formula] = (),
     *,
     maximize: bool = False,
+    parameters: str | Iterable[str | sp.Symbol] = (),
     max_time: float = 30,
 ) -> Solution:
     """Minimise or maximise a function of real variables under equalities and inequalities.
@@ -31,16 +33,21 @@ def solve(
     objective : text such as "x^2 + y^2", or a SymPy expression.
     constraints : texts such as "x + y = 1" and "0 <= x <= 1", or SymPy relations.
     maximize : whether to maximise, which is done by minimising minus the objective.
-    max_time : seconds. A slow method gives way to the next; TimeoutError if that is not enough.
+    parameters : names of positive constants, such as ["C"], that stay symbols in the answer.
+    max_time : seconds. If they run out, the solution holds what was found, and `reason` says so.
 
     Examples
     --------
     >>> solve("x*y", ["x + y == 10"], maximize=True)
     Solution(status='optimal', value=25, point={'x': 5, 'y': 5})
+    >>> solve("x*y", ["p*x + q*y == m"], maximize=True, parameters=["p", "q", "m"]).point
+    {'x': m/(2*p), 'y': m/(2*q)}
     """
     *texts, own = as_texts(objective, constraints)
-    solution = run_limited(max_time, analyse, *texts, bool(maximize))
-    return replace(solution, _symbols={sp.Symbol(str(x)): x for x in own})
+    found = run_limited(max_time, analyse, *texts, bool(maximize), as_names(parameters))
+    symbols = {sp.Symbol(str(x)): x for x in own}
+    solution: Solution = _with_symbols(found, symbols)
+    return replace(solution, _symbols=symbols)
 
 
 def check_kkt(
@@ -82,6 +89,17 @@ def minimax(
     """
     boxes = _ranges(minimize), _ranges(maximize)
     return run_limited(max_time, solve_minimax, as_text(function), *boxes)
+
+
+def _with_symbols(part: Any, symbols: dict[sp.Symbol, sp.Symbol]) -> Any:
+    """Return a result, or a part of one, with the caller's own symbols for the parameters."""
+    if isinstance(part, Solution | Candidate):
+        return replace(part, **_with_symbols(vars(part), symbols))
+    if isinstance(part, dict):
+        return {key: _with_symbols(item, symbols) for key, item in part.items()}
+    if isinstance(part, tuple):
+        return tuple(_with_symbols(item, symbols) for item in part)
+    return part.xreplace(symbols) if isinstance(part, sp.Basic) else part
 
 
 def _ranges(box: Mapping[Any, tuple[Formula, Formula]]) -> Ranges:

@@ -1,110 +1,131 @@
-"""Time limits that really stop SymPy.
+"""Two limits on SymPy: one on time for a whole request, and one on work for each method.
 
 SymPy can spend hours in one integer operation, which neither a signal nor a thread can
-interrupt. So each request runs in a child process that can be killed. Inside it, `attempt`
-gives up on one slow method early enough to try the next.
+interrupt. So each request runs in a child process, which is killed at `max_time`. Inside it,
+`attempt` gives up on a slow method to try the next. It counts function calls and reads no clock,
+so a busy machine reaches the same answer as an idle one, unless the process is killed first.
 """
 
-import _thread
+import contextlib
 import faulthandler
-import math
+import inspect
+import io
 import os
 import pickle
-import signal
 import subprocess
 import sys
-import threading
-import time
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from numbers import Real
-from typing import Any, TypeVar
+from types import FrameType
+from typing import IO, Any, TypeVar
 
-from sympy.polys.polyerrors import BasePolynomialError
+from sympy.core.random import seed
 
 T = TypeVar("T")
 
 LONGEST_TIME = 86_400
-# How SymPy and mpmath say that a method does not apply.
-_FAILURES = (NotImplementedError, BasePolynomialError, ArithmeticError, RecursionError)
-# Only ever simulated. Windows has no spare signal, and ends a process without one.
-_ALARM = getattr(signal, "SIGUSR1", signal.SIGTERM)
-
-_deadlines: list[float] = []
-_end = time.monotonic() + LONGEST_TIME
+# The calls allowed for each second of max_time: about what a slow core makes.
+CALLS_PER_SECOND = 300_000
+# SymPy reads exp(10⁹x) as a polynomial of degree 10⁹, and these write out its zeros with no call.
+_COUNTED_BY_LINE = {"dup_from_dict", "dmp_from_dict"}
 
 
-class _Expired(BaseException):
-    """Not an Exception, which SymPy would catch."""
+class OutOfCalls(BaseException):
+    """This is not an Exception, which SymPy would catch."""
+
+
+# SymPy and mpmath have many ways to say that a method does not apply.
+FAILURES: tuple[type[BaseException], ...] = (OutOfCalls, Exception)
+
+
+@dataclass
+class Request:
+    calls_left: int = 30 * CALLS_PER_SECOND
+    ran_out: bool = False  # whether any method used up its share of the calls
+    answers: IO[bytes] | None = None
+
+
+request = Request()  # a child process serves just one
 
 
 def run_limited(max_time: float, function: Callable[..., T], *arguments: Any) -> T:
-    """Return `function(*arguments)`, computed in a process that is killed after `max_time`."""
+    """Return `function(*arguments)`, or the last answer that it reported within `max_time`."""
     if not isinstance(max_time, Real) or not 0 < max_time <= LONGEST_TIME:
         raise ValueError(f"max_time must be in (0, {LONGEST_TIME}] seconds, not {max_time!r}")
     try:
-        child = subprocess.run(
+        output = subprocess.run(
             [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
-            input=pickle.dumps((time.time() + max_time, function, arguments)),
+            input=pickle.dumps((float(max_time), function, arguments)),
             capture_output=True,
+            check=True,
             timeout=max_time,
             # The fixed hash seed makes SymPy's choices, and so the answers, repeatable.
             env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path), "PYTHONHASHSEED": "0"},
-        )
-    except subprocess.TimeoutExpired:
-        raise TimeoutError(
-            f"no answer within the time limit of {max_time:g} s: raise it or simplify the problem"
-        ) from None
-    if child.returncode:
-        raise ChildProcessError(f"the solver failed:\n{child.stderr.decode(errors='replace')}")
-    answer: T | ValueError = pickle.loads(child.stdout)
-    if isinstance(answer, ValueError):
+        ).stdout
+    except subprocess.TimeoutExpired as expired:
+        output = expired.stdout or b""
+    except subprocess.CalledProcessError as failure:
+        message = failure.stderr.decode(errors="replace")
+        raise ChildProcessError(f"the solver failed:\n{message}") from None
+    answer: T | Exception = TimeoutError(
+        f"no answer within the time limit of {max_time:g} s: raise it or simplify the problem"
+    )
+    with io.BytesIO(output) as answers, contextlib.suppress(EOFError, pickle.UnpicklingError):
+        while True:
+            answer = pickle.load(answers)
+    if isinstance(answer, Exception):
         raise answer
     return answer
 
 
 def serve() -> None:
-    """The child's side of `run_limited`."""
-    global _end
-    end, function, arguments = pickle.load(sys.stdin.buffer)
-    left = max(end - time.time(), 0)
-    _end = time.monotonic() + left
-    faulthandler.dump_traceback_later(left + 5, exit=True)  # in case the parent is gone
+    """Answer one request from standard input: the child's side of `run_limited`."""
+    max_time, function, arguments = pickle.load(sys.stdin.buffer)
+    request.calls_left, request.answers = int(max_time * CALLS_PER_SECOND), sys.stdout.buffer
+    faulthandler.dump_traceback_later(max_time + 5, exit=True)  # in case the parent is gone
+    seed(0)  # SymPy tries its rules in a random order
     try:
-        answer = function(*arguments)
+        report(function(*arguments))
     except ValueError as mistake:
-        answer = ValueError(str(mistake))
-    pickle.dump(answer, sys.stdout.buffer)
+        report(ValueError(str(mistake)))
+
+
+def report(answer: object) -> None:
+    """Send the parent the answer that stands if this process is killed before the next one."""
+    if request.answers:
+        request.answers.write(pickle.dumps(answer))
+        request.answers.flush()
 
 
 def attempt(share: float, function: Callable[..., T], *arguments: Any) -> T | None:
-    """Return `function(*arguments)`, or None if it fails or takes `share` of the time left.
-
-    For the main thread only, which in the child is the only one.
-    """
-    now = time.monotonic()
-    depth = len(_deadlines)
-    deadline = now + share * max(min(_deadlines, default=_end) - now, 0)
-    finished = threading.Event()
-
-    def watch() -> None:
-        while not finished.wait(max(deadline - time.monotonic(), 0.02)):
-            _thread.interrupt_main(_ALARM)
-
-    handler = signal.signal(_ALARM, _expire)
+    """Return `function(*arguments)`, or None if it fails or makes `share` of the calls left."""
+    tracer, reserve = sys.gettrace(), int((1 - share) * request.calls_left)
+    request.calls_left -= reserve
+    sys.settrace(_count_call)
     try:
-        try:
-            _deadlines.append(deadline)
-            threading.Thread(target=watch, daemon=True).start()
-            return function(*arguments)
-        finally:
-            del _deadlines[depth:]
-    except (_Expired, *_FAILURES):
+        return function(*arguments)
+    except FAILURES:
         return None
     finally:
-        finished.set()
-        signal.signal(_ALARM, handler)
+        request.calls_left += reserve
+        sys.settrace(tracer)
 
 
-def _expire(*_: object) -> None:
-    if time.monotonic() >= min(_deadlines, default=math.inf):
-        raise _Expired
+def _count_call(frame: FrameType, event: str, argument: object) -> Any:
+    code = frame.f_code
+    if code.co_filename == "<frozen importlib._bootstrap>":  # an import is free, and must finish
+        left, request.calls_left = request.calls_left, sys.maxsize
+        return partial(_restore_on_return, left)
+    request.calls_left -= 1
+    # A generator that is being closed would swallow the exception.
+    if request.calls_left < 0 and not code.co_flags & inspect.CO_GENERATOR:
+        request.ran_out = True
+        raise OutOfCalls
+    return _count_call if code.co_name in _COUNTED_BY_LINE else None
+
+
+def _restore_on_return(calls_left: int, frame: FrameType, event: str, argument: object) -> None:
+    if event == "return":
+        request.calls_left = calls_left

@@ -1,14 +1,14 @@
 """A problem in standard form: minimise f with cᵢ ≤ 0 and hⱼ = 0, where L = f + Σαc + Σβh."""
 
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import sympy as sp
 
-from widemargin.lagrange.arithmetic import Point, value
+from widemargin.lagrange.arithmetic import FINE, Point, value
 
 Box = dict[sp.Symbol, tuple[sp.Expr, sp.Expr]]
 
@@ -47,6 +47,7 @@ class Problem:
     domain: tuple[Condition, ...]  # strict inequalities, and where the formulas are defined
     variables: tuple[sp.Symbol, ...]
     maximize: bool = False
+    parameters: tuple[sp.Symbol, ...] = ()  # symbols that stay free; the domain has their limits
 
     @property
     def sense(self) -> int:
@@ -56,14 +57,21 @@ class Problem:
     def conditions(self) -> tuple[Condition, ...]:
         return self.domain + self.constraints
 
+    @property
+    def assumptions(self) -> tuple[Condition, ...]:
+        """The conditions on the parameters alone."""
+        return tuple(
+            c for c in self.domain if self.parameters and not c.function.has(*self.variables)
+        )
+
     @cached_property
     def multipliers(self) -> tuple[sp.Symbol, ...]:
         """One for each constraint: alpha_i for inequalities and beta_j for equalities."""
-        counts, taken, names = {"<=": 0, "==": 0}, {x.name for x in self.variables}, []
+        counts, names = {"<=": 0, "==": 0}, []
         for _, relation in self.constraints:
             counts[relation] += 1
             name = f"{'alpha' if relation == '<=' else 'beta'}_{counts[relation]}"
-            while name in taken:
+            while sp.Symbol(name) in self.variables + self.parameters:
                 name += "_"
             names.append(sp.Symbol(name))
         return tuple(names)
@@ -102,9 +110,6 @@ class Problem:
     def gradient(self, function: sp.Expr) -> list[sp.Expr]:
         return [function.diff(x) for x in self.variables]
 
-    def is_feasible(self, point: Point) -> bool:
-        return all(condition.holds(point) for condition in self.conditions)
-
     def kkt_system(self) -> list[tuple[sp.Expr, str]]:
         """Return stationarity, feasibility, α ≥ 0 and αc = 0, as (function, relation)."""
         pairs = zip(self.multipliers, self.constraints, strict=True)
@@ -117,8 +122,15 @@ class Problem:
         ]
 
 
-def is_affine(function: sp.Expr) -> bool:
-    return all(sp.expand(function.diff(x)).is_number for x in function.free_symbols)
+def meets(point: Point, conditions: Iterable[Condition]) -> bool:
+    """Return whether a point is real and, by substitution, satisfies the conditions."""
+    is_real = (number.is_Rational or not FINE.isnan(value(number)) for number in point.values())
+    return all(condition.holds(point) for condition in conditions) and all(is_real)
+
+
+def is_affine(function: sp.Expr, parameters: Collection[sp.Symbol] = ()) -> bool:
+    variables = symbols_in(function, parameters=parameters)
+    return not any(sp.expand(function.diff(x)).has(*variables) for x in variables)
 
 
 def domain_of(parts: Iterable[sp.Expr]) -> list[Condition]:
@@ -138,8 +150,9 @@ def domain_of(parts: Iterable[sp.Expr]) -> list[Condition]:
     return list(dict.fromkeys(found))
 
 
-def symbols_in(*formulas: sp.Expr) -> list[sp.Symbol]:
-    return list(sp.ordered(sp.Tuple(*formulas).free_symbols))
+def symbols_in(*formulas: sp.Expr, parameters: Collection[sp.Symbol] = ()) -> list[sp.Symbol]:
+    """Return the symbols of some formulas, other than the parameters, in a fixed order."""
+    return list(sp.ordered(sp.Tuple(*formulas).free_symbols.difference(parameters)))
 
 
 def interior(conditions: Iterable[Condition]) -> tuple[Condition, ...]:
@@ -147,10 +160,13 @@ def interior(conditions: Iterable[Condition]) -> tuple[Condition, ...]:
     return tuple(Condition(f, "<" if r == "<=" else r) for f, r in conditions)
 
 
-def affine_solution(conditions: Iterable[Condition]) -> Point:
+def affine_solution(
+    conditions: Iterable[Condition], parameters: Collection[sp.Symbol] = ()
+) -> Point:
     """Return the affine equalities, solved for some of their variables."""
-    flat = [sp.expand(h) for h, relation in conditions if relation == "==" and is_affine(h)]
-    return next(iter(sp.solve(flat, symbols_in(*flat), dict=True)), {})
+    flat = [sp.expand(h) for h, r in conditions if r == "==" and is_affine(h, parameters)]
+    variables = symbols_in(*flat, parameters=parameters)
+    return next(iter(sp.solve(flat, variables, dict=True)), {}) if variables else {}
 
 
 def bounds(conditions: Sequence[Condition]) -> Box:

@@ -1,12 +1,11 @@
 """What `solve`, `check_kkt` and `minimax` return, and how it prints."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import sympy as sp
 
-from widemargin.lagrange.arithmetic import value
+from widemargin.lagrange.notation import PLAIN, TYPESET, Plain
 from widemargin.lagrange.problem import Problem
 
 Status = Literal["optimal", "unproved", "not_attained", "unbounded", "infeasible", "unknown"]
@@ -22,36 +21,21 @@ _HEADLINES = {
 _ANSWERS = {True: "yes", False: "no", None: "unknown"}
 
 
-def format_number(number: sp.Expr) -> str:
-    """Return an exact form with its decimals, or the decimals alone after ~ if it is long."""
-    if number.is_Rational or number.is_infinite:
-        return str(number)
-    decimals = f"{float(value(number)):.10g}"
-    if number.has(sp.Float, sp.CRootOf) or len(str(number)) > 60:
-        return f"~{decimals}"
-    return f"{number} (~{decimals})"
+class _Shown:
+    """A result that prints as text, and that a notebook shows as typeset mathematics."""
 
+    def _write(self, notation: Plain) -> str:
+        raise NotImplementedError
 
-def format_point(point: Mapping[Any, sp.Expr]) -> str:
-    return ", ".join(f"{name} = {format_number(number)}" for name, number in point.items())
+    def __str__(self) -> str:
+        return self._write(PLAIN)
 
-
-def format_formula(formula: sp.Expr) -> str:
-    if isinstance(formula, sp.Rel):
-        left, relation = formula.lhs, formula.rel_op
-        if relation != "==" and all(t.could_extract_minus_sign() for t in sp.Add.make_args(left)):
-            left, relation = -left, relation.translate(str.maketrans("<>", "><"))
-        return f"{format_formula(left)} {relation} 0"
-    kinks = {
-        root: sp.Function("abs")(root.base.base)
-        for root in formula.atoms(sp.Pow)
-        if root.exp == sp.S.Half and root.base.is_Pow and root.base.exp == 2
-    }
-    return str(formula.xreplace(kinks))
+    def _repr_markdown_(self) -> str:
+        return self._write(TYPESET)
 
 
 @dataclass(frozen=True)
-class Candidate:
+class Candidate(_Shown):
     """A KKT point, or a point that the KKT conditions cannot rule out.
 
     `multipliers` is None where there are none: a function has a kink there, or the gradients
@@ -64,23 +48,28 @@ class Candidate:
     active: tuple[int, ...]
     kind: str
     exact: bool
+    _conditions: tuple[sp.Rel, ...] = field(default=(), repr=False)  # on the parameters
 
-    def __str__(self) -> str:
+    def _place(self, notation: Plain) -> str:
+        case = " and ".join(map(notation.formula, self._conditions))
+        return notation.point(self.point) + (case and f", if {case}")
+
+    def _write(self, notation: Plain) -> str:
         lines = [
-            f"{format_point(self.point)}: {self.kind}{'' if self.exact else ' (numeric)'}",
-            f"value {format_number(self.value)}",
+            f"{self._place(notation)}: {self.kind}{'' if self.exact else ' (numeric)'}",
+            f"value {notation.number(self.value)}",
         ]
         if self.multipliers is None:
             lines.append("no multipliers exist: a gradient is undefined or degenerate here")
         elif self.multipliers:
-            lines.append(format_point(self.multipliers))
+            lines.append(notation.point(self.multipliers))
         if self.active:
             lines.append("active: " + ", ".join(f"[{index}]" for index in self.active))
         return "\n    ".join(lines)
 
 
 @dataclass(frozen=True, repr=False)
-class Solution:
+class Solution(_Shown):
     """The answer of `solve`; print it for the whole working.
 
     `status` says what is proved of `value`, and `reason` how. `convex`, `slater` and the
@@ -125,50 +114,68 @@ class Solution:
     def __repr__(self) -> str:
         return f"Solution(status={self.status!r}, value={self.value}, point={self.point})"
 
-    def __str__(self) -> str:
-        problem = self._problem
+    def _write(self, notation: Plain) -> str:
+        problem, formula = self._problem, notation.formula
         goal = "Maximise" if problem.maximize else "Minimise"
-        pairs = enumerate(zip(problem.constraints, problem.multipliers, strict=True))
-        given = [f"[{i}] {format_formula(f)} {r} 0   ({m})" for i, ((f, r), m) in pairs]
-        given += [f"where {format_formula(c)}" for c in self._relations(problem.domain)]
-        doubt = "" if self._complete else " (a search found these; there may be more)"
+        rows = [sp.Rel(f, 0, r, evaluate=False) for f, r in problem.constraints]
+        pairs = enumerate(zip(rows, problem.multipliers, strict=True))
+        given = [f"[{i}] {formula(c)}   ({formula(m)})" for i, (c, m) in pairs]
+        assumed = {c: notation.relation(*c) for c in problem.assumptions}
+        given += [f"where {notation.relation(*c)}" for c in problem.domain if c not in assumed]
+        given += ["for parameters " + ", ".join(assumed.values())] if assumed else []
+        variables = ", ".join(map(formula, problem.variables))
+        searched = not (self._complete or problem.parameters)
         sections = {
-            f"{goal} {format_formula(problem.sense * problem.objective)}": given,
+            f"{goal} {formula(problem.sense * problem.objective)} over {variables}": given,
             "Lagrangian" + problem.maximize * " (of minus the objective)": [
-                format_formula(problem.lagrangian)
+                formula(problem.lagrangian)
             ],
-            "KKT system": [format_formula(row) for row in self.kkt_system],
-            f"Candidates{doubt}": [*map(str, self.candidates)] or ["none found"],
-            "Duality": self._duality(),
-            self._headline(): [
-                *(f"at {format_point(candidate.point)}" for candidate in self._optima),
-                self.reason,
+            "KKT system": [notation.relation(*row) for row in problem.kkt_system()],
+            "Candidates" + searched * " (a search found these; there may be more)": [
+                candidate._write(notation) for candidate in self.candidates
+            ]
+            or ["none found"],
+            "Duality": self._duality(notation),
+            self._headline(notation): [
+                *(self._optimum(candidate, notation) for candidate in self._optima),
+                notation.text(self.reason),
             ],
         }
-        return "\n\n".join("\n  ".join([title, *lines]) for title, lines in sections.items())
+        return notation.sections(sections)
 
-    def _headline(self) -> str:
+    def _optimum(self, candidate: Candidate, notation: Plain) -> str:
+        own_value = f"{notation.number(candidate.value)} " if candidate._conditions else ""
+        return f"{own_value}at {candidate._place(notation)}"
+
+    def _headline(self, notation: Plain) -> str:
         words = ("maximum", "supremum") if self._problem.maximize else ("minimum", "infimum")
-        number = "" if self.value is None else format_number(self.value)
+        number = _summary(self.value, notation)
         headline = _HEADLINES[self.status].format(optimum=words[0], bound=words[1], value=number)
         return headline + (" (numeric)" if self.point and not self.exact else "")
 
-    def _duality(self) -> list[str]:
+    def _duality(self, notation: Plain) -> list[str]:
         lines = [f"convex: {_ANSWERS[self.convex]}"]
         if not self._problem.constraints:
             return lines
-        lines.append(f"Slater's condition: {_ANSWERS[self.slater]}")
+        if not self._problem.parameters:
+            lines.append(f"Slater's condition: {_ANSWERS[self.slater]}")
         if self.dual_function is not None:
-            lines.append(f"dual function: {format_formula(self.dual_function)}")
+            lines.append(f"dual function: {notation.formula(self.dual_function)}")
         if self.dual_conditions:
-            lines.append("  where " + ", ".join(map(format_formula, self.dual_conditions)))
+            lines.append("  where " + ", ".join(notation.relations(self.dual_conditions)))
         for name, number in (("d*", self.dual_value), ("gap", self.gap)):
-            lines.append(f"{name}: {'unknown' if number is None else format_number(number)}")
+            lines.append(f"{notation.text(name)}: {_summary(number, notation)}")
         return lines
 
 
+def _summary(number: sp.Expr | None, notation: Plain) -> str:
+    if number is None:
+        return "unknown"
+    return "by cases" if isinstance(number, sp.Piecewise) else notation.number(number)
+
+
 @dataclass(frozen=True)
-class KKTCheck:
+class KKTCheck(_Shown):
     """The answer of `check_kkt`: by how much each of the four conditions fails. True if none."""
 
     satisfied: bool
@@ -182,28 +189,29 @@ class KKTCheck:
     def __bool__(self) -> bool:
         return self.satisfied
 
-    def __str__(self) -> str:
+    def _write(self, notation: Plain) -> str:
         names = ("stationarity", "feasibility", "dual_feasibility", "complementarity")
         lines = [f"{name.replace('_', ' ')}: off by {getattr(self, name):.3g}" for name in names]
-        lines += [format_point(self.multipliers)] if self.multipliers else []
-        return "\n  ".join([f"The KKT conditions {'hold' if self else 'do not hold'}", *lines])
+        lines += [notation.point(self.multipliers)] if self.multipliers else []
+        return notation.sections({f"The KKT conditions {'hold' if self else 'do not hold'}": lines})
 
 
 @dataclass(frozen=True)
-class Minimax:
+class Minimax(_Shown):
     """The answer of `minimax`. Unless `exact`, the values come from a grid search."""
 
     min_max: sp.Expr
     max_min: sp.Expr
     saddle: dict[str, sp.Expr] | None
     exact: bool
+    _cut_short: bool = field(default=False, repr=False)
 
-    def __str__(self) -> str:
+    def _write(self, notation: Plain) -> str:
         mark = "" if self.exact else " (numeric)"
         lines = [
-            f"min-max = {format_number(self.min_max)}{mark}",
-            f"max-min = {format_number(self.max_min)}{mark}",
+            f"min-max = {notation.number(self.min_max)}{mark}",
+            f"max-min = {notation.number(self.max_min)}{mark}",
         ]
-        return "\n".join(
-            lines + ([f"saddle at {format_point(self.saddle)}"] if self.saddle else [])
-        )
+        lines += [f"saddle at {notation.point(self.saddle)}"] if self.saddle else []
+        lines += [notation.text("max_time cut the proof short")] * self._cut_short
+        return notation.line_break.join(lines)

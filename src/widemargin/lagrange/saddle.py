@@ -1,6 +1,7 @@
 """min-max and max-min of one function over a box."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -8,11 +9,12 @@ import numpy as np
 import sympy as sp
 
 from widemargin.lagrange.arithmetic import Point, value, vectorised
-from widemargin.lagrange.limits import attempt
+from widemargin.lagrange.limits import attempt, report
+from widemargin.lagrange.notation import PLAIN
 from widemargin.lagrange.problem import Box, Condition, Problem
 from widemargin.lagrange.proving.verdict import decide
 from widemargin.lagrange.reading.inputs import read_number, read_problem
-from widemargin.lagrange.results import Minimax, format_point
+from widemargin.lagrange.results import Minimax
 from widemargin.lagrange.solving.algebra import find_point
 from widemargin.lagrange.solving.search import recognise
 
@@ -30,11 +32,13 @@ def solve_minimax(text: str, minimize: Ranges, maximize: Ranges) -> Minimax:
         raise ValueError(f"give a range for {', '.join(map(str, missing))}")
     for condition in problem.domain:
         if point := attempt(0.2, find_point, [*_sides(low_box | high_box), condition.negated()]):
-            raise ValueError(f"{text} is undefined in the box, at {format_point(point)}")
+            raise ValueError(f"{text} is undefined in the box, at {PLAIN.point(point)}")
 
     upper, x = _search(f, low_box, high_box)
     lower, y = _search(-f, high_box, low_box)
     lower = -lower
+    numeric = Minimax(sp.Float(upper, 7), sp.Float(lower, 7), None, exact=False)
+    report(replace(numeric, _cut_short=True))
     if np.isclose(upper, lower, rtol=1e-6, atol=1e-6):
         # min over x of f(x, y*) ≤ max-min ≤ min-max ≤ max over y of f(x*, y)
         floor = attempt(0.3, _proved_minimum, f.xreplace(y), low_box)
@@ -45,7 +49,7 @@ def solve_minimax(text: str, minimize: Ranges, maximize: Ranges) -> Minimax:
     bottom = attempt(0.4, _by_shift, f, high_box, low_box)
     if top is not None and bottom is not None:
         return Minimax(-top, bottom, None, exact=True)
-    return Minimax(sp.Float(upper, 7), sp.Float(lower, 7), None, exact=False)
+    return numeric
 
 
 def _read_box(ranges: Ranges) -> Box:

@@ -1,7 +1,5 @@
 """Nothing is called global, infeasible or unbounded unless it is."""
 
-import time
-
 import numpy as np
 import pytest
 import sympy as sp
@@ -9,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import linprog
 
-from widemargin.lagrange import limits
 from widemargin.lagrange.arithmetic import compare
+from widemargin.lagrange.proving import curves
 from widemargin.lagrange.proving.convexity import by_convexity, by_logarithms, is_convex_on
 from widemargin.lagrange.proving.intervals import by_intervals
 from widemargin.lagrange.reading.inputs import read_problem
@@ -79,15 +77,58 @@ def test_bound_that_is_not_attained(solved, line, bound):
     assert (solution.status, solution.value, solution.point) == ("not_attained", bound, None)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("line", "optimum"),
+    [
+        ("-x1; x2 - x1^3 - x3^2 = 0; x1^2 - x2 - x4^2 = 0", -1),  # unbounded if x4 is imaginary
+        ("-x; x^2 + y^2 + z^4 = 1", -1),
+        (
+            "((x1 - 3)^2 - 9)*x2^3/(27*sqrt(3)); x1/sqrt(3) - x2 >= 0; x1 + sqrt(3)*x2 >= 0; "
+            "6 - x1 - sqrt(3)*x2 >= 0; x1, x2 >= 0",
+            -1,
+        ),
+    ],
+)
+def test_bounded_problems_with_roots_in_their_curves_or_constraints(solved, line, optimum):
+    solution = solved(line)
+    assert (solution.status, solution.value) == ("optimal", optimum)
+
+
+@pytest.mark.parametrize(
+    ("constraint", "path", "limit"),
+    [
+        ("y^2 = x", "sqrt(t)", -sp.oo),
+        ("y^2 = -x", "sqrt(-t)", None),
+        ("y^2 = 1e30 - x", "sqrt(10**30 - t)", None),  # real at first
+        ("y^3 = -x", "(-t)**(1/3)", None),
+        ("exp(y) = -x", "log(-t)", None),
+        ("y >= x", "t - 1", None),
+    ],
+)
+def test_a_curve_is_a_witness_only_if_it_stays_real_and_feasible(constraint, path, limit):
+    x, y = sp.symbols("x y")
+    curve = {x: curves.T, y: sp.sympify(path, {"t": curves.T})}
+    assert curves._limit_along(read_problem("-x", [constraint]), curve) == limit
+
+
+@pytest.mark.parametrize("wrong", [{"x": 0, "y": 0}, {"x": -2, "y": sp.sqrt(-3)}])
+def test_a_point_that_fails_substitution_is_no_candidate(solved, monkeypatch, wrong):
+    points = candidates.PolynomialSystem.points
+    extra = {sp.Symbol(name): sp.sympify(number) for name, number in wrong.items()}
+    monkeypatch.setattr(candidates.PolynomialSystem, "points", lambda *a: [*points(*a), extra])
+    solution = solved("x + 2; x^2 + y^2 = 1")
+    assert [candidate.value for candidate in solution.candidates] == [1, 3]
+
+
 def test_a_feasible_set_that_search_misses_is_not_called_empty(solved):
     solution = solved("x; (x - 1e9)^2 + (y + 1e9)^2 <= 1e-18")
     assert (solution.status, solution.value) == ("optimal", 10**9 - sp.Rational(1, 10**9))
 
 
 @pytest.mark.slow
-def test_a_narrow_well_that_search_misses_prevents_a_claim(solved, monkeypatch):
-    monkeypatch.setattr(limits, "_end", time.monotonic() + 3)  # no proof can succeed: stop early
-    solution = solved("x^2/100 - 2*exp(-1e8*(x - 8.317)^2); -10 <= x <= 10")
+def test_a_narrow_well_that_search_misses_prevents_a_claim(solved):
+    solution = solved("x^2/100 - 2*exp(-1e8*(x - 8.317)^2); -10 <= x <= 10", max_time=3)
     assert solution.status in ("unproved", "unknown")
 
 

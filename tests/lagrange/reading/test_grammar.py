@@ -29,6 +29,8 @@ x, y = sp.symbols("x y")
         ("E + I + S + N + O + Q", sum(sp.symbols("E I S N O Q"))),
         ("lambda*beta*gamma", sp.prod(sp.symbols("lambda beta gamma"))),
         ("007x", 7 * x),
+        ("1_000*x", 1000 * x),
+        ("1_000x + 0.000_1 + 1e1_0", 1000 * x + sp.Rational(1, 10**4) + 10**10),
     ],
 )
 def test_formulas_as_people_type_them(text, expected):
@@ -85,6 +87,14 @@ def test_constraints(text, expected):
         ("x", "0 <= x, y <= 1", "comma"),
         ("x", "x >= 0 and x <= 1", "each constraint apart"),
         ("x", "x <= inf", "finite"),
+        ("1__000*x", "x = 1", "between two digits"),
+        ("1._5*x", "x = 1", "between two digits"),
+        ("1_*x", "x = 1", "between two digits"),
+        ("1 000*x", "x = 1", "found '000'"),
+        ("1'000*x", "x = 1", "expected the end"),
+        ("1２*x", "x = 1", "expected the end"),
+        ("2½*x", "x = 1", "expected the end"),
+        ("xⁿ", "x = 1", "write the power"),
     ],
     ids=lambda text: text[:20],
 )

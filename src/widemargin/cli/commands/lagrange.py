@@ -16,6 +16,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--maximize", action="store_true", help="maximise (default: minimise)")
     parser.add_argument(
+        "--parameters",
+        metavar="NAMES",
+        help="positive constants that stay symbols in the answer, such as 'p, q, m'",
+    )
+    parser.add_argument(
         "--check", metavar="POINT", help="test the KKT conditions at a point, such as 'x=1, y=1/2'"
     )
     parser.add_argument(
@@ -34,12 +39,14 @@ def run(arguments: argparse.Namespace) -> None:
 
     problem = arguments.objective, arguments.constraints
     options = {"maximize": arguments.maximize, "max_time": arguments.max_time}
+    if arguments.parameters and (arguments.plot or arguments.check is not None):
+        raise ValueError("--check and --plot need a number in place of each parameter")
     if arguments.check is not None:
         if arguments.plot:
             raise ValueError("give --check or --plot, not both")
         print(lagrange.check_kkt(*problem, _read_point(arguments.check), **options))
         return
-    solution = lagrange.solve(*problem, **options)
+    solution = lagrange.solve(*problem, parameters=arguments.parameters or (), **options)
     print(solution)
     if arguments.plot:
         figure: Any = lagrange.plot(solution).figure

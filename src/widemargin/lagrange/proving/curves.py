@@ -1,6 +1,7 @@
 """Feasible curves x(t) along which f tends to −∞, or to a value that no candidate reaches.
 
-Simple curves are guessed and screened at one large t. Only exact limits then count as proof.
+Simple curves are guessed and screened at one large t. Only exact limits then count as proof,
+and each is checked by substitution.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,11 +13,19 @@ import sympy as sp
 
 from widemargin.lagrange.arithmetic import Point, compare, value
 from widemargin.lagrange.limits import attempt
-from widemargin.lagrange.problem import COMPARE, Problem, affine_solution, bounds, is_affine
+from widemargin.lagrange.problem import (
+    COMPARE,
+    Problem,
+    affine_solution,
+    bounds,
+    domain_of,
+    is_affine,
+    meets,
+)
 from widemargin.lagrange.solving.search import rounded
 
 T = sp.Dummy("t", positive=True)
-_FAR = {T: sp.Integer(10**15)}
+_FAR, _FARTHER = {T: sp.Integer(10**15)}, {T: sp.Integer(10**20)}
 _MOST_GUESSES = 750
 
 
@@ -28,7 +37,7 @@ def descending_curves(
         heights, top = [], float("inf") if ceiling == sp.oo else value(ceiling)
         for curve in family:
             far = {x: v.xreplace(_FAR) for x, v in curve.items()}
-            if (height := value(problem.objective, far)) < top and problem.is_feasible(far):
+            if (height := value(problem.objective, far)) < top and meets(far, problem.conditions):
                 heights.append((height, curve))
         heights.sort(key=lambda pair: pair[0])
         lowest = [c for h, c in heights if h < max(-1e9, heights[0][0] + 1e-9)]
@@ -48,12 +57,17 @@ def format_curve(curve: Point) -> str:
 
 
 def _limit_along(problem: Problem, curve: Point) -> sp.Expr | None:
-    """Return the limit of f along a curve, if the curve is feasible for all large t."""
-    for function, relation in problem.conditions:
+    """Return the limit of f along a curve, if the curve is real and feasible for all large t."""
+    for function, relation in (*domain_of(curve.values()), *problem.conditions):
         sign = _final_sign(function.xreplace(curve))
         if sign is None or not COMPARE[relation](sign, 0):
             return None
-    return _limit(problem.objective.xreplace(curve))
+    limit = _limit(problem.objective.xreplace(curve))
+    points = [{x: v.xreplace(t) for x, v in curve.items()} for t in (_FAR, _FARTHER)]
+    if limit is None or not all(meets(point, problem.conditions) for point in points):
+        return None
+    distance = problem.objective if limit.is_infinite else (problem.objective - limit) ** 2
+    return limit if value(distance, points[1]) <= value(distance, points[0]) else None
 
 
 def _limit(function: sp.Expr) -> sp.Expr | None:

@@ -7,6 +7,7 @@ import sympy as sp
 from widemargin.lagrange.arithmetic import eigenvalue_signs
 from widemargin.lagrange.limits import attempt
 from widemargin.lagrange.problem import Condition, Problem, domain_of
+from widemargin.lagrange.proving.convexity import follows
 from widemargin.lagrange.proving.verdict import decide
 from widemargin.lagrange.solving.algebra import is_empty
 
@@ -18,19 +19,42 @@ class Dual(NamedTuple):
 
 
 def dual_function(problem: Problem, convex: bool | None) -> Dual | None:
+    if not problem.constraints:
+        return None
     pairs = zip(problem.multipliers, problem.constraints, strict=True)
     signs = [Condition(-m, "<=") for m, c in pairs if c.relation == "<="]
     polynomial = not problem.domain and problem.lagrangian.is_polynomial(*problem.variables)
     dual = _of_polynomial(problem) if polynomial else None
     dual = dual or (_of_convex(problem) if convex else None)
     if dual is None or dual.function == -sp.oo:
-        return dual
+        return None if problem.parameters else dual  # g may be finite at special parameters
     conditions = [c for c in dict.fromkeys([*dual.conditions, *signs]) if not c.is_obvious()]
     if any(c.function.is_number and not c.holds({}) for c in conditions):
         return Dual(-sp.oo) if all(c.relation != "<" for c in conditions) else None
     if not dual.is_total and attempt(0.2, is_empty, conditions):
         return None
+    if problem.parameters:
+        conditions = _without_slacks(dual.function, conditions, signs)
+        conditions = [c for c in conditions if not follows(c, problem.assumptions)]
     return dual._replace(conditions=tuple(conditions))
+
+
+def _without_slacks(
+    function: sp.Expr, conditions: list[Condition], signs: list[Condition]
+) -> list[Condition]:
+    """Return the conditions without each multiplier that is only the slack of one equation.
+
+    So C − α − μ = 0 and μ ≥ 0 become α ≤ C.
+    """
+    for sign in reversed(signs):
+        m = -sign.function
+        uses = [c for c in conditions if c.function.has(m) and c != sign]
+        if not function.has(m) and [c.relation for c in uses] == ["=="]:
+            slope = uses[0].function.diff(m)
+            if slope.is_number:
+                bound = Condition(sp.expand(uses[0].function / slope - m), "<=")
+                conditions = [bound if c in uses else c for c in conditions if c != sign]
+    return conditions
 
 
 def dual_optimum(problem: Problem, dual: Dual) -> sp.Expr | None:
@@ -55,7 +79,8 @@ def _of_polynomial(problem: Problem) -> Dual | None:
     while True:
         polynomial = sp.Poly(lagrangian, *problem.variables)
         hessian = sp.hessian(lagrangian, problem.variables)
-        if not hessian.free_symbols or not (odd := _odd_leading_coefficients(polynomial)):
+        varies = hessian.has(*problem.variables, *problem.multipliers)
+        if not varies or not (odd := _odd_leading_coefficients(polynomial)):
             break
         equations += odd
         solutions = sp.solve(equations, problem.multipliers, dict=True)
@@ -65,9 +90,10 @@ def _of_polynomial(problem: Problem) -> Dual | None:
     if polynomial.total_degree() > 2:
         return None
     # L = c + bᵀx + ½xᵀHx has the infimum c − ½bᵀH⁺b, if H ⪰ 0 and b lies in the range of H.
-    present = [x for x in problem.variables if lagrangian.has(x)]
+    present = [x for x in problem.variables if lagrangian.diff(x).has(*problem.variables)]
     constant = polynomial.coeff_monomial(1)
-    conditions = [Condition(e, "==") for e in equations]
+    slopes = [polynomial.coeff_monomial(x) for x in problem.variables if x not in present]
+    conditions = [Condition(e, "==") for e in (*equations, *slopes)]
     if not present:
         return Dual(constant, tuple(conditions))
     hessian = sp.hessian(lagrangian, present)
@@ -103,6 +129,7 @@ def _of_convex(problem: Problem) -> Dual | None:
         return None
     least = dict.fromkeys(problem.variables, sp.S.Zero) | solutions[0]
     real = {m: sp.Dummy(m.name, real=True) for m in problem.multipliers}
+    real |= {p: sp.Dummy(p.name, positive=True) for p in problem.parameters}
     back = {dummy: m for m, dummy in real.items()}
     function = sp.simplify(problem.lagrangian.xreplace(least).xreplace(real))
     function = min(sp.powsimp(sp.expand(function)), function, key=sp.count_ops)

@@ -8,11 +8,12 @@ import sympy as sp
 
 from widemargin.lagrange.arithmetic import Point, compare, substitute
 from widemargin.lagrange.limits import attempt
+from widemargin.lagrange.notation import PLAIN
 from widemargin.lagrange.problem import Condition, Problem
 from widemargin.lagrange.proving.convexity import by_convexity, by_logarithms
 from widemargin.lagrange.proving.curves import descending_curves, format_curve
 from widemargin.lagrange.proving.intervals import by_intervals
-from widemargin.lagrange.results import Status, format_number, format_point
+from widemargin.lagrange.results import Status
 from widemargin.lagrange.solving.algebra import find_point, is_empty
 from widemargin.lagrange.solving.candidates import CriticalPoint, find_candidates
 from widemargin.lagrange.solving.search import guess_point
@@ -32,9 +33,9 @@ def decide(problem: Problem) -> Verdict:
 def judge(problem: Problem, found: list[CriticalPoint], complete: bool) -> Verdict:
     """Try the proofs, cheapest first. `complete` says that algebra listed the candidates."""
     if not found:
-        return _without_candidates(problem, complete)
-    best = found[0]
-    optima = [c for c in found if compare(c.value, best.value) == 0]
+        return _without_candidates(problem) or unproved(found, complete)
+    best, fallback = found[0], unproved(found, complete)
+    optima = fallback.optima
     if reason := (
         attempt(0.3, by_convexity, problem, best)
         or attempt(0.1, by_logarithms, problem, best)
@@ -51,21 +52,28 @@ def judge(problem: Problem, found: list[CriticalPoint], complete: bool) -> Verdi
         if isinstance(outcome, str):
             return Verdict("optimal", best.value, outcome, optima)
         if outcome:
-            better = f"{format_point(outcome)} is better than all"
+            better = f"{PLAIN.point(outcome)} is better than all"
             return Verdict("unknown", None, f"no candidate is optimal, for {better}")
+    return fallback
+
+
+def unproved(found: list[CriticalPoint], complete: bool) -> Verdict:
+    """Return the verdict that stands if no proof succeeds."""
+    if not found:
+        if complete:
+            return Verdict("unknown", None, "no point is optimal, but the bound was not found")
+        return Verdict("unknown", None, "no candidate was found, and nothing could be proved")
+    best = found[0]
+    optima = [c for c in found if compare(c.value, best.value) == 0]
     doubt = "an optimum need not exist" if complete else "the numeric search may have missed some"
     return Verdict("unproved", best.value, f"this is the best candidate, but {doubt}", optima)
 
 
-def _without_candidates(problem: Problem, complete: bool) -> Verdict:
+def _without_candidates(problem: Problem) -> Verdict | None:
     start = attempt(0.1, guess_point, problem.conditions, problem.variables)
     if start is None and attempt(0.5, is_empty, problem.conditions):
         return Verdict("infeasible", sp.oo, "algebra shows that no point meets the constraints")
-    if verdict := _by_curve(problem, start or attempt(0.3, find_point, problem.conditions), sp.oo):
-        return verdict
-    if complete:
-        return Verdict("unknown", None, "no point is optimal, but the bound was not found")
-    return Verdict("unknown", None, "no candidate was found, and nothing could be proved")
+    return _by_curve(problem, start or attempt(0.3, find_point, problem.conditions), sp.oo)
 
 
 def _by_compactness(problem: Problem) -> str | None:
@@ -94,7 +102,7 @@ def _by_curve(problem: Problem, start: Point | None, ceiling: sp.Expr) -> Verdic
     if not found:
         return None
     curve, limit = found[-1]
-    bound = format_number(problem.sense * limit)
+    bound = PLAIN.number(problem.sense * limit)
     trend = f"the objective tends to {bound} along {format_curve(curve)}"
     if limit == -sp.oo:
         return Verdict("unbounded", limit, trend)

@@ -8,6 +8,7 @@ atom       = number | name | function "(" sum {"," sum} ")" | "(" sum ")"
 """
 
 import re
+import unicodedata
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -19,7 +20,8 @@ MAX_EXPONENT = 100
 MAX_DIGITS = 40
 MAX_KINKS = 3
 
-_TOKEN = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|\w+|\*\*|[<>=!]=|\S")
+_NUMBER = r"(?:D\.?(?:D)?|\.D)(?:[eE][+-]?D)?".replace("D", "[0-9]+(?:_[0-9]+)*")
+_TOKEN = re.compile(_NUMBER + r"|\w+|\*\*|[<>=!]=|\S")
 _SPELLINGS: dict[int, Any] = str.maketrans("−–·×÷", "--**/", "\ufeff")
 _SPELLINGS |= str.maketrans({"≤": "<=", "≥": ">=", "π": " pi "})
 _SUPERSCRIPTS = "⁰¹²³⁴⁵⁶⁷⁸⁹"
@@ -69,6 +71,8 @@ class Reader:
     def relations(self) -> list[tuple[sp.Expr, str, sp.Expr]]:
         found = []
         lefts = self._list()
+        if len(lefts) > 1 and re.search(r"(?<![\w^])[0-9]+,[0-9]", self.text):
+            self._refuse("a comma cannot be part of a number: write 1.5 or 1000")
         while self.tokens[-1] in _RELATIONS:
             relation, right = _RELATIONS[self.tokens.pop()], self._sum()
             found += [(left, relation, right) for left in lefts]
@@ -144,10 +148,14 @@ class Reader:
             self._expect(")")
             return result
         if re.match(r"\.?[0-9]", token):
-            digits, _, scale = token.lower().partition("e")
+            if re.match(r"_+([0-9]|$)", self.tokens[-1]):
+                self._refuse("in a number, _ may only stand between two digits")
+            digits, _, scale = token.lower().replace("_", "").partition("e")
             return self._checked(sp.Rational(digits) * self._power(sp.Integer(10), int(scale or 0)))
         if not token.isidentifier():
             self._refuse(f"unexpected {token!r}" if token else "it ends too early")
+        if any("<super>" in unicodedata.decomposition(letter) for letter in token):
+            self._refuse(f"write the power in {token} with ^")
         if token in ("inf", "oo", "nan", "infinity"):
             self._refuse("numbers must be finite; leave out a bound that is infinite")
         if token.lower() in _FUNCTIONS and (token in _FUNCTIONS or self.tokens[-1] == "("):

@@ -50,6 +50,15 @@ def as_texts(objective: Any, constraints: Any) -> tuple[str, list[str], set[sp.S
     return as_text(objective), texts, formulas.free_symbols
 
 
+def as_names(symbols: Any) -> list[str]:
+    """Return the names in "p, q", in ["p", "q"], or of SymPy symbols."""
+    if isinstance(symbols, str):
+        return symbols.replace(",", " ").split()
+    if not isinstance(symbols, Iterable):
+        symbols = [] if symbols is None else [symbols]
+    return [as_text(symbol) for symbol in symbols]
+
+
 def as_named_texts(values: Any) -> dict[str, str]:
     if not isinstance(values, Mapping):
         raise ValueError(f"expected a dictionary from names to numbers, not {values!r}")
@@ -63,7 +72,12 @@ def read_number(text: str) -> sp.Expr:
     return number
 
 
-def read_problem(objective: str, constraints: Sequence[str], maximize: bool = False) -> Problem:
+def read_problem(
+    objective: str,
+    constraints: Sequence[str],
+    maximize: bool = False,
+    parameters: Sequence[str] = (),
+) -> Problem:
     readers = [Reader(text) for text in (objective, *constraints)]
     function = readers[0].expression()
     conditions = []
@@ -74,20 +88,33 @@ def read_problem(objective: str, constraints: Sequence[str], maximize: bool = Fa
         if len(conditions) > MAX_CONSTRAINTS:
             raise ValueError(f"a problem may have at most {MAX_CONSTRAINTS} constraints")
     parts = [function, *(c.function for c in conditions), *(p for r in readers for p in r.parts)]
-    variables = sorted(sp.Tuple(*parts).free_symbols, key=_natural_order)
+    symbols = sorted(sp.Tuple(*parts).free_symbols, key=_natural_order)
+    fixed = tuple(dict.fromkeys(Reader(name).expression() for name in parameters))
+    if strays := [p for p in fixed if p not in symbols]:
+        raise ValueError(f"the parameter {strays[0]} is not one of the problem's symbols {symbols}")
+    variables = [x for x in symbols if x not in fixed]
     if not 0 < len(variables) <= MAX_VARIABLES:
         raise ValueError(f"a problem needs 1 to {MAX_VARIABLES} variables, not {len(variables)}")
-    names = {x.name for x in variables}
+    if len(fixed) > MAX_VARIABLES:
+        raise ValueError(f"a problem may have at most {MAX_VARIABLES} parameters")
+    names = {x.name for x in symbols}
     for name in sorted(names):
         if len(name) > 1 and set(name) <= names:
             raise ValueError(f"{name} is ambiguous: write {'*'.join(name)}, or rename the variable")
-    domain = dict.fromkeys([*(c for c in conditions if c.relation == "<"), *domain_of(parts)])
+    # A strict inequality, or a condition on the parameters alone, has no multiplier.
+    limits = [
+        c
+        for c in conditions
+        if c.relation == "<" or (c.function.has(*fixed) and not c.function.has(*variables))
+    ]
+    domain = dict.fromkeys([*(Condition(-p, "<") for p in fixed), *limits, *domain_of(parts)])
     return Problem(
         objective=-function if maximize else function,
-        constraints=tuple(c for c in conditions if c.relation != "<"),
+        constraints=tuple(c for c in conditions if c not in limits),
         domain=tuple(c for c in domain if not c.is_obvious()),
         variables=tuple(variables),
         maximize=maximize,
+        parameters=fixed,
     )
 
 

@@ -18,7 +18,7 @@ from sympy.polys.groebnertools import groebner
 from sympy.polys.matrices import DomainMatrix
 
 from widemargin.lagrange.arithmetic import Point, value
-from widemargin.lagrange.problem import Condition, symbols_in
+from widemargin.lagrange.problem import Condition, meets, symbols_in
 
 Polynomial = Any  # an element of a SymPy polynomial ring over the rationals
 Polynomials = list[Polynomial]
@@ -35,9 +35,13 @@ def find_point(conditions: Sequence[Condition]) -> Point | None:
     if any(c.negated().is_obvious() for c in inequalities):
         return None
     variables = symbols_in(*(c.function for c in conditions))
+    conditions_left, slacks = _without_squared_slacks(conditions)
     undecided = False
-    for point in PolynomialSystem(sp.S.Zero, conditions).points(variables):
-        if all(condition.holds(point) for condition in conditions):
+    for found in PolynomialSystem(sp.S.Zero, conditions_left).points(
+        [x for x in variables if x not in slacks]
+    ):
+        point = {x: slacks.get(x, x).xreplace(found) for x in variables}
+        if meets(point, conditions):
             return point
         undecided = True
     if undecided:
@@ -47,6 +51,20 @@ def find_point(conditions: Sequence[Condition]) -> Point | None:
 
 def is_empty(conditions: Sequence[Condition]) -> bool:
     return find_point(conditions) is None
+
+
+def _without_squared_slacks(conditions: Sequence[Condition]) -> tuple[list[Condition], Point]:
+    """Return the conditions with g ≤ 0 for g + s² = 0, if s occurs only there, and each s."""
+    rest, slacks = list(conditions), {}
+    for index, (h, relation) in enumerate(conditions):
+        for s in symbols_in(h) if relation == "==" and h.is_polynomial() else ():
+            weight = h.coeff(s, 2)
+            if weight.is_Rational and weight and sum(c.function.has(s) for c in conditions) == 1:
+                g = (h - weight * s**2) / weight
+                if not g.has(s):
+                    rest[index], slacks[s] = Condition(g, "<="), sp.sqrt(-g)
+                    break
+    return rest, slacks
 
 
 class PolynomialSystem:
@@ -77,7 +95,7 @@ class PolynomialSystem:
         def visit(equations: Polynomials, first: int) -> Iterator[Point]:
             basis = groebner([p for p in equations if p], ring)
             for point in _critical_points(basis, ranking, seen):
-                if all(value(c, point) <= 0 for c in inequalities):
+                if not any(value(c, point) > 0 for c in inequalities):  # a doubtful point stays
                     yield {x: point[x] for x in variables}
             if not _is_finite(basis, ring):  # make each later inequality active in turn
                 for index in range(first, len(polynomials)):
@@ -210,7 +228,7 @@ def _real_points(basis: Polynomials) -> Iterator[Point]:
     equations = [p.as_expr() for p in reversed(basis)]
     for coordinates in product(*choices):
         point = dict(zip(ring.symbols, coordinates, strict=True))
-        if all(value(equation, point) == 0 for equation in equations):
+        if not any(abs(value(equation, point)) > 0 for equation in equations):
             yield point
 
 

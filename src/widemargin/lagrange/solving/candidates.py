@@ -11,7 +11,7 @@ import sympy as sp
 from widemargin.lagrange import arithmetic
 from widemargin.lagrange.arithmetic import FINE, Point, compare, row_reduce, substitute, value
 from widemargin.lagrange.limits import attempt
-from widemargin.lagrange.problem import Problem, domain_of, is_affine
+from widemargin.lagrange.problem import Condition, Problem, domain_of, is_affine, meets
 from widemargin.lagrange.solving.algebra import PolynomialSystem
 from widemargin.lagrange.solving.search import stationary_points
 
@@ -26,6 +26,7 @@ class CriticalPoint(NamedTuple):
     active: tuple[int, ...]
     multipliers: Point | None
     kind: str
+    conditions: tuple[Condition, ...] = ()  # on the parameters: where it is a KKT point
 
 
 def find_candidates(problem: Problem) -> tuple[list[CriticalPoint], bool]:
@@ -62,7 +63,7 @@ def _coincide(a: Point, b: Point) -> bool:
 
 def examine(problem: Problem, point: Point) -> CriticalPoint | None:
     """Return a point as a candidate, or None if it is infeasible or fails a first-order test."""
-    if not problem.is_feasible(point):
+    if not meets(point, problem.conditions) or FINE.isnan(value(problem.objective, point)):
         return None
     active = tuple(i for i, c in enumerate(problem.constraints) if value(c.function, point) == 0)
     functions = [problem.constraints[i].function for i in active]

@@ -14,7 +14,7 @@ import sympy as sp
 from widemargin.lagrange import arithmetic
 from widemargin.lagrange.arithmetic import DIGITS, FINE, Point, evaluate, fraction_near, value
 from widemargin.lagrange.limits import attempt
-from widemargin.lagrange.problem import Condition, Problem, affine_solution
+from widemargin.lagrange.problem import Condition, Problem, affine_solution, meets
 
 
 def local_minima(
@@ -27,8 +27,8 @@ def local_minima(
         f = arithmetic.vectorised(variables, function)
         slope = arithmetic.vectorised(variables, [function.diff(x) for x in variables])
         return {
-            "fun": lambda x: np.nan_to_num(float(f(*x)), nan=1e30),
-            "jac": lambda x: np.nan_to_num(np.array(slope(*x), dtype=float)),
+            "fun": lambda x: _finite(float(f(*x)), 1e30),
+            "jac": lambda x: _finite(np.array(slope(*x), dtype=float), 0),
         }
 
     goal = numeric(objective)
@@ -45,6 +45,11 @@ def local_minima(
             end = minimize(x0=x0, method="SLSQP", constraints=constraints, options=options, **goal)
         if np.all(abs(end.x) < 1e12):
             yield end.x
+
+
+def _finite(numbers: Any, nan: float) -> Any:
+    # nan_to_num costs more than most formulas do.
+    return numbers if np.isfinite(numbers).all() else np.nan_to_num(numbers, nan=nan)
 
 
 def stationary_points(problem: Problem) -> Iterator[Point]:
@@ -66,7 +71,7 @@ def guess_point(conditions: Sequence[Condition], variables: Sequence[sp.Symbol])
         for denominator in (1, 10**4, 10**6):
             point = rounded(variables, end[:-1], denominator)
             point |= {x: formula.xreplace(point) for x, formula in solved.items()}
-            if all(condition.holds(point) for condition in conditions):
+            if meets(point, conditions):
                 return point
     return None
 
