@@ -1,3 +1,5 @@
+import errno
+import os
 import signal
 import subprocess
 import sys
@@ -110,3 +112,17 @@ def test_it_is_kept_when_a_limit_cuts_only_the_probabilities_short(tmp_path):
     with pytest.warns(ConvergenceWarning, match="its probabilities are not"):
         model.set_params(max_iter=0, checkpoint=tmp_path / "fit").fit(X, y)
     assert (tmp_path / "fit").exists()
+
+
+@pytest.mark.parametrize(
+    ("call", "code"), [("os.fsync", errno.ENOSPC), ("pathlib.Path.replace", errno.EACCES)]
+)
+def test_a_full_disk_or_a_locked_file_gives_one_warning(tmp_path, monkeypatch, call, code):
+    def fail(*_):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr(call, fail)
+    with pytest.warns(RuntimeWarning, match=f"{os.strerror(code)}. The fit goes on") as caught:
+        model = wm.SVC(checkpoint=tmp_path / "fit").fit(*blobs(3000))
+    assert (len(caught), model.certificate_.status) == (1, "optimal")
+    assert not list(tmp_path.iterdir())

@@ -16,6 +16,7 @@ from support.shapes import MACHINES, each_machine
 
 from widemargin import SVC, SVR, NuSVC, NuSVR
 
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 X, y = blobs(40)
 ONES = np.ones(40)
 CLASSIFIERS, SUPERVISED = [SVC, NuSVC], [SVC, NuSVC, SVR, NuSVR]
@@ -42,6 +43,10 @@ BAD_FITS = {
     "no rows": (MACHINES, {}, (X[:0], y[:0]), "0 sample"),
     "no columns": (MACHINES, {}, (X[:, :0], y), "0 feature"),
     "overflow": (MACHINES, {}, (X * 1e200, y), "Scale the features"),
+    "underflow": (MACHINES, {}, (X * 1e-160, y), "squares underflow"),
+    "short rows": (MACHINES, {"kernel": "cosine"}, (X * 1e-160, y), "underflow"),
+    "long rows": (MACHINES, {"kernel": "tanimoto"}, (X * 1e160, y), "overflow"),
+    "one row a class": (CLASSIFIERS, {}, (np.ones((5001, 2)), np.arange(5001)), "1,000 classes"),
     "power": (MACHINES, {"kernel": "poly", "degree": 400, "gamma": 9}, (X, y), "overflow"),
     "short y": (SUPERVISED, {}, (X, y[1:]), "40 and y has 39"),
     "no y": (SUPERVISED, {}, (X, None), "y is None"),
@@ -131,13 +136,19 @@ def test_bad_queries_are_refused(machine, kernel):
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("width", [3, 100])
-@pytest.mark.filterwarnings("ignore:.* encountered in :RuntimeWarning")
 @pytest.mark.parametrize("size", [1e30, 1e200, 1.7e308])
 def test_a_query_beyond_all_reach_gets_the_intercept(form, width, size):
     rows, labels = blobs(40, width)
     model = SVC().fit(rows, labels)
     far = size * np.array([np.ones(width), -np.ones(width), (-1.0) ** np.arange(width)])
     assert_array_equal(model.decision_function(form(far)), np.full(3, model.intercept_[0]))
+
+
+@each_machine
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_query_that_overflows_the_kernel_is_refused(machine, form):
+    with pytest.raises(ValueError, match="overflow float64 for some of these rows"):
+        machine(kernel="poly", coef0=1).fit(X, y).predict(form(X * 1e200))
 
 
 def test_columns_in_another_order_are_refused():

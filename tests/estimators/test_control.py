@@ -2,18 +2,21 @@
 
 import math
 import re
+import time
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from support.audit import assert_optimal, assert_truthful, outputs
 from support.oracle import model_gram
-from support.samples import blobs
+from support.samples import blobs, noisy_plane
 from support.shapes import LARGE, SMALL, each_machine, each_size, example
 
 from widemargin import SVC, SVR, NuSVC, certify
+from widemargin.solvers.dual.formulations import Machine
 
 
 @each_machine
@@ -53,6 +56,48 @@ def test_max_time_ends_a_fit_that_would_take_minutes():
     assert model.certificate_.status == "time_limit"
 
 
+def test_pairs_of_classes_that_there_is_no_time_for_are_not_even_posed(monkeypatch, tmp_path):
+    (X, y), posed, pose = blobs(3000, k=1000), [], Machine.pose
+    monkeypatch.setattr(Machine, "pose", lambda *args: posed.append(1) or pose(*args))
+    monkeypatch.setattr("widemargin.solvers.dual.stopping._GRACE", 0)
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        model = SVC(max_time=1e-9, probability=True, checkpoint=tmp_path / "fit").fit(X, y)
+    assert not posed
+    assert {(pair.status, pair.gap) for pair in model.certificate_.pairs} == {
+        ("time_limit", np.inf)
+    }
+    assert_allclose(model.predict_proba(X[:1]), 1 / 1000)
+    assert (tmp_path / "fit").exists()
+
+
+def test_a_slow_kernel_function_is_not_asked_for_all_rows_under_max_time():
+    (X, y), asked = blobs(3000), []
+
+    def slow(A, B):
+        asked.append(len(A) * len(B))
+        time.sleep(0.1)
+        return A @ B.T
+
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        SVC(kernel=slow, max_time=0.2).fit(X, y)
+    assert sum(asked) < 3000**2 / 4
+
+
+def test_a_hard_tube_on_noisy_targets_ends():
+    X, y, _ = noisy_plane()
+    try:
+        assert SVR(C=math.inf).fit(X, y).certificate_.status == "optimal"
+    except ValueError as refusal:
+        assert "A hard margin" in str(refusal)
+
+
+def test_one_huge_sparse_row_does_not_hold_a_fit_up():
+    X = sparse.random(2000, 300, density=0.05, format="csr", random_state=0)
+    X.data[: X.indptr[1]] *= 1e8
+    y = np.random.default_rng(0).normal(size=2000)
+    assert certify(SVR(max_time=60).fit(X, y), X, y).status == "optimal"
+
+
 def test_the_status_is_that_of_the_worst_pair():
     X, y = blobs(150, k=3)
     X[y == 2] += 30
@@ -79,6 +124,7 @@ def test_a_nu_too_small_to_leave_a_margin_is_named(n):
     with pytest.warns(ConvergenceWarning, match="nu=0.1 is too small"):
         model = NuSVC(kernel="linear", nu=0.1).fit(X, y)
     assert model.certificate_.status == certify(model, X, y).status == "stalled"
+    assert model.certificate_.gap == math.inf
 
 
 @each_machine

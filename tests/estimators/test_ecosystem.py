@@ -1,5 +1,6 @@
 """The estimators inside scikit-learn's tools, in pickles, and with kernels of the user's own."""
 
+import inspect
 import pickle
 import pickletools
 import threading
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 import sklearn.svm
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_wine
@@ -77,6 +79,31 @@ def test_the_defaults_are_scikit_learns(machine):
     assert {name for name, value in theirs.items() if ours[name] != value} <= {"probability"}
     X, y = blobs()
     assert_array_equal(outputs(machine(**theirs).fit(X, y), X), outputs(machine().fit(X, y), X))
+
+
+@pytest.mark.parametrize(
+    "parameters", [{"cache_size": np.int32(4000)}, {"class_weight": {0: 1, 1: 5}}], ids=str
+)
+def test_parameters_are_taken_as_loosely_as_by_scikit_learn(parameters):
+    X, y = blobs()
+    ours = SVC(**TIGHT, **parameters).fit(X, y.astype(str))
+    theirs = sklearn.svm.SVC(**TIGHT, **parameters).fit(X, y)
+    assert_allclose(outputs(ours, X), outputs(theirs, X), atol=1e-4)
+
+
+def test_the_source_of_every_public_class_can_be_inspected():
+    for kind in filter(inspect.isclass, (getattr(widemargin, name) for name in widemargin.__all__)):
+        assert f"class {kind.__name__}" in inspect.getsource(kind)
+
+
+@pytest.mark.skipif("sparse_interface" not in sklearn.get_config(), reason="an older scikit-learn")
+@each_machine
+def test_sparse_attributes_follow_the_sparse_interface(machine):
+    model, X, y = example(machine, SMALL, kernel="linear")
+    with sklearn.config_context(sparse_interface="sparray"):
+        model.fit(sparse.csr_matrix(X), y)
+    for attribute in model.support_vectors_, model.dual_coef_, model.coef_:
+        assert isinstance(attribute, sparse.csr_array)
 
 
 def test_break_ties_follows_the_scores():

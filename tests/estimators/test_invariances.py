@@ -1,8 +1,10 @@
 """Changes to the input that must not change the model."""
 
+import dask.array
 import numpy as np
 import pandas as pd
 import pytest
+import xarray
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
@@ -10,7 +12,7 @@ from support.audit import outputs
 from support.oracle import dense, gram
 from support.shapes import LARGE, SHAPES, SMALL, each_machine, each_size, example
 
-from widemargin import SVC, SVR, NuSVC, NuSVR
+from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 
 TIGHT = {"tol": 1e-8}
 
@@ -134,6 +136,8 @@ FORMS = {
     "columns first": np.asfortranarray,
     "strided": lambda X: np.repeat(X, 2, axis=1)[:, ::2],
     "frame": lambda X: pd.DataFrame(X, index=np.arange(len(X))[::-1]).add_prefix("x"),
+    "xarray": xarray.DataArray,
+    "Dask, with no client": lambda X: dask.array.from_array(X, (40, 2)),
     "CSC": sparse.csc_matrix,
     "COO": sparse.coo_array,
     "untidy CSR": untidy,
@@ -198,3 +202,14 @@ def test_a_row_is_predicted_alike_alone_and_in_a_batch(shape, classes):
     assert len(model.support_) > 1024  # More than one batch of support vectors.
     for row in 0, 255, 256, 1499:
         assert_allclose(model.decision_function(X[[row]])[0], together[row], atol=1e-12)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("machine", [NuSVC, OneClassSVM])
+@each_size
+def test_the_tiniest_weights_change_no_nu_model(machine, n):
+    model, X, y = example(machine, n, tol=1e-6)
+    expected, unit = fitted_outputs(model, X, y), 1e-200 if machine is OneClassSVM else 1
+    model.fit(X, y, np.full(n, 1e-200))
+    assert model.certificate_.status == "optimal"
+    assert_allclose(outputs(model, X) / unit, expected, atol=1e-4)

@@ -1,5 +1,6 @@
 """Platt scaling on held-out values, and the coupling of pairs."""
 
+import warnings
 from itertools import combinations
 
 import numpy as np
@@ -113,3 +114,29 @@ def test_a_limit_that_cuts_only_the_inner_folds_short_is_reported():
         model.set_params(max_iter=0).fit(X, y)
     assert model.certificate_.status == "iteration_limit"
     assert model.certificate_.kkt_violation <= model.tol
+
+
+@pytest.mark.parametrize("unit", [1 / 500, 1e-100, 1e6])
+def test_the_unit_of_the_weights_does_not_move_the_probabilities(unit):
+    X, y = blobs(500, sep=5)
+    plain = SVC(probability=True).fit(X, y).predict_proba(X)
+    assert plain[np.arange(500), y].mean() > 0.95
+    weighted = SVC(C=1 / unit, probability=True).fit(X, y, np.full(500, unit))
+    assert_allclose(weighted.predict_proba(X), plain, atol=1e-3)
+
+
+@each_classifier
+def test_probabilities_never_fall_as_the_decision_value_rises(machine):
+    y, flat = np.arange(60) % 2, 0
+    for seed in range(20):
+        X = np.random.default_rng(seed).normal(size=(60, 200))
+        X[y == 1, :5] += 0.4
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            model = machine(probability=True).fit(X, y)
+        rising = model.predict_proba(X)[model.decision_function(X).argsort(), 1]
+        assert (np.diff(rising) >= 0).all()
+        assert ["show no skill" in str(w.message) for w in caught] == [True] * (np.ptp(rising) == 0)
+        if caught:
+            assert_allclose(rising, 0.5)
+            flat += 1
+    assert 0 < flat < 20

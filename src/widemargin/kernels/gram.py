@@ -124,7 +124,13 @@ def whole_matrix(
     """K among `n_rows` rows, computed once for those given, and 0 for the others."""
     if isinstance(points, FunctionPoints):
         X = points.X if len(rows) == n_rows else take_rows(points.X, rows)
-        return StoredPoints.for_training(_spread(points.kernel.values(X, X), rows, n_rows))
+        if deadline == np.inf:
+            matrix = points.kernel.values(X, X)
+        else:  # One call could outlast the deadline by any amount.
+            matrix = np.empty((len(rows), len(rows)))
+            for part in in_time(len(rows), _WORK_AT_ONCE * (len(rows) > 64), deadline):
+                matrix[part] = points.kernel.values(take_rows(X, part), X)
+        return StoredPoints.for_training(_spread(matrix, rows, n_rows))
     matrix, side = np.empty((len(rows), len(rows))), min(max(128, (len(rows) + 1) // 2), 512)
 
     def fill(blocks: tuple[slice, slice]) -> None:

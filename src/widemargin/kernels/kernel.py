@@ -15,6 +15,8 @@ OVERFLOW = (
     "The dual coefficients or intercepts are not finite, because kernel values overflow float64. "
     "Scale the features, for example with StandardScaler."
 )
+#: Squares of smaller numbers are near the end of float64's range.
+SMALLEST = 1e-145
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,16 @@ def check_rows(kernel: Kernel, X: Matrix) -> None:
             f"The chi2 kernel needs features of at least 0, but X holds {X.min():g}. Scale them "
             "with MinMaxScaler(clip=True), or use the laplacian kernel."
         )
+    if kernel.kind.of in (Measure.COSINE, Measure.TANIMOTO):  # These divide by a row's length.
+        with np.errstate(over="ignore"):
+            norms = _squared_norms(X)
+        extreme = X[np.flatnonzero((norms < SMALLEST**2) | (norms > SMALLEST**-2))]
+        if extreme.size and (size := abs(extreme).max()):
+            raise ValueError(
+                f"The {kernel.name} kernel divides by the length of each row, but the squares of "
+                f"features near {size:.1g} {'overflow' if size > 1 else 'underflow'} float64. "
+                "Scale the rows."
+            )
 
 
 def dense(matrix: Any) -> Floats:
@@ -125,8 +137,9 @@ def _checked_block(block: Any, height: int, width: int) -> Floats:
 
 
 def _squared_norms(rows: Matrix) -> Floats:
-    squares = rows.multiply(rows) if sparse.issparse(rows) else rows * rows
-    return np.asarray(squares.sum(axis=1)).ravel()
+    if sparse.issparse(rows):
+        return np.asarray(rows.power(2).sum(axis=1)).ravel()
+    return np.asarray(np.einsum("ij,ij->i", rows, rows))
 
 
 def _ratio(top: Floats, bottom: Floats) -> Floats:

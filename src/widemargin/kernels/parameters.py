@@ -4,13 +4,10 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from widemargin.kernels.kernel import OVERFLOW, Kernel
+from widemargin.kernels.kernel import OVERFLOW, SMALLEST, Kernel
 from widemargin.kernels.kinds import Kind, Measure, kind_of
 from widemargin.kernels.rows import Spread, spread
 from widemargin.runtime.arrays import Floats
-
-#: Squares of smaller numbers are near the end of float64's range.
-_SMALLEST = 1e-145
 
 
 class KernelParameters(NamedTuple):
@@ -46,7 +43,7 @@ def _scaled_gamma(kind: Kind, n_features: int, entries: Spread) -> float:
         typical = entries.size
     if not math.isfinite(typical):
         raise ValueError(OVERFLOW)
-    if 0 < entries.size < _SMALLEST:
+    if 0 < entries.size < SMALLEST:
         raise ValueError(
             f"The features are so small (about {entries.size:.1g}) that their squares underflow "
             "float64. Scale them, for example with MaxAbsScaler."

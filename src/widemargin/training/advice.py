@@ -41,6 +41,8 @@ def cause_of_stall(model: KernelModel, tol: float, column_names: list[str] | Non
         if largest > 1e6:
             remedy = ", or lower gamma or degree" if "degree" in kernel.kind.parameters else ""
             return f"Kernel values reach {largest:.2g}. Scale the features{remedy}."
+    if machine.detects_novelty and largest_multiplier > 1e6:
+        return f"Weights reach {largest_multiplier:.2g}, and tol is in their unit. Scale them down."
     if machine.classifies and machine.uses("nu") and largest_multiplier > 1e6:
         return f"nu={machine.nu:g} is too small for classes that overlap this much. Raise nu."
     if largest_multiplier > 1e6:

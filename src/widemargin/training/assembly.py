@@ -13,6 +13,7 @@ from widemargin.runtime.arrays import Array, Floats, Indices
 from widemargin.solvers.certificate import STATUSES, Certificate, combine, without_bound
 from widemargin.solvers.dual.batch import Results
 from widemargin.solvers.dual.formulations import Machine
+from widemargin.solvers.dual.optimality import UNCHECKED
 from widemargin.solvers.dual.problem import Problem
 from widemargin.solvers.dual.stopping import Limits
 from widemargin.training.folds import N_FOLDS, Variants
@@ -43,10 +44,10 @@ class Solutions:
         #: A row's coefficient in its task against each class and, if it is held out, its decision
         #: value there. A lone task has one line of these.
         self.coefficients, self.values = np.zeros(by_row), np.zeros(by_row)
-        #: For each task: its intercept, dual, gap and violation.
-        self.numbers = np.empty((*shape, 4))
-        self.statuses, self.steps = np.empty((2, *shape), np.intp)
-        self.sigmoids = np.empty((shape[0], 2, len(tasks))) if variants.inner else None
+        #: For each task: its intercept, dual, gap and violation. It is unchecked until added.
+        self.numbers = np.full((*shape, 4), (0.0, -np.inf, np.inf, np.inf))
+        self.statuses, self.steps = np.full(shape, _OUT_OF_TIME), np.zeros(shape, np.intp)
+        self.sigmoids = np.zeros((shape[0], 2, len(tasks))) if variants.inner else None
 
     def add(
         self, numbers: Indices, padded: Task, problem: Problem, results: Results, limits: Limits
@@ -103,13 +104,15 @@ class Solutions:
         return np.asarray(rows[self.coefficients[model].any(axis=0)[rows]])
 
     def certificates(self, model: int, numbers: Sequence[int] | Array) -> list[Certificate]:
-        statuses = self.statuses[model, numbers].tolist()
-        _, duals, gaps, violations = self.numbers[model, numbers].T.tolist()
-        certificates = [
-            Certificate(STATUSES[status], dual + gap if gap < np.inf else gap, dual, gap, violation)
-            for status, dual, gap, violation in zip(statuses, duals, gaps, violations, strict=True)
-        ]
-        return certificates if self.is_definite else list(map(without_bound, certificates))
+        statuses, measures = self.statuses[model, numbers], self.numbers[model, numbers, 1:]
+        certificates = [UNCHECKED] * len(statuses)
+        checked = np.flatnonzero((statuses != _OUT_OF_TIME) | (measures[:, 2] != np.inf))
+        columns = checked.tolist(), statuses[checked].tolist(), *measures[checked].T.tolist()
+        for place, status, dual, gap, violation in zip(*columns, strict=True):
+            primal = dual + gap if gap < np.inf else gap
+            certificate = Certificate(STATUSES[status], primal, dual, gap, violation)
+            certificates[place] = certificate if self.is_definite else without_bound(certificate)
+        return certificates
 
     def tasks_among(self, classes: Array) -> Array:
         """A mask of the tasks that have both of their classes in this mask."""

@@ -1,6 +1,7 @@
 """The multipliers of a fit in progress, kept in a file from which another process can resume."""
 
 import hashlib
+import math
 import threading
 import time
 import warnings
@@ -64,7 +65,8 @@ class Checkpoint:
         self._saved = self._read() if self._path.exists() else {}
         self.resumes = bool(self._saved)
         self._running: dict[int, Floats] = {}
-        self._all_solved, self._has_warned, self._due = True, False, 0.0
+        self._unsolved = max(1, math.comb(len(targets.class_weights), 2))
+        self._has_warned, self._due = False, 0.0
 
     @contextmanager
     def kept(self) -> Iterator["Checkpoint"]:
@@ -75,7 +77,7 @@ class Checkpoint:
         except BaseException:
             self._keep()
             raise
-        if self._all_solved:
+        if not self._unsolved:
             with self._warning():
                 self._path.unlink(missing_ok=True)
         else:
@@ -110,7 +112,7 @@ class Checkpoint:
         with self._lock:
             self._running.pop(number, None)
             self._saved[number] = SparseRow.of(solution.a)
-            self._all_solved &= is_solved(solution.certificate.status)
+            self._unsolved -= is_solved(solution.certificate.status)
 
     def _keep(self) -> None:
         with self._lock:

@@ -1,6 +1,7 @@
 """Solving every task of a training set in each of its variants, in batches or by block SMO."""
 
 import copy
+import time
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -61,8 +62,11 @@ class TaskSolver:
         is_concurrent = batched is not None and batched.thread_safe
         alone = schedule.side_by_side_from(groups, threads) if is_concurrent else len(groups)
         solutions = Solutions(tasks, self.variants)
+        may_skip = len(tasks) > schedule.FEW_TASKS  # Merely to pose them all can take minutes.
 
         def solve(group: schedule.Group, own_threads: int = 1) -> None:
+            if may_skip and time.monotonic() > limits.last_moment:
+                return
             cache_bytes = limits.cache_bytes * own_threads / threads
             share = replace(limits, cache_bytes=cache_bytes, polish=group.polishes)
             self._solve_group(group, share, own_threads, solutions)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -120,10 +120,12 @@ class SparseRow(NamedTuple):
 def coefficients_by_row(model: KernelModel) -> list[SparseRow]:
     """Each decision function's coefficients, by training row."""
     matrix = model.pair_coefficients()
-    return [
-        SparseRow(model.support[matrix.indices[start:stop]], matrix.data[start:stop])
-        for start, stop in zip(matrix.indptr[:-1], matrix.indptr[1:], strict=True)
-    ]
+    return [_by_row(model, matrix, number) for number in range(len(model.intercepts))]
+
+
+def _by_row(model: KernelModel, pair_coefficients: Any, number: int) -> SparseRow:
+    own = slice(*pair_coefficients.indptr[number : number + 2])
+    return SparseRow(model.support[pair_coefficients.indices[own]], pair_coefficients.data[own])
 
 
 #: Returns where the task of this number starts. None is a cold start.
@@ -134,10 +136,10 @@ def warm_start(machine: Machine, previous: KernelModel | None, tasks: Tasks) -> 
     """Start from a model's multipliers, matched by row number and scaled to the new bounds."""
     if previous is None or len(previous.intercepts) != len(tasks):
         return None
-    known = coefficients_by_row(previous)
+    known = previous.pair_coefficients()
 
     def start(number: int, task: Task, problem: Problem) -> Floats | None:
-        coefficients = known[number].at(task.rows)
+        coefficients = _by_row(previous, known, number).at(task.rows)
         mass = float(np.abs(coefficients).sum())
         if mass == 0:
             return None

@@ -2,11 +2,12 @@ import copy
 import pickle
 import warnings
 
+import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn import svm
+from sklearn import config_context, svm
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.model_selection import (
     GridSearchCV,
@@ -16,7 +17,10 @@ from sklearn.model_selection import (
     StratifiedKFold,
     TimeSeriesSplit,
     cross_val_predict,
+    cross_val_score,
 )
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from support.oracle import gram, svc_violation
 from support.samples import blobs
@@ -40,6 +44,7 @@ def assert_same_search(ours, theirs, atol):
     assert_array_equal(ours.cv_results_["rank_test_score"], theirs.cv_results_["rank_test_score"])
     assert ours.best_params_ == theirs.best_params_
     assert set(ours.cv_results_["status"]) == {"optimal"}
+    assert ours.cv_results_.keys() >= theirs.cv_results_.keys()
 
 
 @pytest.mark.parametrize(("n", "k"), [(150, 2), (150, 4), (1100, 2)])
@@ -85,6 +90,24 @@ def test_the_memory_budget_and_the_format_change_nothing(k, kernel):
         assert_allclose(
             other.cv_results_["mean_test_score"], first.cv_results_["mean_test_score"], rtol=1e-6
         )
+
+
+def test_it_works_under_joblibs_multiprocessing_backend():
+    (X, y), search = blobs(), wm.SVCCV(Cs=CS, gammas=GAMMAS, n_jobs=2)
+    expected = search.fit(X, y).best_score_, cross_val_score(search, X, y, cv=2).tolist()
+    with joblib.parallel_config("multiprocessing"):
+        scores = cross_val_score(search, X, y, cv=2, n_jobs=2).tolist()
+        assert (search.fit(X, y).best_score_, scores) == expected
+
+
+@pytest.mark.parametrize("kind", [wm.SVCCV, wm.SVRCV])
+def test_groups_are_routed_through_a_pipeline(kind):
+    (X, y), groups = blobs(), np.arange(120) // 10
+    routed, direct = (kind(Cs=CS, gammas=GAMMAS, cv=GroupKFold(3)) for _ in range(2))
+    with config_context(enable_metadata_routing=True):
+        make_pipeline(StandardScaler(), routed).fit(X, y, groups=groups)
+    direct.fit(StandardScaler().fit_transform(X), y, groups=groups)
+    assert routed.best_score_ == direct.best_score_
 
 
 def test_kernels_without_a_gamma():

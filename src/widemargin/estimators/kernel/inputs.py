@@ -3,6 +3,7 @@
 from typing import Any
 
 from scipy import sparse
+from sklearn import get_config
 
 from widemargin.cluster.collections import gathered, is_on_cluster, row_blocks, sample_row
 from widemargin.estimators.inputs import checked_rows
@@ -21,7 +22,10 @@ def training_rows(estimator: Any, X: Any) -> Any:
             vars(estimator).pop(name, None)
         return _any_rows(X)
     if kind.has_features:
-        return checked_rows(estimator, X, fitting=True)
+        X = checked_rows(estimator, X, fitting=True)
+        # The fitted attributes are of the same sparse type as these rows.
+        wants_array = sparse.issparse(X) and get_config().get("sparse_interface") == "sparray"
+        return sparse.csr_array(X) if wants_array else X
     K = checked_rows(estimator, _dense_only(X), fitting=True)
     if K.shape[0] != K.shape[1]:
         raise ValueError(

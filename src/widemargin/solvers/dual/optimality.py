@@ -111,9 +111,11 @@ def judge(
         margin, least = (levels[1] - levels[0]) / 2, _least_margin(units)
         scale = 1 / max(margin, least)
         if margin < least:  # There is no such model: its support vectors stop short of ±1.
-            violation = max(violation, 2 * (least - margin))
+            violation, gap = max(violation, 2 * (least - margin)), math.inf
     sure = max(violation, sure_violation(summary), too_low, too_high)
     dual, gap = summary.dual * scale * scale, max(gap, 0.0) * scale * scale
+    if not math.isfinite(dual):  # NaN is an overflow. If `scale` caused it, the model is sound.
+        dual, gap = -math.inf if math.isfinite(summary.dual) else math.nan, math.inf
     intercept = scale * (levels[0] + levels[1]) / 2
     return Verdict(scale, intercept, dual, gap, scale * violation, scale * sure)
 
@@ -127,11 +129,12 @@ def reported_violation(verdict: Verdict, tol: float) -> float:
 
 def certificate_of(verdict: Verdict, tol: float, otherwise: Status) -> Certificate:
     """The status is "optimal" if the violation is sure to be within `tol`."""
-    if not math.isfinite(verdict.dual):
+    if math.isnan(verdict.dual):
         raise ValueError(OVERFLOW)
     violation = reported_violation(verdict, tol)
     status = "optimal" if violation <= tol else otherwise
-    return Certificate(status, verdict.dual + verdict.gap, verdict.dual, verdict.gap, violation)
+    primal = verdict.dual + verdict.gap if verdict.gap < math.inf else math.inf
+    return Certificate(status, primal, verdict.dual, verdict.gap, violation)
 
 
 def conclude(
