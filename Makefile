@@ -36,5 +36,5 @@ bench: .venv-bench/.installed
 
 .venv-bench/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv-bench
-	.venv-bench/bin/pip install --quiet --editable '.[plot,dask]' scikit-learn-intelex
+	.venv-bench/bin/pip install --quiet --editable '.[plot,dask]' scikit-learn-intelex shap
 	touch $@

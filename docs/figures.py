@@ -51,7 +51,7 @@ def explain_predictions(folder: Path) -> None:
     y = y.map({0: "malignant", 1: "benign"})
     model = make_pipeline(StandardScaler(), SVC()).fit(X, y)
     why = explain.contributions(model, X, background=X.sample(50, random_state=0))
-    save(explain.plot_contributions(why, row=3), folder / "waterfall.png")
+    save(explain.plot_contributions(why, row=541), folder / "waterfall.png")
     save(explain.plot_contributions(why), folder / "importance.png")
     photograph(model, X, y, "#quality", folder / "report.png")
     shrink(folder / "report.png")

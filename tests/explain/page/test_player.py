@@ -202,5 +202,7 @@ def test_on_a_phone_numbers_stay_whole_and_the_working_is_beside_the_controls(sh
     })""")
     assert lines == [1] * 9
     assert page.evaluate("document.documentElement.scrollWidth") == 390
+    confusion = page.locator("#confusion").bounding_box()
+    assert confusion["x"] + confusion["width"] < 380
     button, text = (page.locator(name).bounding_box() for name in ("#forward", "#working"))
     assert 0 < text["y"] + text["height"] - button["y"] < 700

@@ -109,9 +109,9 @@ def test_mistakes_and_support_vectors_are_listed_worst_first_with_reasons(classe
     values = explain.contributions(model, X[[row]], X).values[0].reshape(3, -1)
     sign = np.sign(y[row] - predicted[row]) * (-1 if classes == 2 else 1)
     values = sign * values[:, y[row] + predicted[row] - 1]
-    column = abs(values).argmax()
-    reason = f"x{column} = {X[row, column]:.7g} ({values[column]:+.3g})"
-    assert page.locator(".why span").first.text_content().replace("−", "-") == reason
+    reasons = [f"x{j} = {X[row, j]:.7g} ({values[j]:+.3g})" for j in np.argsort(-values)]
+    shown = page.locator(".why").first.locator("span").all_text_contents()
+    assert [text.replace("−", "-") for text in shown] == reasons
 
 
 def test_plots_have_the_files_units_and_names(run, visit, figures):

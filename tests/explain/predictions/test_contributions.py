@@ -14,12 +14,14 @@ from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from support.oracle import model_gram, multipliers
+from support.outside import data_set
 from support.samples import blobs
 
 import widemargin as wm
 from widemargin import SVC, SVR, TableModel, explain
 from widemargin.explain.predictions.reasons import reasons
 from widemargin.explain.predictions.shapley import EXPLAINABLE
+from widemargin.kernels.kernel import dense
 from widemargin.kernels.kinds import BUILT_IN
 
 pytestmark = pytest.mark.filterwarnings("ignore:Left out|Empty cells|The best cell lies on")
@@ -61,6 +63,17 @@ def test_every_estimator(name, form, enumerated):
     assert_allclose(why.base_values + why.values.sum(axis=1), f(form(X[:3])), 0, 1e-9)
     assert_array_equal(why.data, X[:3])
     assert why.feature_names == ["x0", "x1", "x2", "x3"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "form"), [("mnist10k", dense), ("reuters", sparse.csr_array)])
+def test_values_add_up_on_wide_data(name, form):
+    rows, labels = data_set(name)
+    rows, labels = form(rows[:1000]), labels[:1000]
+    model = SVC(**OVO).fit(rows, labels)
+    why = explain.contributions(model, rows[:3], rows[3:23])
+    totals = why.base_values + why.values.sum(axis=1)
+    assert_allclose(totals, model.decision_function(rows[:3]), 0, 1e-9)
 
 
 def by_column(enumerated, f, frame, rows, background):

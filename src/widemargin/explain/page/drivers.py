@@ -76,6 +76,7 @@ class Drivers:
         """Return a few (column, cell, contribution) for each of a table of `rows.py`.
 
         A positive one favours the predicted class over the true one, or else over the runner-up.
+        Those come first, since the columns that speak against a mistake are not its reason.
         """
         if not len(rows):
             return []
@@ -85,9 +86,11 @@ class Drivers:
             contests = with_runners_up(self._explainer, features, rows.predicted.to_numpy())
             is_rival = (rows.is_wrong & (rows.truth < count)).to_numpy()
             contests[is_rival, 1] = rows.truth[is_rival]
+        key = np.abs if contests is None else np.positive
         with progress_bar(len(rows)) as progress:
-            found = largest_values(self._explainer, players, features, contests, _REASONS, progress)
-        chosen, values = found
+            chosen, values = largest_values(
+                self._explainer, players, features, contests, _REASONS, progress, key
+            )
         if self._detects_novelty:
             values *= np.where(rows.predicted, -1, 1)[:, None]
         return [

@@ -70,6 +70,7 @@ def draw_margins(ax: Any, rows: Any, name: str, epsilon: float) -> None:
         ax.axvline(0, color=RED, lw=1.5, label="boundary")
     if name == "y·f(x)":
         ax.axvline(1, color=INK, lw=1, ls="--", label="margin")
+    ax.locator_params(axis="y", integer=True)
     _finish(ax, name, "rows")
 
 

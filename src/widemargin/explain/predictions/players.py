@@ -146,7 +146,7 @@ def _origins(step: Any, width: int) -> Indices | None:
         case TableModel() | preprocessing.FunctionTransformer(func=None | np.ufunc()):
             return inputs
         case SelectorMixin():
-            return inputs[step.get_support()]
+            return np.flatnonzero(step.get_support())
         case SimpleImputer():
             kept = inputs[~pd.isna(step.statistics_) | step.keep_empty_features]
             return np.append(kept, step.indicator_.features_) if step.add_indicator else kept

@@ -1,5 +1,6 @@
 """The few columns that count most for each prediction."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -60,8 +61,9 @@ def largest_values(
     contests: Indices | None,
     count: int,
     progress: Progress,
+    key: Callable[[Floats], Floats] = np.abs,
 ) -> tuple[Indices, Floats]:
-    """Return each row's `count` players with the largest |value|, and those values, by rank."""
+    """Return each row's `count` players with the largest `key(value)`, and their values."""
     step, chosen, largest = 1 + _VALUES_AT_ONCE // players.count, [], []
     for start in range(0, features.shape[0], step):
         rows = slice(start, start + step)
@@ -69,6 +71,6 @@ def largest_values(
             values = explainer.values(players, features[rows], progress)[:, :, 0]
         else:
             values = explainer.between(players, features[rows], progress, contests[rows])
-        chosen.append(np.argsort(-np.abs(values), axis=1, kind="stable")[:, :count].copy())
+        chosen.append(np.argsort(-key(values), axis=1, kind="stable")[:, :count].copy())
         largest.append(np.take_along_axis(values, chosen[-1], axis=1))
     return np.vstack(chosen), np.vstack(largest)
