@@ -6,15 +6,25 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import contributions, main_cases, other_cases, processes, scale, tables
+from benchmarks import (
+    contributions,
+    everyday,
+    kernels,
+    main_cases,
+    other_cases,
+    processes,
+    scale,
+    tables,
+)
 from benchmarks.cases import MAIN_CASES
 
 OTHERS = {
     function.__name__: function
     for function in (
-        other_cases.linear, other_cases.small, other_cases.probability, other_cases.hard,
-        other_cases.textbook, other_cases.tuning, processes.startup, processes.libsvm, scale.large,
-        scale.cluster, tables.tables, contributions.contributions,
+        everyday.everyday, everyday.one_row, other_cases.linear, other_cases.wide_prediction,
+        other_cases.probability, other_cases.hard, other_cases.textbook, other_cases.tuning,
+        processes.startup, processes.libsvm, scale.large, scale.cluster, tables.tables,
+        kernels.kernels, contributions.contributions,
     )
 }  # fmt: skip
 GROUPS = {"main": list(MAIN_CASES), "all": [*MAIN_CASES, *OTHERS]}

@@ -1,4 +1,4 @@
-"""Linear machines, small work, probabilities, hard inputs, textbook solvers and searches."""
+"""Linear machines, probabilities, hard inputs, textbook solvers and searches."""
 
 import warnings
 from collections.abc import Iterator
@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn import svm
-from sklearn.datasets import load_breast_cancer, load_digits, load_iris
+from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold
 
 import widemargin as wm
 from benchmarks.cases import CASES, load
+from benchmarks.everyday import side_by_side, standard
 from benchmarks.timing import best_time, print_table
 
 
@@ -36,20 +38,20 @@ def linear(folder: Path) -> None:
     print_table(header, map(row, ["linear", "liblinear"]))
 
 
-def small(folder: Path) -> None:
-    X, y = load(folder, CASES["small"])
-    models, one_row = (wm.SVC(), svm.SVC()), X[:1]
-    times = {"heart_scale, fit": [fit_time(model, X, y, 200) for model in models]}
-    times["the same, predict one row"] = [
-        best_time(partial(model.predict, one_row), 1000) for model in models
-    ]
-    for name, load_bundled in ("iris", load_iris), ("digits", load_digits):
-        data = load_bundled(return_X_y=True)
-        times[f"{name}, fit"] = [fit_time(model, *data, 20) for model in models]
-    print_table(
-        ["Small work, milliseconds", "widemargin", "scikit-learn", "ratio"],
-        ([name, 1e3 * ours, 1e3 * theirs, theirs / ours] for name, (ours, theirs) in times.items()),
-    )
+def wide_prediction(folder: Path) -> None:
+    """The rows are generated: 100 entries each in a million columns, as from hashed words."""
+    random, shape = np.random.default_rng(0), (2000, 10**6)
+    entries = np.repeat(np.arange(shape[0]), 100), random.integers(shape[1], size=100 * shape[0])
+    X = sparse.csr_matrix((random.random(100 * shape[0]) / 6, entries), shape)
+    models = [library.LinearSVC().fit(X, np.arange(shape[0]) % 20) for library in (wm, svm)]
+
+    def row(count: int) -> list[Any]:
+        calls = [partial(model.predict, X[:count]) for model in models]
+        assert (calls[0]() == calls[1]()).all()
+        return [f"{count} rows" if count > 1 else "one row", *side_by_side(calls, 100)]
+
+    title = "`LinearSVC.predict`, 20 classes, 10⁶ columns, milliseconds"
+    print_table([title, "widemargin", "scikit-learn", "ratio"], map(row, [1, 500]))
 
 
 def probability(folder: Path) -> None:
@@ -98,16 +100,23 @@ def tuning(folder: Path) -> None:
     def powers(low: int, high: int) -> list[float]:
         return [2.0**exponent for exponent in range(low, high + 1, 2)]
 
+    def first(name: str, count: int) -> list[Any]:
+        return [part[:count] for part in load(folder, CASES[name])]
+
     searches = [
-        ("magic", 6000, {"C": powers(-3, 9), "gamma": powers(-7, -1)}),
-        ("letter", 4000, {"C": powers(-1, 7), "gamma": powers(-7, -1)}),
-        ("housing", 4000, {"C": powers(-1, 5), "gamma": powers(-5, -1), "epsilon": [0.1, 0.3]}),
+        ("breast cancer", standard("breast_cancer"), {"C": powers(-1, 7), "gamma": powers(-6, 0)}),
+        ("magic", first("magic", 6000), {"C": powers(-3, 9), "gamma": powers(-7, -1)}),
+        ("letter", first("letter", 4000), {"C": powers(-1, 7), "gamma": powers(-7, -1)}),
+        (
+            "housing",
+            first("housing", 4000),
+            {"C": powers(-1, 5), "gamma": powers(-5, -1), "epsilon": [0.1, 0.3]},
+        ),
     ]
 
     def rows() -> Iterator[list[Any]]:
-        for name, count, grid in searches:
-            X, y = (part[:count] for part in load(folder, CASES[name]))
-            kind = CASES[name].estimator
+        for name, (X, y), grid in searches:
+            kind = "SVR" if "epsilon" in grid else "SVC"
             cv = StratifiedKFold(5) if kind == "SVC" else KFold(5)
             ours = getattr(wm, f"{kind}CV")(cv=cv, **{f"{k}s": v for k, v in grid.items()})
             cold, peer = (
@@ -116,7 +125,7 @@ def tuning(folder: Path) -> None:
             times = [fit_time(search, X, y) for search in (ours, cold, peer)]
             gaps = ours.cv_results_["mean_test_score"] - peer.cv_results_["mean_test_score"]
             gains = times[1] / times[0], times[2] / times[0]
-            yield [f"{name}, {count} rows, {len(gaps)} cells", *times, *gains, np.abs(gaps).max()]
+            yield [f"{name}, {len(y)} rows, {len(gaps)} cells", *times, *gains, np.abs(gaps).max()]
 
     header = ["Search, seconds", "ours", "grid of ours", "grid of scikit-learn's"]
     with warnings.catch_warnings():

@@ -1,30 +1,54 @@
 """Whole processes: start-up, and LIBSVM's trainer beside ours."""
 
+import compileall
 import lzma
+import os
 import shutil
+import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import widemargin
 from benchmarks.timing import print_table, process_time
 
 _FIRST_FIT = """
-import numpy as np
+import time
+started = time.perf_counter()
+import sklearn.svm
+from sklearn.datasets import load_digits
+X, y = load_digits(return_X_y=True)
+imported = time.perf_counter()
 from widemargin import SVC
-X = np.random.default_rng(0).normal(size=({rows}, 10))
-SVC().fit(X, X[:, 0] * X[:, 1] > 0)
+SVC(C=10, gamma=0.001).fit(X, y)
+print(time.perf_counter() - imported, imported - started)
 """
 
 
 def startup(folder: Path) -> None:
-    def row(rows: int) -> list[object]:
-        command = [sys.executable, "-c", _FIRST_FIT.format(rows=rows)]
-        with TemporaryDirectory() as cache:
-            times = [process_time(command, n, NUMBA_CACHE_DIR=cache) for n in (1, 3)]
-        return [f"{rows} rows", *times, process_time([sys.executable, "-c", "import sklearn.svm"])]
+    """Each run is a new process. An empty cache of compiled code stands for a new install."""
 
-    header = ["Import and fit, seconds", "first time", "later", "importing sklearn.svm alone"]
-    print_table(header, map(row, [200, 2000]))
+    def first_fit(cache: str) -> list[float]:
+        command, variables = [sys.executable, "-c", _FIRST_FIT], {"NUMBA_CACHE_DIR": cache}
+        output = subprocess.check_output(command, env=os.environ | variables)
+        return [float(seconds) for seconds in output.split()]
+
+    def after_an_install() -> list[float]:
+        with TemporaryDirectory() as cache:
+            return first_fit(cache)
+
+    def rows() -> Iterator[list[object]]:
+        yield ["after an install", *min(after_an_install() for _ in range(3))]
+        with TemporaryDirectory() as cache:
+            command = [Path(sys.executable).parent / "widemargin", "compile"]
+            compiling = process_time(command, 1, NUMBA_CACHE_DIR=cache)
+            yield ["after `widemargin compile`", *min(first_fit(cache) for _ in range(3))]
+        yield ["`widemargin compile` itself", compiling, ""]
+
+    compileall.compile_dir(widemargin.__path__[0], quiet=1)  # As an installer does.
+    header = ["First fit of digits, seconds", "import widemargin and fit", "import scikit-learn"]
+    print_table(header, rows())
 
 
 def libsvm(folder: Path) -> None:
