@@ -35,6 +35,13 @@ _PARAMETERS = {
     Function.TANH: ("gamma", "coef0"),
     Function.DECAY: ("gamma",),
 }
+#: What `formulas.py` can compute. None stands for a kernel that the user supplies.
+_MEASURES = {
+    Function.IDENTITY: (Measure.PRODUCT, Measure.COSINE, Measure.TANIMOTO, None),
+    Function.POWER: (Measure.PRODUCT,),
+    Function.TANH: (Measure.PRODUCT,),
+    Function.DECAY: (Measure.SQUARED_DISTANCE, Measure.MANHATTAN_DISTANCE, Measure.CHI2_DISTANCE),
+}
 
 
 @dataclass(frozen=True)
@@ -48,6 +55,10 @@ class Kind:
     gammas: tuple[float, float] | None = None
     #: Whether X holds kernel values, with a column for each training row.
     is_precomputed: bool = False
+
+    def __post_init__(self) -> None:
+        if self.of not in _MEASURES[self.function]:
+            raise NotImplementedError(f"No compiled formula gives {self.function} of {self.of}.")
 
     @property
     def parameters(self) -> tuple[str, ...]:
