@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from widemargin.runtime.arrays import Array, Floats, Indices, Matrix
 from widemargin.runtime.threads import single_threaded_blas
 
 #: Rows whose products outside the head are made at one time, so that they stay in cache.
-_ROWS_AT_ONCE = 256
+_ROWS_AT_ONCE, _BLOCK_BYTES = 256, 2**19
 #: A decaying kernel's exponent is a difference of two rows' terms. Terms past the first size would
 #: spoil float32, and past the second they would cost float64 six of its digits.
 _FAR, _VERY_FAR = 1e3, 1e6
@@ -39,6 +40,8 @@ class Columns(NamedTuple):
 class FeaturePoints(Points):
     """Values between two rows that are both *far* from the centre come from `Kernel.values`."""
 
+    mirrors_values = True
+
     def __init__(self, kernel: Kernel, layout: Layout, X: Matrix) -> None:
         check_rows(kernel, X)
         self.X, self.layout, self.cost = X, layout, layout.cost
@@ -52,6 +55,7 @@ class FeaturePoints(Points):
         with np.errstate(over="ignore", invalid="ignore"):
             self.formula, self.terms, self.sensitivities = formulas.tune(kernel, self.norms)
             self.diagonal = formulas.diagonal(kernel, self.norms)
+        self.bounds_float32 = self.formula[:2] == (fused.PRODUCT, fused.POWER_OF_TWO)
         if kernel.kind.decays and not self.terms.min(initial=0.0) >= -_FAR:
             far, very_far = (~(self.terms >= -size) for size in (_FAR, _VERY_FAR))
             if far.mean() > _FEW >= very_far.mean():  # Many far rows are quicker in float64.
@@ -86,13 +90,21 @@ class FeaturePoints(Points):
         in_range = 1e-20 < norm < 1e20 and (self.formula.scale * norm < 1e4 or self._is_ratio)
         return bool(in_range and 1e-10 < self.magnitude(chosen) < 1e3)
 
+    def float32_errors(self, chosen: Indices, sizes: Floats, total: float) -> Floats:
+        if not self.bounds_float32:
+            return super().float32_errors(chosen, sizes, total)
+        entries = np.diff(self.head.starts + self.tail.starts)[chosen]
+        entries += len(self.layout.centre) * self.layout.uses_blas
+        return formulas.rbf_float32_errors(entries, self.terms[chosen], sizes, total)
+
     @property
     def _is_ratio(self) -> bool:
         return self.formula.function >= fused.COSINE
 
     def rows_per_task(self, wanted: float) -> int:
         # BLAS rounds by the shape of its operands: fixed blocks give every thread count one result.
-        return _ROWS_AT_ONCE * (1 + int(wanted) // _ROWS_AT_ONCE)
+        step = _ROWS_AT_ONCE if self.layout.uses_blas else _ROWS_AT_ONCE // 8
+        return step * (1 + int(wanted) // step)
 
     def columns(self, chosen: Indices, dtype: Any) -> Columns:
         lanes, scale = simd.lanes(dtype), self.formula.scale
@@ -133,9 +145,11 @@ class FeaturePoints(Points):
             for part in self._blocks(len(chosen), columns):
                 self._evaluate(chosen[part], columns, tile[: len(sums[part])], weights, sums[part])
 
-    @staticmethod
-    def _blocks(height: int, columns: Columns) -> Iterator[slice]:
+    def _blocks(self, height: int, columns: Columns) -> Iterator[slice]:
         step = max(height, 1) if columns.rest is None else _ROWS_AT_ONCE
+        if self.layout.tail_width:  # But each block reads all the panels, so it must outweigh them.
+            in_cache = _BLOCK_BYTES // max(1, columns.panels[:, 0].nbytes)
+            step = min(step, max(in_cache, self.layout.head_width, 1))
         return (slice(start, start + step) for start in range(0, height, step))
 
     def _evaluate(
@@ -148,8 +162,14 @@ class FeaturePoints(Points):
             tile[:, width:] = 0
         elif columns.rest is not None:
             fused.match(self.tail, chosen, columns.rest, self.formula, tile)
-        operands = self.head, self.terms, chosen, columns.panels, self.formula
-        fused.evaluate(*operands, tile, columns.rest is not None, weights, sums)
+        head = self._float32_head if tile.dtype == np.float32 else self.head
+        operands = head, self.terms, chosen, columns.panels
+        fused.evaluate(*operands, self.formula, tile, columns.rest is not None, weights, sums)
+
+    @cached_property
+    def _float32_head(self) -> Rows:
+        with np.errstate(over="ignore"):  # Only in far rows.
+            return self.head._replace(values=self.head.values.astype(np.float32))
 
     def _centred(self, chosen: Indices, dtype: Any, scale: float) -> Array:
         rows = np.empty((len(chosen), len(self.layout.centre)), dtype)
@@ -160,11 +180,11 @@ class FeaturePoints(Points):
 class LinearPoints(FeaturePoints):
     """K @ a = X(Xᵀa): going through w costs one pass over the rows, however many have changed."""
 
-    gains_from_cache = False
+    gains_from_cache = mirrors_values = False
 
     def _use(self, kernel: Kernel) -> None:
         super()._use(kernel)
-        if len(self.layout.shifts) and len(lengths := self.sensitivities):
+        if self.layout.shifts.any() and len(lengths := self.sensitivities):
             # The model's w is a sum of the rows as given, so their distance from zero adds error.
             distance = np.sqrt(np.square(self.layout.shifts).sum())
             sample = np.sort(lengths[:: 1 + len(lengths) // 32])
@@ -200,7 +220,9 @@ class LinearPoints(FeaturePoints):
 
 def centring_of(points: Points) -> Layout | None:
     """The layout of a linear kernel that has centred its rows, which moves the intercept."""
-    return points.layout if isinstance(points, LinearPoints) and len(points.layout.shifts) else None
+    return (
+        points.layout if isinstance(points, LinearPoints) and points.layout.shifts.any() else None
+    )
 
 
 def plan_points(

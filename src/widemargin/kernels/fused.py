@@ -22,8 +22,8 @@ PRODUCT, OVERLAP, HARMONIC = range(3)
 #: Functions. The first three are of t plus both terms; the last two are t over a denominator.
 POWER_OF_TWO, POWER, TANH, COSINE, TANIMOTO = range(5)
 LOG2_E = math.log2(math.e)
-#: Rows that pass over one panel while it is in the first-level cache.
-_ROWS_PER_PANEL = 256
+#: So many rows pass over so many bytes of panels, while those are in the first-level cache.
+_ROWS_PER_GROUP, _GROUP_BYTES = 256, 16 * 1024
 
 
 class Formula(NamedTuple):
@@ -37,7 +37,7 @@ class Formula(NamedTuple):
 def pack(rows: Rows, terms: Floats, chosen: Indices, scale: float, panels: Array) -> None:
     """Fill panels[panel, feature, lane] with scale·z. The last "feature" is the term of z."""
     starts, features, values = rows
-    lanes, zero = panels.shape[2], simd.counting(panels) * 0
+    lanes, zero = simd.lanes_of(panels), simd.counting(panels) * 0
     for offset in range(0, panels.size, lanes):
         simd.store(panels, offset, zero)
     for position in range(len(chosen)):
@@ -59,6 +59,8 @@ def _pair(pairing: int, x: float, z: Any) -> Any:
 @inlined
 def _apply(formula: Formula, t: Any, x_term: float, z_term: Any, tiny: float) -> Any:
     function, degree = formula.function, formula.degree
+    if function == POWER_OF_TWO:
+        return simd.exp2(t)
     if function == COSINE:  # The terms are the rows' lengths.
         return t / simd.maximum(z_term * x_term, tiny)
     if function == TANIMOTO:  # The terms are their squared lengths.
@@ -71,11 +73,25 @@ def _apply(formula: Formula, t: Any, x_term: float, z_term: Any, tiny: float) ->
             t *= t
             degree >>= 1
         return power
-    if function == POWER_OF_TWO:
-        return simd.exp2(t)
     decay = simd.exp2(simd.maximum(t, 0 - t) * (-2 * LOG2_E))
     size = (1 - decay) / (1 + decay)  # tanh|t| = (1 − e)/(1 + e) with e = exp(−2|t|).
     return simd.where(t > 0, size, 0 - size)
+
+
+@inlined
+def _add_pairings(t: Any, rows: Rows, row: int, panels: Array, base: int, formula: Formula) -> Any:
+    """t + scale·Σⱼψ(xⱼ, zⱼ), for one row x and the panel of z's that starts at `base`."""
+    starts, features, values = rows
+    entries = range(unsigned(starts[row]), unsigned(starts[row + unsigned(1)]))
+    if formula.pairing == PRODUCT:
+        for entry in entries:
+            z = simd.load(panels, base + features[entry] * simd.lanes_of(panels))
+            t = simd.multiply_add(z, values[entry], t)
+    else:
+        for entry in entries:
+            z = simd.load(panels, base + features[entry] * simd.lanes_of(panels))
+            t += _pair(formula.pairing, formula.scale * values[entry], z)
+    return t
 
 
 @in_place
@@ -94,33 +110,31 @@ def evaluate(
 
     `tile` may bring the part of t that the head does not cover.
     """
-    starts, features, values = rows
-    n_panels, height, lanes = panels.shape
+    lanes, height = simd.lanes_of(panels), panels.shape[1]
     tiny = 1e-37 if panels.itemsize == 4 else 1e-307
-    for first in range(0, len(chosen), _ROWS_PER_PANEL):
-        for panel in range(n_panels):
-            base, column = panel * height * lanes, panel * lanes
-            for k in range(first, min(first + _ROWS_PER_PANEL, len(chosen))):
-                row = unsigned(chosen[unsigned(k)])
-                z_term = simd.load(panels, base + (height - 1) * lanes)
-                t = z_term + terms[row] if formula.function < COSINE else z_term * 0
-                if tile_holds_t:
-                    t += simd.load(tile, k * tile.shape[1] + column)
-                for entry in range(unsigned(starts[row]), unsigned(starts[row + unsigned(1)])):
-                    z = simd.load(panels, base + features[entry] * (simd.WIDTH // panels.itemsize))
-                    if formula.pairing == PRODUCT:
-                        t = simd.multiply_add(z, values[entry], t)
+    group, zero = max(1, _GROUP_BYTES // (height * simd.WIDTH)), simd.counting(panels) * 0
+    for first in range(0, len(chosen), _ROWS_PER_GROUP):
+        for start in range(0, len(panels), group):
+            for k in range(first, min(first + _ROWS_PER_GROUP, len(chosen))):
+                row, total = unsigned(chosen[unsigned(k)]), zero
+                for panel in range(start, min(start + group, len(panels))):
+                    base, column = panel * height * lanes, panel * lanes
+                    z_terms = base + (height - 1) * lanes
+                    t = (
+                        simd.load(panels, z_terms) + terms[row]
+                        if formula.function < COSINE
+                        else zero
+                    )
+                    if tile_holds_t:
+                        t += simd.load(tile, k * tile.shape[1] + column)
+                    t = _add_pairings(t, rows, row, panels, base, formula)
+                    kernel = _apply(formula, t, terms[row], simd.load(panels, z_terms), tiny)
+                    if len(weights):
+                        total = simd.multiply_add(kernel, simd.load(weights, column), total)
                     else:
-                        t += _pair(formula.pairing, formula.scale * values[entry], z)
-                if formula.function == POWER_OF_TWO and len(weights):
-                    # On its own, the commonest case holds too few values at once to spill any.
-                    sums[unsigned(k)] += simd.total(simd.exp2(t) * simd.load(weights, column))
-                    continue
-                kernel = _apply(formula, t, terms[row], z_term, tiny)
+                        simd.store(tile, k * tile.shape[1] + column, kernel)
                 if len(weights):
-                    sums[unsigned(k)] += simd.total(kernel * simd.load(weights, column))
-                else:
-                    simd.store(tile, k * tile.shape[1] + column, kernel)
+                    sums[unsigned(k)] += simd.total(total)
 
 
 @in_place
@@ -153,8 +167,12 @@ def match(rows: Rows, chosen: Indices, lists: Rows, formula: Formula, tile: Arra
             t[column] = 0
         for entry in range(unsigned(starts[row]), unsigned(starts[row + 1])):
             feature, x = features[entry], values[entry]
-            for place in range(list_starts[feature], list_starts[feature + np.uint32(1)]):
-                z = list_values[place]
-                is_product = formula.pairing == PRODUCT
-                term = x * z if is_product else _pair(formula.pairing, formula.scale * x, z)
-                t[list_columns[place]] += term
+            places = range(list_starts[feature], list_starts[feature + np.uint32(1)])
+            if formula.pairing == PRODUCT:
+                for place in places:
+                    t[list_columns[place]] += x * list_values[place]
+            else:
+                for place in places:
+                    t[list_columns[place]] += _pair(
+                        formula.pairing, formula.scale * x, list_values[place]
+                    )

@@ -8,22 +8,23 @@ from typing import Any
 import numpy as np
 
 from widemargin.kernels.kernel import take_rows
-from widemargin.kernels.points import (
-    COLUMNS_AT_ONCE,
-    Points,
-    TileBuffer,
-)
+from widemargin.kernels.points import Points, TileBuffer
 from widemargin.kernels.rows import read_only
 from widemargin.kernels.supplied import FunctionPoints, StoredPoints, add_stored_rows, copy_entries
 from widemargin.runtime import simd
 from widemargin.runtime.arrays import Array, Floats, Indices
-from widemargin.runtime.threads import parallel_map
+from widemargin.runtime.compiler import compiled_sums
+from widemargin.runtime.threads import parallel_map, stop_if_abandoned
 
-#: From this cost of a kernel value, computing it once in float64 beats recomputing it in float32.
-WORTH_KEEPING = 150.0
+#: From this cost, a kernel value is quicker to fetch from memory than to compute again.
+WORTH_KEEPING = 120.0
+#: A cache of fewer rows would be full after one round.
+_FEWEST_CACHED = 512
 
 #: Multiply-adds between two looks at the clock (about 0.1 s), and so few that they need none.
 _WORK_AT_ONCE, _NO_TIME = 3e9, 1e7
+#: The side of a tile that stays in the second-level cache, and the strips of such held at one time.
+_SIDE, _STRIPS_AT_ONCE = 256, 32
 
 
 def in_time(count: int, cost_of_each: float, deadline: float) -> Iterator[slice]:
@@ -42,6 +43,7 @@ class Gram:
         self.points, self.rows, self.threads = points, rows, threads
         self.magnitude = points.magnitude(rows)
         self.allows_float32 = points.allows_float32(rows)
+        self._mirrors_values = points.mirrors_values
 
     def tile(self, chosen: Indices, dtype: Any, buffer: TileBuffer) -> Array:
         """K(chosen, chosen), padded on the right to whole vectors."""
@@ -58,32 +60,87 @@ class Gram:
     def checked_sums(
         self, chosen: Indices, others: Indices, weights: Floats, deadline: float
     ) -> tuple[Floats, Floats]:
-        """`sums` in float64, and a bound on the error of each."""
+        """`sums` in float64, for increasing `others`, and a bound on the error of each."""
         sums, points = np.zeros(len(chosen)), self.points
-        for part in in_time(
-            len(others), len(chosen) * points.cost * points.gains_from_cache, deadline
-        ):
-            sums += self.sums(chosen, others[part], weights[part], np.float64)
+        if len(chosen) == 0:
+            return sums, sums
+        is_plain = np.ones(len(chosen), bool)
+        if self._mirrors_values and len(others) > 2 * _SIDE:
+            _, here, there = np.intersect1d(chosen, others, assume_unique=True, return_indices=True)
+            rest = np.delete(others, there), np.delete(weights, there)
+            sums[here] = self._symmetric_sums(chosen[here], weights[there], deadline)
+            sums[here] += self._sums_in_time(chosen[here], *rest, deadline)
+            is_plain[here] = False
+        sums[is_plain] = self._sums_in_time(chosen[is_plain], others, weights, deadline)
         return sums, points.sum_errors(self.rows[chosen], points, self.rows[others], weights)
+
+    def _sums_in_time(
+        self, chosen: Indices, others: Indices, weights: Floats, deadline: float
+    ) -> Floats:
+        sums, cost = np.zeros(len(chosen)), self.points.cost * self.points.gains_from_cache
+        for part in in_time(len(others) if len(chosen) else 0, len(chosen) * cost, deadline):
+            sums += self.sums(chosen, others[part], weights[part], np.float64)
+        return sums
+
+    def _symmetric_sums(self, chosen: Indices, weights: Floats, deadline: float) -> Floats:
+        """K(chosen, chosen) @ weights from half of K: a tile serves its rows and its columns."""
+        rows, points = self.rows[chosen], self.points
+
+        def strip(start: int) -> Floats:
+            """The effect of one strip of columns, from the diagonal down."""
+            effect, own = np.zeros(len(rows)), slice(start, start + _SIDE)
+            columns, buffer = points.columns(rows[own], np.float64), TileBuffer()
+            for top in range(start, len(rows), _SIDE):
+                stop_if_abandoned()
+                if time.monotonic() > deadline:
+                    raise TimeoutError
+                down = slice(top, top + _SIDE)
+                tile = buffer.tile(len(rows[down]), len(rows[own]), np.float64)
+                points.fill(rows[down], columns, tile)
+                _add_both_ways(
+                    tile, weights[down], weights[own], effect[down], effect[own], top > start
+                )
+            return effect
+
+        sums, starts = np.zeros(len(rows)), range(0, len(rows), _SIDE)
+        for first in range(0, len(starts), _STRIPS_AT_ONCE):
+            for effect in parallel_map(
+                strip, starts[first : first + _STRIPS_AT_ONCE], self.threads
+            ):
+                sums += effect
+        return sums
+
+
+@compiled_sums
+def _add_both_ways(
+    tile: Floats, down: Floats, across: Floats, rows: Floats, columns: Floats, mirror: bool
+) -> None:
+    """rows += tile @ across and, if `mirror`, columns += down @ tile."""
+    for i in range(len(down)):
+        values, weight, total = tile[i], down[i] * mirror, 0.0
+        for j in range(len(across)):
+            total += values[j] * across[j]
+            columns[j] += values[j] * weight
+        rows[i] += total
 
 
 class CachedGram(Gram):
-    """Keeps whole float64 rows of K until the budget is spent, and recomputes the others.
+    """Keeps whole rows of K until the budget is spent, and recomputes the others.
 
     Nothing is evicted: a fit returns to all of its support vectors in turn, and under such a
     cycle, replacing the least recently used row would never hit.
     """
 
-    def __init__(self, points: Points, rows: Indices, threads: int, capacity: int) -> None:
+    def __init__(self, points: Points, rows: Indices, threads: int, budget: float) -> None:
         super().__init__(points, rows, threads)
-        self._store = simd.aligned_empty((capacity, simd.padded(len(rows), np.float64)), np.float64)
-        self._stored = read_only(self._store, np.float64)
+        self._budget = budget
+        self._dtype: Any = None
         self._slots = np.full(len(rows), -1)
-        self._used = 0
 
     def tile(self, chosen: Indices, dtype: Any, buffer: TileBuffer) -> Array:
-        if not self.allows_float32:  # Without a cheaper precision, the rows are the cheaper way.
-            self._admit(np.unique(chosen))
+        # Float32 rows are of no use to a check, so they pay only if it can spare most rows.
+        self._store_as(dtype if self.points.bounds_float32 else np.float64)
+        self._admit(chosen)
         slots = self._slots[chosen]
         if (slots < 0).any():
             return super().tile(chosen, dtype, buffer)
@@ -92,30 +149,43 @@ class CachedGram(Gram):
         return tile
 
     def sums(self, chosen: Indices, others: Indices, weights: Floats, dtype: Any) -> Floats:
-        if 3 * len(chosen) > len(self.rows):  # Else a whole row costs too much more than its use.
-            self._admit(others)
+        if self._dtype not in (dtype, np.float64):
+            return super().sums(chosen, others, weights, dtype)
         slots = self._slots[others]
         kept = slots >= 0
         sums = super().sums(chosen, others[~kept], weights[~kept], dtype)
         add_stored_rows(self._stored, slots[kept], weights[kept], chosen, sums)
         return sums
 
+    def _store_as(self, dtype: Any) -> None:
+        if dtype is not self._dtype:
+            width = simd.padded(len(self.rows), dtype)
+            capacity = min(len(self.rows), int(self._budget / width / np.dtype(dtype).itemsize))
+            self._store = simd.aligned_empty((capacity, width), dtype)
+            self._stored = read_only(self._store, dtype)
+            self._columns = self.points.columns(self.rows, dtype)
+            self._dtype, self._slots[:], self._used = dtype, -1, 0
+            self._mirrors_values = self.points.mirrors_values and dtype is np.float32
+
     def _admit(self, wanted: Indices) -> None:
-        new = wanted[self._slots[wanted] < 0][: len(self._store) - self._used]
-        for start in range(0, len(new), COLUMNS_AT_ONCE):
-            batch = new[start : start + COLUMNS_AT_ONCE]
-            tile = self.points.tile(self.rows, self.rows[batch], np.float64, self.threads)
-            self._store[self._used : self._used + len(batch), : len(tile)] = tile.T[: len(batch)]
-            self._slots[batch] = self._used + np.arange(len(batch))
-            self._used += len(batch)
+        new = np.unique(wanted[self._slots[wanted] < 0])[: len(self._store) - self._used]
+        points, rows, places = self.points, self.rows[new], self._store[self._used :][: len(new)]
+        if not points.mirrors_values:  # A kept row is read as a column, so it must be made as one.
+            for part in (slice(start, start + _SIDE) for start in range(0, len(new), _SIDE)):
+                tile = points.tile(self.rows, rows[part], self._dtype, self.threads)
+                places[part, : len(tile)] = tile.T[: len(rows[part])]
+        elif len(new):
+            points.fill_by_parts(rows, self._columns, places, self.threads)
+        self._slots[new] = self._used + np.arange(len(new))
+        self._used += len(new)
 
 
 def gram_of(points: Points, rows: Indices, threads: int, cache_bytes: float) -> Gram:
-    # Half of the budget is for the tile through which new rows arrive.
-    capacity = min(len(rows), int(cache_bytes / 2 / 8 / len(rows)))
-    if points.cost < WORTH_KEEPING or capacity < 64 or not points.gains_from_cache:
-        return Gram(points, rows, threads)
-    return CachedGram(points, rows, threads, capacity)
+    budget = cache_bytes - points.column_bytes * len(rows)
+    is_costly = points.cost >= WORTH_KEEPING and points.gains_from_cache
+    if is_costly and budget >= 8 * len(rows) * min(len(rows), _FEWEST_CACHED):
+        return CachedGram(points, rows, threads, budget)
+    return Gram(points, rows, threads)
 
 
 def whole_matrix(

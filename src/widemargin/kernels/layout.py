@@ -20,6 +20,7 @@ _WIDEST_HEAD = 2048
 # Measured costs, in multiply-adds of one lane.
 _SLOW_PANEL = 2.2  # For each head entry, once a panel has left the first-level cache.
 _TAIL_MATCH = 20.0  # For each pair of tail entries in the same column.
+_TAIL_TILE = 80.0  # For sending a value through memory, as any tail does.
 _SLOW_PAIRING = 3.0  # For each entry, if the kernel does more than multiply it.
 _FINISH = 16.0  # For exp and the weighted sum.
 
@@ -28,10 +29,10 @@ _FINISH = 16.0  # For exp and the weighted sum.
 class Layout:
     #: Subtracted from every row. Non-zero only in columns that are mostly non-zero.
     centre: Floats
-    #: Each column's new number: the centred first, then the rest of the head, then the tail.
+    #: Each column's new number: those of `shifts` first, then the rest of the head, then the tail.
     #: −1 for a column that takes no part in these products.
     slots: Array
-    #: The non-zero entries of `centre`, in the order of their slots.
+    #: The entries of `centre` for the centred and the full columns, in the order of their slots.
     shifts: Floats
     head_width: int
     tail_width: int
@@ -51,9 +52,10 @@ class Layout:
 def plan_layout(columns: ColumnSummary, multiplies: bool, *, centred: bool) -> Layout:
     density = columns.filled / max(columns.n_rows, 1)
     centre = _round_centre(columns) * (density > 0.5) if centred else np.zeros(len(density))
-    shifted = np.flatnonzero(centre)
+    is_shifted = (centre != 0) | (density == 1)  # Such a column is stored for every row.
+    shifted = np.flatnonzero(is_shifted)
     density[shifted] = 1.0
-    order = np.flatnonzero((density > 0) & (centre == 0))
+    order = np.flatnonzero((density > 0) & ~is_shifted)
     order = np.concatenate([shifted, order[np.argsort(-density[order], kind="stable")]])
     density = density[order]
 
@@ -74,6 +76,7 @@ def plan_layout(columns: ColumnSummary, multiplies: bool, *, centred: bool) -> L
     slots = np.full(len(centre), -1, dtype=np.int32)
     slots[order] = np.arange(len(order))
     widths, cost = (head_width, tail_width), cost * (1 if multiplies else _SLOW_PAIRING) + _FINISH
+    cost += _TAIL_TILE * (tail_width > 0)
     return Layout(
         centre, slots, centre[shifted], *widths, uses_blas, cost, multiplies, columns.used
     )

@@ -57,6 +57,10 @@ class Points(ABC):
     thread_safe = True
     #: Whether `sums` makes the kernel values that it adds up.
     gains_from_cache = True
+    #: Whether K(x, z), once made, may stand for K(z, x).
+    mirrors_values = False
+    #: Whether `float32_errors` gives finite bounds.
+    bounds_float32 = False
 
     @abstractmethod
     def alike(self, X: Any) -> "Points":
@@ -86,6 +90,10 @@ class Points(ABC):
             sizes = np.abs(weights) * source.sensitivity(others)
             return sum_error(sizes.sum(), np.square(sizes).sum()) * self.sensitivity(chosen)
 
+    def float32_errors(self, chosen: Indices, sizes: Floats, total: float) -> Floats:
+        """A bound on the error of float32 `sums`, from Σ|w|·K for each row, and Σ|w|."""
+        return np.full(len(chosen), np.inf)
+
     def allows_float32(self, chosen: Indices) -> bool:
         return False
 
@@ -110,15 +118,15 @@ class Points(ABC):
         buffer: TileBuffer | None = None,
     ) -> Array:
         """K(chosen, others), padded on the right to whole vectors."""
-        columns = self.columns(others, dtype)
         tile = (buffer or TileBuffer()).tile(len(chosen), len(others), dtype)
-        self.by_parts(
-            lambda part: self.fill(chosen[part], columns, tile[part]),
-            len(chosen),
-            len(others),
-            threads,
-        )
+        self.fill_by_parts(chosen, self.columns(others, dtype), tile, threads)
         return tile
+
+    def fill_by_parts(self, chosen: Indices, columns: Any, tile: Array, threads: int) -> None:
+        height, width = tile.shape
+        self.by_parts(
+            lambda part: self.fill(chosen[part], columns, tile[part]), height, width, threads
+        )
 
     def sums(
         self,

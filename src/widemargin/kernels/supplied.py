@@ -148,8 +148,11 @@ def _compare_with_transpose(K: Floats, start: int, largest: Floats) -> float:
 @in_place
 def copy_entries(matrix: Floats, rows: Indices, columns: Indices, tile: Array) -> None:
     for position, row in enumerate(rows):
-        for k in range(tile.shape[1]):
-            tile[position, k] = matrix[row, columns[k]] if k < len(columns) else 0.0
+        values, copy = matrix[row], tile[position]
+        for k in range(len(columns)):
+            copy[k] = values[unsigned(columns[k])]
+        for k in range(len(columns), len(copy)):
+            copy[k] = 0
 
 
 @in_place

@@ -139,6 +139,13 @@ def counting(typing: Any, array: Any) -> Any:
     return vector(array), generate
 
 
+@_operation
+def lanes_of(typing: Any, array: Any) -> Any:
+    """`lanes`, as a constant. Numba reads an array's `itemsize` only at run time."""
+    count = _vector_of(array).count
+    return types.intp(array), lambda context, *_: context.get_constant(types.intp, count)
+
+
 def _fused(builder: Any, a: Any, b: Any, c: Any) -> Any:
     bits = 32 if isinstance(a.type.element, ir.FloatType) else 64
     name = f"llvm.fmuladd.v{a.type.count}f{bits}"
@@ -180,6 +187,20 @@ def minimum(typing: Any, a: Any, b: Any) -> Any:
 def where(typing: Any, mask: Any, a: Any, b: Any) -> Any:
     like = _first_vector(a, b)
     return _lane_by_lane(like, like, (mask, a, b), ir.IRBuilder.select)
+
+
+@_operation
+def rough_reciprocal(typing: Any, vector: Any) -> Any:
+    """1/x to within an eighth, for x > 0. Negating a float's bits negates its exponent."""
+    bits = vector.element.bitwidth
+    twice_one = 2 * int(np.ones(1, f"f{bits // 8}").view(f"i{bits // 8}")[0])
+
+    def emit(builder: Any, x: Any) -> Any:
+        integers = ir.VectorType(ir.IntType(bits), vector.count)
+        origin = ir.Constant(integers, [twice_one] * vector.count)
+        return builder.bitcast(builder.sub(origin, builder.bitcast(x, integers)), x.type)
+
+    return _lane_by_lane(vector, vector, (vector,), emit)
 
 
 def _reduction(vector: Vector, combine: Callable[..., Any]) -> Any:

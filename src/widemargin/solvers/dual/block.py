@@ -5,9 +5,10 @@
 
 A *round* selects a working set of 512 variables or more, solves the problem in those alone, and
 updates the gradient of the active rows. Rounds may use float32 and shrinking, so they prove
-nothing. A *check* reconstructs every row's gradient in float64, and only a check can end the fit.
+nothing. An *estimate* brings every row's gradient up to date, still in float32. A *check*
+reconstructs the gradient in float64, and only a check gives a certificate.
 
-    selection.py    what to ask for as the next working set
+    selection.py    what to ask for as the next working set, and when to shrink and unshrink
     subproblem.py   how a working set is solved: pair steps, and when to go to Newton
     precision.py    float32 or float64
     stopping.py     when the rounds stop for a check, and when the fit stops
@@ -32,6 +33,7 @@ from widemargin.solvers.dual.problem import Problem
 from widemargin.solvers.dual.selection import Selector
 from widemargin.solvers.dual.stopping import Limits, RoundRule, StoppingRule
 from widemargin.solvers.dual.subproblem import Method, SubproblemSolver
+from widemargin.solvers.dual.summary import Summary
 
 
 class Round(NamedTuple):
@@ -57,7 +59,7 @@ def solve(
     return _BlockSMO(problem, owner, limits, start, watch).run()
 
 
-#: Why the rounds have paused for a check.
+#: Why the rounds have paused.
 _Pause = Enum("_Pause", "LOOKS_SOLVED STALLED NEW_PRECISION LIMIT")
 
 
@@ -67,38 +69,57 @@ class _BlockSMO:
     ) -> None:
         self.problem, self.owner, self.limits, self.watch = problem, owner, limits, watch
         self.a, self.dual, self.buffer = problem.starting_point(start), 0.0, TileBuffer()
+        #: See `gradient.py`. They give an intercept if there is no time for a check.
         self.extremes = np.zeros(2)
         self.stopping = StoppingRule(problem, limits, owner.magnitude)
         self.selector = Selector(problem, limits, owner.least_working_set, warm=start is not None)
-        self.inner = SubproblemSolver(problem, limits, owner.magnitude)
-        self.precision = Precision(owner.allows_float32 and not self.inner.needs_float64)
+        self.subproblems = SubproblemSolver(problem, limits, owner.magnitude)
+        self.precision = Precision(owner.allows_float32 and not self.subproblems.needs_float64)
 
     def run(self) -> Solution:
-        """Alternate checks and rounds, until a check says to stop."""
-        problem, limits, a = self.problem, self.limits, self.a
-        while summary := self.owner.check(problem, a, limits.negligible, limits.last_moment):
-            self.dual = summary.dual
-            if not self.stopping.record_check(summary, a):
-                self.precision.escalate()
-            if self.stopping.should_stop(steps := self.inner.steps):
-                unless_optimal = limits.reached(steps) or "stalled"
-                return conclude(problem, self.owner, summary, a, steps, limits.tol, unless_optimal)
+        """Alternate a look at every row with rounds on the active ones, until a check says stop."""
+        problem, owner, limits, a = self.problem, self.owner, self.limits, self.a
+        while True:
+            steps = self.subproblems.steps
+            estimate = owner.estimate(problem, a, limits.deadline) if self.may_estimate else None
+            if estimate and self.stopping.is_far(estimate):  # A check would be wasted.
+                self.record(estimate)
+            elif summary := owner.check(problem, a, limits.negligible, limits.last_moment):
+                self.record(summary)
+                if self.stopping.should_stop(steps):
+                    otherwise = limits.reached(steps) or "stalled"
+                    return conclude(problem, owner, summary, a, steps, limits.tol, otherwise)
+            else:  # The time ran out during the check.
+                return unchecked(problem, a, steps, self.extremes)
+
             if self.take_rounds() is _Pause.STALLED:
                 self.stopping.record_stall()
                 self.precision.escalate()
+            # Rounding leaves some multipliers a hair off their bounds, where they count as free.
             snap_residues(a, problem.low, problem.high, self.stopping.harmless_change)
-        return unchecked(problem, a, self.inner.steps, self.extremes)  # The time has run out.
+
+    @property
+    def may_estimate(self) -> bool:
+        is_float32 = self.owner.can_estimate and self.precision.dtype is np.float32
+        return is_float32 and not self.limits.reached(self.subproblems.steps)
+
+    def record(self, summary: Summary) -> None:
+        self.dual = summary.dual
+        if not self.stopping.record(summary, self.a):
+            self.precision.escalate()
 
     def take_rounds(self) -> _Pause:
-        """Take rounds until it is time for a check, and return why it is."""
         rule = RoundRule(self.stopping, self.a)
-        self.selector.unshrink()
-        while not self.limits.reached(self.inner.steps):
+        self.selector.unshrink(boldly=self.may_estimate)
+        while not self.limits.reached(self.subproblems.steps):
             working_set = self.owner.select(self.selector.request())
             self.extremes = working_set.extremes
             if rule.looks_solved(working_set):
                 return _Pause.LOOKS_SOLVED
-            self.selector.shrink(working_set)
+            if self.selector.has_shrunk_too_long(working_set):
+                self.owner.unshrink(self.problem, self.a, self.limits.deadline)
+                self.selector.unshrink(boldly=True)
+                continue
             method, moved = self.take_round(working_set, rule.target(working_set))
             if not moved:
                 return _Pause.STALLED
@@ -119,7 +140,7 @@ class _BlockSMO:
             return Method.PAIR_STEPS, False
         tile = self.owner.tile(variables, dtype, self.buffer)
         part = Subproblem.of(self.problem, self.a, variables, working_set.gradient, tile)
-        method = self.inner.solve(part, self.selector.depth(working_set, target), target)
+        method = self.subproblems.solve(part, self.selector.depth(working_set, target), target)
 
         change = part.a - self.a[variables]
         self.a[variables] = part.a
@@ -127,10 +148,11 @@ class _BlockSMO:
         if not self.selector.takes_every_variable:  # Else the check that follows does the update.
             rows, row_change = self.problem.change_by_row(variables[moved], change[moved])
             self.owner.update(variables[moved], part.a[moved], rows, row_change, dtype)
+            self.selector.shrink(working_set, part)
             self.selector.adapt(working_set, moved, part.free)
 
         if self.watch:  # The dual is quadratic, so it gains the mean gradient times the change.
             self.dual += float((change * (working_set.gradient + part.gradient)).sum()) / 2
-            state = self.inner.steps, working_set.violation, self.dual, self.a, variables
+            state = self.subproblems.steps, working_set.violation, self.dual, self.a, variables
             self.watch(Round(*state, working_set.active, method.label))
         return method, bool(moved.any())

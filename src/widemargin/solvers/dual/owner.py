@@ -6,6 +6,7 @@ checking it. An `Owner` does that wherever the rows live.
 
 import math
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from widemargin.kernels.gram import Gram
 from widemargin.kernels.points import TileBuffer
 from widemargin.runtime.arrays import Array, Floats, Indices
+from widemargin.solvers.dual.estimate import Estimate
 from widemargin.solvers.dual.gradient import Gradient, Request, WorkingSet
 from widemargin.solvers.dual.precision import norm, rounding
 from widemargin.solvers.dual.problem import Problem
@@ -24,7 +26,8 @@ class Owner(ABC):
 
     Between two checks only the active rows are updated, and perhaps in float32. Each check goes
     back to the float64 sums Ka of the last, and adds the float64 effect of all that has changed
-    since. So neither shrinking nor float32 can leave a trace in a certificate.
+    since. It may spare a row whose float32 sum, even if wrong by its whole error bound, lies
+    outside the margin. So neither shrinking nor float32 can leave a trace in a certificate.
     """
 
     #: See `Points`.
@@ -32,6 +35,8 @@ class Owner(ABC):
     allows_float32: bool
     #: The working set that suits the cost of one round with this owner.
     least_working_set = 0
+    #: Whether it has `estimate` and `unshrink`.
+    can_estimate = False
 
     def __init__(self, n_rows: int) -> None:
         #: Each row's coefficient at the last check.
@@ -43,6 +48,14 @@ class Owner(ABC):
     def is_checked(self) -> bool:
         """False if the last check ran out of time."""
         return self._path_length < math.inf
+
+    def estimate(self, problem: Problem, a: Floats, deadline: float) -> Summary | None:
+        """Activate all rows with a float32 gradient at `a`. Its summary proves nothing."""
+        raise NotImplementedError
+
+    def unshrink(self, problem: Problem, a: Floats, deadline: float) -> None:
+        """The same, for the rows that were within reach of violating when last activated."""
+        raise NotImplementedError
 
     def check(
         self, problem: Problem, a: Floats, allowance: float, deadline: float = math.inf
@@ -109,12 +122,38 @@ class LocalOwner(Owner):
     """Rows in this process: all of a problem's, or a Dask worker's share of them."""
 
     gradient: Gradient
+    can_estimate = True
 
     def __init__(self, gram: Gram) -> None:
-        super().__init__(len(gram.rows))
+        super().__init__(n_rows := len(gram.rows))
         self.gram, self.magnitude, self.allows_float32 = gram, gram.magnitude, gram.allows_float32
-        #: Ka at the last check, and a bound on its error.
-        self.checked_sums, self.errors = np.zeros((2, len(gram.rows)))
+        #: Ka at the last check, a bound on its error, and the rows that were spared float64.
+        self.checked_sums, self.errors = np.zeros((2, n_rows))
+        self._spared = np.zeros(n_rows, bool)
+        self._estimate: Estimate | None = None
+
+    def estimate(self, problem: Problem, a: Floats, deadline: float) -> Summary | None:
+        self._estimate = self._estimate or self._new_estimate()
+        if not self._activate(np.arange(problem.n_rows), problem, a, deadline):
+            return None
+        return self.gradient.summary(np.zeros(problem.n_rows))
+
+    def unshrink(self, problem: Problem, a: Floats, deadline: float) -> None:
+        self._activate(self._within_reach, problem, a, deadline)
+
+    def _new_estimate(self) -> Estimate:
+        return Estimate(self.gram, self.checked, self.checked_sums.copy(), self.errors)
+
+    def _activate(self, rows: Indices, problem: Problem, a: Floats, deadline: float) -> bool:
+        """Returns whether there was an estimate, and time for these rows to catch up with it."""
+        estimate, self._estimate = self._estimate, None
+        with suppress(TimeoutError):
+            if estimate:
+                estimate.catch_up(rows, problem.coefficients(a), deadline)
+                self._estimate, self.gradient = estimate, Gradient(problem, a, estimate.sums)
+                self.gradient.active = rows
+                self._within_reach = self.gradient.within_reach()
+        return self._estimate is not None
 
     def _reconstruct(
         self,
@@ -125,18 +164,38 @@ class LocalOwner(Owner):
         afresh: bool,
         deadline: float,
     ) -> Summary:
-        added, errors = self.gram.checked_sums(np.arange(problem.n_rows), rows, change, deadline)
-        self.checked_sums = added if afresh else self.checked_sums + added
-        self.errors = errors if afresh else self.errors + errors
+        sums, errors = np.zeros(problem.n_rows), np.full(problem.n_rows, np.inf)
+        estimate, self._estimate = self._estimate, None
+        if estimate and self.gram.points.bounds_float32:
+            estimate.catch_up(np.arange(problem.n_rows), self.checked, deadline)
+            sums, errors = estimate.sums, estimate.errors()
+        gradient, support = Gradient(problem, a, sums), np.flatnonzero(self.checked)
+        is_lost, spared = self._spared | afresh, np.ones(problem.n_rows, bool)
+        # Better sums move the margin a little, which can put further rows in doubt.
+        while (wanted := spared & gradient.doubtful_rows(errors)).any():
+            old, new = np.flatnonzero(wanted & ~is_lost), np.flatnonzero(wanted & is_lost)
+            added, added_errors = self.gram.checked_sums(old, rows, change, deadline)
+            sums[old], errors[old] = self.checked_sums[old] + added, self.errors[old] + added_errors
+            weights = self.checked[support]
+            sums[new], errors[new] = self.gram.checked_sums(new, support, weights, deadline)
+            spared &= ~wanted
+        self.checked_sums, self.errors, self._spared = sums, errors, spared
+        self._estimate = estimate and self._new_estimate()
         return self.restart(problem, a)
 
     def restart(self, problem: Problem, a: Floats) -> Summary:
         """Go on from the checked sums, which are those of `a`."""
-        self.gradient = Gradient(problem, a, self.checked_sums)
+        sums = self._estimate.sums if self._estimate else self.checked_sums.copy()
+        self.gradient = Gradient(problem, a, sums)
+        if self._estimate:
+            self._within_reach = self.gradient.within_reach()
         return self.gradient.summary(self.errors)
 
     def select(self, request: Request) -> WorkingSet:
-        return self.gradient.select(request)
+        active, working_set = len(self.gradient.active), self.gradient.select(request)
+        if self._estimate and working_set.active < active:
+            self._estimate.shrink_to(self.gradient.active)
+        return working_set
 
     def tile(self, variables: Indices, dtype: Any, buffer: TileBuffer) -> Array:
         return self.gram.tile(variables % len(self.checked), dtype, buffer)
@@ -144,7 +203,10 @@ class LocalOwner(Owner):
     def update(
         self, variables: Indices, a: Floats, rows: Indices, change: Floats, dtype: Any
     ) -> None:
-        effect = self.gram.sums(self.gradient.active, rows, change, dtype)
+        if self._estimate:
+            effect = self._estimate.effect(rows, change, dtype)
+        else:
+            effect = self.gram.sums(self.gradient.active, rows, change, dtype)
         self.gradient.update(variables, a, effect)
 
     def slackness(self, levels: tuple[float, float]) -> tuple[float, float]:
@@ -157,4 +219,5 @@ class LocalOwner(Owner):
         twin = LocalOwner(self.gram)
         twin.checked, twin.checked_sums = scale * self.checked, scale * self.checked_sums
         twin.errors, twin._path_length = scale * self.errors, scale * self._path_length
+        twin._spared = self._spared
         return twin

@@ -93,7 +93,7 @@ def run(
     Returns the outcome, the steps taken, and for NEEDS_ROW the variable whose slot is −1.
     """
     tile, gradient, a, low, high, group = part
-    width, lanes = tile.shape[1], simd.WIDTH // tile.itemsize
+    width, lanes = tile.shape[1], simd.lanes_of(tile)
     epsilon = 2.0**-23 if tile.itemsize == 4 else 2.0**-52
     g, diagonal, blocked = scratch[0], scratch[1], scratch[2:]
     lane = simd.counting(g)
@@ -134,7 +134,9 @@ def run(
             rise = g[i] - simd.load(g, v) - simd.load(blocked, (side + 1) * width + v)
             row = simd.load(tile, row_i + v)
             etas = simd.multiply_add(row, -2, simd.load(diagonal, v) + diagonal[i])
-            gain = simd.where(rise > 0, rise * rise / simd.maximum(etas, least_eta), -np.inf)
+            # Division would take most of this loop's time, and only a good j is needed.
+            gain = rise * rise * simd.rough_reciprocal(simd.maximum(etas, least_eta))
+            gain = simd.where(rise > 0, gain, -np.inf)
             found_at = simd.where(gain > best, zero + v, found_at)
             best = simd.maximum(gain, best)
         j = _first_largest(best, found_at, lane)[1]

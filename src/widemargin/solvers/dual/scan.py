@@ -38,19 +38,24 @@ def _replace_least(keys: Floats, items: Indices, side: int, key: float, item: in
 
 @in_place
 def shrink(
-    variables: Variables, active: Indices, shrink_below: Floats, extremes: Floats, worst: Indices
+    variables: Variables,
+    active: Indices,
+    shrink_below: Floats,
+    extremes: Floats,
+    worst: Indices,
+    staying: Indices,
 ) -> int:
-    """Find the extremes of each group, and drop settled rows from `active`.
+    """Find the extremes of each group, and list the active rows that are not settled.
 
     A variable's *key* on side 2·group is g if it can rise, and on side 2·group + 1 is −g if it can
     fall. `extremes` receives the largest keys, and `worst` their variables. A row is settled when
     none of its variables is free and each key lies below shrink_below[side]. Returns the number
-    of rows that stay.
+    of rows written to `staying`.
     """
     p, low, high, group, a, sums = variables
     for side in range(len(extremes)):
         extremes[side], worst[side] = -np.inf, -1
-    staying = 0
+    count = 0
     for row in active:
         stays = False
         v = unsigned(row)
@@ -67,9 +72,9 @@ def shrink(
             stays |= (rising > shrink_below[side]) | (falling > shrink_below[other])
             stays |= rises & falls
             v += unsigned(len(sums))
-        active[unsigned(staying)] = row
-        staying += stays
-    return staying
+        staying[unsigned(count)] = row
+        count += stays
+    return count
 
 
 @in_place

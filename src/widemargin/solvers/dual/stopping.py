@@ -27,10 +27,12 @@ _GRACE = 0.25
 _MOST_FAILURES = 3
 #: A smaller relative gain in the dual is no progress.
 _LEAST_GAIN = 1e-9
+#: An estimated violation of this many times the goal is not float32's doing.
+_FAR_FROM_GOAL = 2
 #: Rounds aim at this share of `tol`, so that their float32 errors seldom fail the check.
 _UNDERSHOOT = 0.9
-#: Estimating the rounding takes a pass over the multipliers, so it is done every so many rounds.
-_ROUNDS_PER_ESTIMATE = 4
+#: Finding the rounding takes a pass over the multipliers, so it is done every so many rounds.
+_ROUNDS_PER_FLOOR = 4
 #: The violation may fail to halve for this many rounds, plus the time for this many working sets
 #: to visit each active row.
 _PATIENCE_ROUNDS, _PATIENCE_VISITS = 20, 8
@@ -108,8 +110,8 @@ class StoppingRule:
         )
         self._best_violation, self._best_dual, self._failures = math.inf, -math.inf, 0
 
-    def record_check(self, summary: Summary, a: Floats) -> bool:
-        """Returns whether this check is better than all before it."""
+    def record(self, summary: Summary, a: Floats) -> bool:
+        """Returns whether this check or estimate is better than all before it."""
         self.summary, self.noise = summary, self.noise_at(a)
         self.goal = goal_of(self.units, summary, self.limits.tol)
         violation, dual = kkt_violation(summary), summary.dual
@@ -119,6 +121,11 @@ class StoppingRule:
         self._best_violation = min(self._best_violation, violation)
         self._best_dual = max(self._best_dual, dual)
         return improved
+
+    def is_far(self, estimate: Summary) -> bool:
+        """Whether the violation is too large to be an artefact of float32."""
+        goal = goal_of(self.units, estimate, self.limits.tol)
+        return _FAR_FROM_GOAL * goal < kkt_violation(estimate) < math.inf
 
     def record_stall(self) -> None:
         self._failures += 1
@@ -174,7 +181,7 @@ class RoundRule:
         self._rounds, self._idle_rounds = self._rounds + 1, self._idle_rounds + 1
         if working_set.violation < self._best_violation / 2:
             self._best_violation, self._idle_rounds = working_set.violation, 0
-        if self._rounds % _ROUNDS_PER_ESTIMATE == 0:
+        if self._rounds % _ROUNDS_PER_FLOOR == 0:
             drift = rounding(
                 precision.dtype, self._stopping.units.magnitude, norm(a - self._checked)
             )

@@ -72,8 +72,9 @@ def solve_textbook(
                 break
         # The running b served only to choose pairs. The model's b comes from all the rows, afresh.
         a = y * state.alpha + 0.0
-        summary = owner.check(problem, a, limits.negligible)
-        assert summary is not None  # It was given no deadline.
+        checked = owner.check(problem, a, limits.negligible)
+        assert checked is not None  # It was given no deadline.
+        summary = checked
         if is_finished(summary, limits.tol) or state.violation() > state.tol:
             break
         state.tol = aim_of(summary, limits.tol)
