@@ -63,10 +63,10 @@ def checked_labels(estimator: Any, y: Any, n_rows: int) -> tuple[Array, Indices]
     if column.dtype.kind not in "biuf" or not _are_whole(column):
         check_array(column, ensure_2d=False, dtype=None, input_name="y")
         check_classification_targets(column)
-    classes, labels = np.unique(column, return_inverse=True)
+    classes = np.unique(column)
     if len(classes) < 2:
         raise ValueError("The number of classes has to be greater than one; got 1 class.")
-    return classes, labels
+    return classes, classes.searchsorted(column)
 
 
 def _are_whole(numbers: Array) -> bool:

@@ -1,5 +1,6 @@
 """The one way through a fit: from rows and targets to a model and its certificate."""
 
+import math
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from widemargin.formats.files import FilePath
+from widemargin.kernels.features import FeaturePoints
 from widemargin.kernels.parameters import KernelParameters
 from widemargin.models.model import KernelModel, pair_sign
 from widemargin.solvers.dual import block
@@ -17,10 +19,11 @@ from widemargin.solvers.dual.stopping import Limits
 from widemargin.solvers.textbook.solve import solve_textbook
 from widemargin.training.assembly import Fit
 from widemargin.training.checkpoint import Checkpoint
+from widemargin.training.copies import find_copies
 from widemargin.training.folds import Variants, fold_keys, inner_folds
 from widemargin.training.progress import progress_bar
 from widemargin.training.solving import Method, Observer, TaskSolver
-from widemargin.training.source import open_source
+from widemargin.training.source import Source, open_source
 from widemargin.training.tasks import Targets, Tasks, warm_start
 
 
@@ -63,16 +66,26 @@ def train(
             bar = progress_bar(settings.progress_title, tasks.sizes, limits.tol)
             observers.append(stack.enter_context(bar))
 
-        variants = Variants(targets.bounds[None], np.ones(1))
+        copies = find_copies(X, targets) if _may_merge(machine, source, settings) else None
+        posed = Tasks(copies.merged) if copies else tasks
+        variants = Variants(posed.targets.bounds[None], np.ones(1))
         if settings.probability_seed is not None:
             keys = fold_keys(X, settings.probability_seed, kernel.kind)
-            variants = variants.calibrated([inner_folds(keys, targets)])
+            variants = variants.calibrated([inner_folds(keys, posed.targets)])
         method: Method = block.solve
-        if (
-            settings.solver != "auto"
-        ):  # Students follow its steps, so those have the signs they see.
-            sign = pair_sign(tasks.n_classes)
+        if settings.solver != "auto":
+            sign = pair_sign(tasks.n_classes)  # Its steps have the signs that a student sees.
             method = partial(solve_textbook, settings.solver, sign, settings.textbook_seed)
-        solver = TaskSolver(machine, tasks, variants, source, start, observers, method)
+        solver = TaskSolver(machine, posed, variants, source, start, observers, method)
         solutions = solver.solve(limits, by_rounds=settings.by_rounds)
+        if copies:
+            copies.share_out(machine, targets, solutions.coefficients[0])
+            solutions.tasks = tasks
         return solutions.fit(0, machine, source)
+
+
+def _may_merge(machine: Machine, source: Source, settings: Settings) -> bool:
+    """Not where multipliers are read or written row by row, nor where they have no bound."""
+    is_by_row = settings.previous or settings.checkpoint or settings.observers
+    is_plain = settings.solver == "auto" and math.isfinite(machine.C) and not is_by_row
+    return is_plain and isinstance(source.points, FeaturePoints)
