@@ -23,8 +23,8 @@ OTHERS = {
     for function in (
         everyday.everyday, everyday.one_row, other_cases.linear, other_cases.wide_prediction,
         other_cases.probability, other_cases.hard, other_cases.textbook, other_cases.tuning,
-        processes.startup, processes.libsvm, scale.large, scale.cluster, tables.tables,
-        kernels.kernels, contributions.contributions,
+        processes.startup, processes.libsvm, scale.large, scale.growth, scale.cluster,
+        tables.tables, kernels.kernels, contributions.contributions,
     )
 }  # fmt: skip
 GROUPS = {"main": list(MAIN_CASES), "all": [*MAIN_CASES, *OTHERS]}

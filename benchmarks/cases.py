@@ -16,6 +16,8 @@ class Case(NamedTuple):
     form: str
     estimator: str
     parameters: dict[str, Any]
+    #: The shuffled rows before this one are left out, as a test set.
+    first_row: int = 0
 
 
 MAIN_CASES = {
@@ -30,6 +32,8 @@ MAIN_CASES = {
 }
 CASES = {
     **MAIN_CASES,
+    "cod_rna": Case("cod_rna", 8, "standard", "SVC", {"C": 10, "gamma": 0.5}, 30_000),
+    "skin": Case("skin", 3, "standard", "SVC", {"C": 10, "gamma": 1}, 30_000),
     "linear": Case("a9a", 123, "sparse", "SVC", {"C": 1, "kernel": "linear"}),
     "liblinear": Case("a9a", 123, "sparse", "LinearSVC", {"C": 1}),
     "small": Case("heart_scale", 13, "dense", "SVC", {}),
@@ -51,4 +55,4 @@ def load(folder: Path, case: Case) -> tuple[Any, np.ndarray]:
         y = np.where(y == 2, 1.0, -1.0)
     if case.estimator == "SVR":
         y = (y - y.mean()) / y.std()
-    return X, y
+    return X[case.first_row :], y[case.first_row :]

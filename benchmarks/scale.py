@@ -1,4 +1,4 @@
-"""Many rows: on one machine from a memory map, and on a Dask cluster. The data is generated."""
+"""Many rows: on one machine from a memory map, and on a Dask cluster."""
 
 import time
 import warnings
@@ -11,8 +11,9 @@ import numpy as np
 
 import widemargin as wm
 from benchmarks import timing
+from benchmarks.cases import CASES, load
 
-_PARAMETERS = {"C": 1, "gamma": 1}
+_HEADER = ["support vectors", "seconds", "ns per row × vector", "peak MB", "bound", "status"]
 
 
 def generate(count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -26,39 +27,43 @@ def generate(count: int) -> tuple[np.ndarray, np.ndarray]:
     return X, signal + random.normal(0, 0.3, count) > 0
 
 
-def _warm_up(rows: Any, y: np.ndarray) -> None:
-    wm.SVC(**_PARAMETERS).fit(rows[:5000], y[:5000])
-
-
-def fit_mapped(folder: str) -> list[Any]:
+def fit_mapped(folder: str, parameters: dict[str, Any]) -> list[Any]:
     X, y = np.load(f"{folder}/X.npy", mmap_mode="r"), np.load(f"{folder}/y.npy")
-    _warm_up(X, y)
+    model = wm.SVC(**parameters).fit(X[:5000], y[:5000])
     timing.forget_peak_memory()
-    model = wm.SVC(**_PARAMETERS)
     seconds, support = timing.best_time(lambda: model.fit(X, y)), len(model.support_)
     memory = round(timing.peak_megabytes()), round(timing.memory_bound(X))
     per_entry = 1e9 * seconds / (len(y) * support)
-    return [len(y), support, seconds, per_entry, *memory, model.certificate_.status]
+    return [f"{support:,}", seconds, per_entry, *memory, model.certificate_.status]
+
+
+def _measure(data: tuple[np.ndarray, np.ndarray], parameters: dict[str, Any]) -> list[Any]:
+    with TemporaryDirectory() as scratch:
+        for name, array in zip("Xy", data, strict=True):
+            np.save(f"{scratch}/{name}.npy", array)
+        return [f"{len(data[1]):,}", *timing.in_fresh_process(fit_mapped, scratch, parameters)]
 
 
 def large(folder: Path) -> None:
-    def row(count: int) -> Any:
-        with TemporaryDirectory() as scratch:
-            for name, array in zip("Xy", generate(count), strict=True):
-                np.save(f"{scratch}/{name}.npy", array)
-            return timing.in_fresh_process(fit_mapped, scratch)
+    def row(name: str) -> list[Any]:
+        return [name, *_measure(load(folder, CASES[name]), CASES[name].parameters)]
 
-    header = ["Rows", "support vectors", "seconds", "ns per row × vector", "peak MB", "bound"]
-    timing.print_table([*header, "status"], map(row, [50_000, 200_000, 500_000]))
+    timing.print_table(["Case", "rows", *_HEADER], map(row, ["skin", "cod_rna"]))
 
 
-def fit_on_cluster(count: int, workers: int) -> list[Any]:
+def growth(folder: Path) -> None:
+    counts = 10_000, 30_000, 100_000, 300_000, 1_000_000
+    rows = (_measure(generate(count), {"C": 1, "gamma": 1}) for count in counts)
+    timing.print_table(["Rows", *_HEADER], rows)
+
+
+def fit_on_cluster(folder: str, workers: int) -> list[Any]:
     import dask.array as da
     from dask.distributed import Client
 
     from widemargin.cluster.workers import Residents
 
-    X, y = generate(count)
+    X, y = load(Path(folder), case := CASES["cod_rna"])
     call, rounds = Residents.call, []
 
     def watched(residents: Residents, method: str, arguments: Any) -> Any:
@@ -72,11 +77,10 @@ def fit_on_cluster(count: int, workers: int) -> list[Any]:
     with TemporaryDirectory() as scratch, Client(n_workers=workers, **options) as client:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")  # Only to write the files.
-            da.to_npy_stack(scratch, da.from_array(X, (count // 10, 54)))
+            da.to_npy_stack(scratch, da.from_array(X, (-(-len(X) // 10), -1)))
         rows = da.from_npy_stack(scratch)
-        _warm_up(rows.rechunk((2500, 54)), y)
+        model = wm.SVC(**case.parameters).fit(rows[:5000].rechunk((2500, -1)), y[:5000])
         client.run(timing.forget_peak_memory)
-        model = wm.SVC(**_PARAMETERS)
         with mock.patch.object(Residents, "call", watched):
             seconds = timing.best_time(lambda: model.fit(rows, y), 1)
         memory = max(client.run(timing.peak_megabytes).values())
@@ -86,17 +90,9 @@ def fit_on_cluster(count: int, workers: int) -> list[Any]:
 
 
 def cluster(folder: Path) -> None:
-    def row(count: int, workers: int) -> list[Any]:
-        X, y = generate(count)
-        _warm_up(X, y)
-        if count not in local:
-            local[count] = timing.best_time(lambda: wm.SVC(**_PARAMETERS, n_jobs=2).fit(X, y))
-        seconds, *rest = timing.in_fresh_process(fit_on_cluster, count, workers)
-        return [count, workers, seconds, seconds / local[count], *rest]
-
-    local: dict[int, float] = {}
-    header = ["Rows", "workers", "seconds", "× local two threads", "worker peak MB", "rounds"]
+    one, two = (timing.in_fresh_process(fit_on_cluster, str(folder), count) for count in (1, 2))
+    header = ["Workers", "× one worker", "seconds", "worker peak MB", "rounds", "KB a round"]
     timing.print_table(
-        [*header, "KB a round", "quickest round, ms", "mean round, ms", "status"],
-        (row(*size) for size in [(50_000, 2), (200_000, 1), (200_000, 2), (500_000, 2)]),
+        [*header, "quickest round, ms", "mean round, ms", "status"],
+        [[1, 1.0, *one], [2, one[0] / two[0], *two]],
     )
