@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import widemargin as wm
 from widemargin.cli.main import main
@@ -18,6 +20,10 @@ LABELS = np.array(["ash", "elm", "øk"])[np.argsort(np.argsort(X[:, 0])) // 10]
 TARGETS = X[:, 0] - X[:, 1] * X[:, 2]
 TABLE = pd.DataFrame({"height": X[:, 0], "soil": np.where(X[:, 1] > 0, "clay", "sand")})
 TABLE.loc[3, "height"] = np.nan
+NOTES = TABLE.assign(
+    note=[f"tall {name} by the {'road' if k % 2 else 'river'}" for k, name in enumerate(LABELS)],
+    planted=pd.date_range("2020-01-15", periods=30, freq="41D").strftime("%Y-%m-%d"),
+)
 
 #: A name, its estimator, and what it is fitted on.
 MODELS = {
@@ -32,6 +38,10 @@ MODELS = {
     "linearsvr": (wm.LinearSVR(), X, TARGETS),
     "svccv": (wm.SVCCV(Cs=2, gammas=2, cv=2, probability=True), X, LABELS),
     "svrcv": (wm.SVRCV(Cs=2, gammas=1, epsilons=1, cv=2), X, TARGETS),
+    "laplacian": (wm.SVR(kernel="laplacian"), X, TARGETS),
+    "pipeline": (make_pipeline(StandardScaler(), wm.SVC(probability=True)), X, LABELS),
+    "pipeline-chi2": (make_pipeline(MinMaxScaler(clip=True), wm.SVC(kernel="chi2")), X, LABELS),
+    "text-and-date": (wm.TableModel(wm.SVC(), text=["note"], date=["planted"]), NOTES, LABELS),
 }
 ROWS = {name: rows for name, (_, rows, _) in MODELS.items()} | {"table": TABLE}
 
@@ -41,6 +51,7 @@ def behaviour(model, rows):
     found = {
         name: getattr(model, name)(rows)[:4].tolist() for name in methods if hasattr(model, name)
     }
+    model = model[-1] if hasattr(model, "steps") else model
     parameters = getattr(model, "estimator", model).get_params()
     return found | {
         "certificate": repr([model.certificate_, *model.certificate_.pairs]),

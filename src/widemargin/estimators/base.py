@@ -12,7 +12,7 @@ from widemargin.estimators.parameters import Rule, check_parameters
 from widemargin.solvers.certificate import Certificate, certificate_from_plain, certificate_to_plain
 
 #: The version of the stored form, in pickles and in model files.
-STATE_VERSION = 1
+STATE_VERSION = 2
 
 
 Class = TypeVar("Class", bound=type)
