@@ -10,6 +10,7 @@ from support.shapes import SHAPES, rows
 from widemargin.kernels.choice import points_of
 from widemargin.kernels.gram import CachedGram, gram_of
 from widemargin.kernels.kernel import Kernel
+from widemargin.kernels.points import TileBuffer
 
 KERNELS = [
     Kernel("rbf", 0.7),
@@ -58,6 +59,20 @@ def test_tiles_and_sums(kernel, shape):
                 sums = points.sums(chosen, points, others, weights, dtype, threads)
             assert_allclose(tile[:, :width], block, rtol=0, atol=error)
             assert_allclose(sums, block @ weights, rtol=0, atol=error * np.linalg.norm(weights))
+
+
+@pytest.mark.parametrize("kernel", KERNELS[:1] + KERNELS[-1:], ids=lambda kernel: kernel.name)
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_cache_that_fills_up_or_changes_precision_gives_the_same_values(kernel, shape):
+    X, every, random = rows(shape, 200), np.arange(200), np.random.default_rng(0)
+    K, cached = plain(kernel, X, X), CachedGram(points_of(kernel, X, every), every, 2, 1e5)
+    for dtype in [np.float32] * 3 + [np.float64] * 2:
+        chosen, weights = random.choice(200, 50), random.normal(size=50)
+        tile = cached.tile(chosen, dtype, TileBuffer())[:, :50]
+        assert_allclose(tile, K[np.ix_(chosen, chosen)], rtol=0, atol=100 * np.finfo(dtype).eps)
+        for wanted in dtype, np.float64:
+            sums, error = cached.sums(every, chosen, weights, wanted), 1000 * np.finfo(wanted).eps
+            assert_allclose(sums, K[:, chosen] @ weights, rtol=0, atol=error)
 
 
 @each_kernel

@@ -38,7 +38,7 @@ class Copies(NamedTuple):
         for line in coefficients:
             used = line[self.firsts] != 0
             rows, firsts = self.rows[used], self.firsts[used]
-            limits = np.full(labels.max() + 1, machine.C * machine.uses("C"))
+            limits = np.full(labels.max() + 1, machine.C if machine.uses("C") else 0.0)
             if not machine.uses("C"):  # The fullest row of its class is at or within the bound.
                 np.maximum.at(limits, labels[firsts], np.abs(line[firsts]) / merged_bounds[firsts])
             full = np.copysign(limits[labels[rows]] * bounds[rows], line[firsts])
@@ -55,7 +55,8 @@ def find_copies(X: Matrix, targets: Targets) -> Copies | None:
     keys = random_projection(X)[rows]
     if np.count_nonzero(np.diff(np.sort(keys)) == 0) < _ENOUGH_COPIES * len(rows):
         return None
-    # Rows that differ may share a key, and come between two copies. That only splits their set.
+    # The sine mixes the target and the weight into the key, at the key's own scale. Rows that
+    # differ may still share one, and come between two copies. That only splits their set.
     keys += keys.std() * np.sin(targets.y[rows] + np.sqrt(targets.weights[rows]))
     order = np.argsort(keys)
     rows, keys = rows[order], keys[order]

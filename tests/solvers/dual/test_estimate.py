@@ -71,3 +71,42 @@ def test_half_of_the_matrix_gives_the_sums_among_support_vectors():
     assert (abs(sums - true_sums(X, 0.7, coefficients)[chosen]) <= errors).all()
     assert errors.max() < 1e-11
     assert_allclose(threaded, sums, rtol=0)
+
+
+def saddle(n):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(n, 4))
+    return X, np.sign(X[:, 0] * X[:, 1] + 0.2 * random.normal(size=n))
+
+
+def test_rows_that_a_fold_holds_out_get_float64_sums():
+    (X, y), held_out = saddle(1500), np.arange(0, 1500, 5)
+    problem = Machine("c_svc", C=100).pose(y, 1.0 * (np.arange(1500) % 5 > 0))
+    a = block.solve(problem, owner := LocalOwner(rbf_gram(X, 0.1)), Limits()).a
+    assert owner.errors.max() > 1e-6  # Other rows were spared.
+    assert_allclose(owner.sums_at(held_out), true_sums(X, 0.1, a)[held_out], rtol=0, atol=1e-9)
+
+
+def test_a_working_set_holds_only_rows_whose_gradient_is_kept_up():
+    (X, y), strays = saddle(6000), []
+
+    class Watched(LocalOwner):
+        def select(self, request):
+            working_set = super().select(request)
+            strays.append(np.setdiff1d(working_set.variables, self.gradient.active).size)
+            return working_set
+
+    block.solve(
+        Machine("c_svc", C=1e5).pose(y, np.ones(6000)), Watched(rbf_gram(X, 0.01)), Limits()
+    )
+    assert len(strays) > 10
+    assert not any(strays)
+
+
+def test_an_owner_whose_check_ran_out_of_time_starts_afresh():
+    X, y = saddle(3000)
+    first, second = (Machine("c_svc", C=C).pose(y, np.ones(3000)) for C in (30, 1))
+    a = block.solve(first, owner := LocalOwner(rbf_gram(X, 0.5)), Limits()).a
+    assert owner.check(second, a / 30, 1e-5, deadline=0.0) is None
+    a = block.solve(second, owner, Limits(), a / 30).a
+    assert (abs(owner.checked_sums - true_sums(X, 0.5, a)) <= owner.errors).all()

@@ -6,7 +6,8 @@
 A *round* selects a working set of 512 variables or more, solves the problem in those alone, and
 updates the gradient of the active rows. Rounds may use float32 and shrinking, so they prove
 nothing. An *estimate* brings every row's gradient up to date, still in float32. A *check*
-reconstructs the gradient in float64, and only a check gives a certificate.
+reconstructs the gradient in float64, wherever float32 could have misjudged a row. Only a check
+gives a certificate.
 
     selection.py    what to ask for as the next working set, and when to shrink and unshrink
     subproblem.py   how a working set is solved: pair steps, and when to go to Newton

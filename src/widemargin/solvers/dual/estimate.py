@@ -24,7 +24,9 @@ class Estimate:
         #: For each stage: its rows, and the support vectors and coefficients that their sums hold.
         self._stages: list[tuple[Indices, Indices, Floats]] = []
         #: Over all that has been added to the sums: Σ|change|·K for each row, and Σ|change|.
-        self._sizes, self._path_length, self._skipped = np.zeros(len(sums)), 0.0, 0.0
+        self._sizes, self._path_length = np.zeros(len(sums)), 0.0
+        #: The most that changes too small to be worth adding can amount to.
+        self._skipped = 0.0
 
     def effect(self, rows: Indices, change: Floats, dtype: Any) -> Floats:
         """What this change of coefficients adds to the active rows' sums. The caller adds it."""

@@ -72,7 +72,7 @@ class Gradient:
         places = max(1, request.newcomers // sides - 1)
         extremes, worst, staying = self._scan(request.shrink_below)
         if len(staying) <= _WORTH_SHRINKING * len(self.active):
-            self.active = staying
+            self.active = self.union(staying, worst[worst >= 0] % len(self._sums))
         rows, others = self.active, np.empty((sides, places), np.intp)
         if request.stride > 1:
             rows = rows[request.turn % request.stride :: request.stride].copy()
@@ -84,6 +84,12 @@ class Gradient:
         variables = variables[: scan.unite(request.kept, violators, seen, variables)]
         gradient = self._p[variables] - self._sums.take(variables, mode="wrap")
         return WorkingSet(variables, gradient, extremes, len(self.active))
+
+    def union(self, rows: Indices, others: Indices) -> Indices:
+        """`np.union1d` of row numbers, with no sort."""
+        is_chosen = np.zeros(len(self._sums), bool)
+        is_chosen[rows] = is_chosen[others] = True
+        return np.flatnonzero(is_chosen)
 
     def within_reach(self) -> Indices:
         """The active rows that cautious shrinking would keep."""
@@ -107,7 +113,8 @@ class Gradient:
     def doubtful_rows(self, errors: Floats) -> Array:
         """Marks the support vectors, and each row that an error in its sum could put on the margin.
 
-        No other row can affect the objectives, the intercept or the violation.
+        No other row can affect the objectives, the intercept or the violation. It also marks the
+        rows that a fold holds out, whose bounds meet, since their sums are scored.
         """
         p, low, high, group, a, sums = self._variables
         groups = self.summary(np.zeros(len(sums)))[:2]
@@ -117,7 +124,7 @@ class Gradient:
         with np.errstate(invalid="ignore"):
             could_rise = ~((g + errors).ravel() < lowest[group])
             could_fall = ~((g - errors).ravel() > highest[group])
-        is_doubtful = (a != 0) | (rises & could_rise) | (falls & could_fall)
+        is_doubtful = (a != 0) | (low == high) | (rises & could_rise) | (falls & could_fall)
         return np.asarray(is_doubtful.reshape(shape).any(axis=0) | ~(errors < np.inf))
 
     def slackness(self, levels: tuple[float, float]) -> tuple[float, float]:

@@ -50,11 +50,14 @@ class Owner(ABC):
         return self._path_length < math.inf
 
     def estimate(self, problem: Problem, a: Floats, deadline: float) -> Summary | None:
-        """Activate all rows with a float32 gradient at `a`. Its summary proves nothing."""
+        """Activate all rows with a float32 gradient at `a`. Its summary proves nothing.
+
+        Returns None if the time runs out, or ran out in the last check.
+        """
         raise NotImplementedError
 
     def unshrink(self, problem: Problem, a: Floats, deadline: float) -> None:
-        """The same, for the rows that were within reach of violating when last activated."""
+        """Activate, in float32, the rows that were within reach of violating when last active."""
         raise NotImplementedError
 
     def check(
@@ -111,7 +114,7 @@ class Owner(ABC):
 
     @abstractmethod
     def sums_at(self, rows: Indices) -> Floats:
-        """Ka on these rows at the last check: the decision values, but for the intercept."""
+        """Ka at the last check, on rows that it did not spare, such as those held out."""
 
     @abstractmethod
     def fork(self, scale: float = 1.0) -> "Owner":
@@ -133,13 +136,16 @@ class LocalOwner(Owner):
         self._estimate: Estimate | None = None
 
     def estimate(self, problem: Problem, a: Floats, deadline: float) -> Summary | None:
-        self._estimate = self._estimate or self._new_estimate()
+        if self.is_checked and not self._estimate:
+            self._estimate = self._new_estimate()
         if not self._activate(np.arange(problem.n_rows), problem, a, deadline):
             return None
         return self.gradient.summary(np.zeros(problem.n_rows))
 
     def unshrink(self, problem: Problem, a: Floats, deadline: float) -> None:
-        self._activate(self._within_reach, problem, a, deadline)
+        self._activate(
+            self.gradient.union(self._within_reach, self.gradient.active), problem, a, deadline
+        )
 
     def _new_estimate(self) -> Estimate:
         return Estimate(self.gram, self.checked, self.checked_sums.copy(), self.errors)
@@ -170,17 +176,22 @@ class LocalOwner(Owner):
             estimate.catch_up(np.arange(problem.n_rows), self.checked, deadline)
             sums, errors = estimate.sums, estimate.errors()
         gradient, support = Gradient(problem, a, sums), np.flatnonzero(self.checked)
-        is_lost, spared = self._spared | afresh, np.ones(problem.n_rows, bool)
+        # A row that the last check spared has no float64 sum to add to.
+        starts_afresh, spared = self._spared | afresh, np.ones(problem.n_rows, bool)
         # Better sums move the margin a little, which can put further rows in doubt.
         while (wanted := spared & gradient.doubtful_rows(errors)).any():
-            old, new = np.flatnonzero(wanted & ~is_lost), np.flatnonzero(wanted & is_lost)
-            added, added_errors = self.gram.checked_sums(old, rows, change, deadline)
-            sums[old], errors[old] = self.checked_sums[old] + added, self.errors[old] + added_errors
-            weights = self.checked[support]
-            sums[new], errors[new] = self.gram.checked_sums(new, support, weights, deadline)
+            chosen = np.flatnonzero(wanted & ~starts_afresh)
+            added, added_errors = self.gram.checked_sums(chosen, rows, change, deadline)
+            sums[chosen] = self.checked_sums[chosen] + added
+            errors[chosen] = self.errors[chosen] + added_errors
+            chosen, weights = np.flatnonzero(wanted & starts_afresh), self.checked[support]
+            sums[chosen], errors[chosen] = self.gram.checked_sums(
+                chosen, support, weights, deadline
+            )
             spared &= ~wanted
         self.checked_sums, self.errors, self._spared = sums, errors, spared
-        self._estimate = estimate and self._new_estimate()
+        if estimate:
+            self._estimate = self._new_estimate()
         return self.restart(problem, a)
 
     def restart(self, problem: Problem, a: Floats) -> Summary:
