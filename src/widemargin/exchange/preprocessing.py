@@ -134,5 +134,5 @@ def check_columns(encoder: Encoder, destination: str) -> None:
         if names := [column.name for column in encoder.columns if column.kind == kind]:
             raise ValueError(
                 f"{destination} cannot hold the encoding of the {content} in {listed(names, 3)}. "
-                "Convert the model's `estimator_`, and give it what `transform` returns."
+                "In Python, convert the model's `estimator_`, and give it what `transform` returns."
             )

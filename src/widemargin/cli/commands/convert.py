@@ -9,8 +9,13 @@ _SUFFIXES = {".wm": "widemargin", ".model": "libsvm", ".onnx": "onnx"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", help="a widemargin model file, or one of LIBSVM's")
-    parser.add_argument("output", help="the file to write: NAME.wm, NAME.model or NAME.onnx")
+    parser.epilog = "example: widemargin convert model.wm model.onnx"
+    parser.add_argument(
+        "model", metavar="MODEL", help="a widemargin model file, or one of LIBSVM's"
+    )
+    parser.add_argument(
+        "output", metavar="OUTPUT", help="the file to write: NAME.wm, NAME.model or NAME.onnx"
+    )
     parser.add_argument(
         "--to", choices=_SUFFIXES.values(), help="the format, if the output's name does not say"
     )
