@@ -18,6 +18,22 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+#: Left out of `make quick`, like single tests that are marked slow. Most start other processes.
+SLOW = """
+cli/libsvm cli/test_explain.py cli/test_long_fits.py cli/test_train_predict.py cli/test_tune.py
+cluster estimators/linear estimators/search estimators/test_control.py
+estimators/test_environments.py estimators/test_scikit_learns_suite.py exchange/test_scikit_learn.py
+explain/page explain/plots explain/test_fitted.py lagrange/proving lagrange/solving
+solvers/dual/test_routes.py solvers/linear solvers/textbook/test_exact_problems.py test_install.py
+"""
+
+
+def pytest_collection_modifyitems(items):
+    slow = tuple(f"tests/{path}" for path in SLOW.split())
+    for item in items:
+        if item.nodeid.startswith(slow):
+            item.add_marker("slow")
+
 
 @pytest.fixture(autouse=True)
 def wide_terminal(monkeypatch):

@@ -208,7 +208,7 @@ def test_a_row_is_predicted_alike_alone_and_in_a_batch(shape, classes):
 @pytest.mark.parametrize("machine", [NuSVC, OneClassSVM])
 @each_size
 def test_the_tiniest_weights_change_no_nu_model(machine, n):
-    model, X, y = example(machine, n, tol=1e-6)
+    model, X, y = example(machine, n, tol=1e-8)  # With tiny weights, it is relative to ν·n.
     expected, unit = fitted_outputs(model, X, y), 1e-200 if machine is OneClassSVM else 1
     model.fit(X, y, np.full(n, 1e-200))
     assert model.certificate_.status == "optimal"

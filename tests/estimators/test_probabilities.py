@@ -135,7 +135,9 @@ def test_probabilities_never_fall_as_the_decision_value_rises(machine):
             model = machine(probability=True).fit(X, y)
         rising = model.predict_proba(X)[model.decision_function(X).argsort(), 1]
         assert (np.diff(rising) >= 0).all()
-        assert ["show no skill" in str(w.message) for w in caught] == [True] * (np.ptp(rising) == 0)
+        assert ["show no skill" in str(w.message) for w in caught] == [True] * int(
+            np.ptp(rising) == 0
+        )
         if caught:
             assert_allclose(rising, 0.5)
             flat += 1

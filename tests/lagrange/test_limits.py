@@ -40,7 +40,7 @@ def test_solve_works_and_times_out_in_another_thread():
 def test_a_slow_method_gives_way_to_the_next():
     def forever():
         while True:
-            sum(range(100))
+            (lambda: None)()  # Only calls of Python functions are counted.
 
     assert limits.attempt(1e-6, lambda: limits.attempt(0.5, forever) or "next") == "next"
     assert limits.attempt(1e-6, lambda: [limits.attempt(1, forever), forever()]) is None

@@ -47,6 +47,8 @@ def _many_classes() -> None:
 
 
 def _many_rows() -> None:
+    words = sparse.random_array((5200, 2000), density=0.005, format="csr", random_state=0)
+    wm.SVC().fit(words, words[:, :1000].sum(axis=1) > words[:, 1000:].sum(axis=1))
     for X, y in _examples(5200, 2):
         for model in wm.SVC(), wm.SVC(kernel="linear"), wm.NuSVC(nu=0.1), wm.SVR(epsilon=0.4):
             model.fit(X, y).predict(X)

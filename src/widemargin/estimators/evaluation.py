@@ -71,7 +71,7 @@ class Evaluation:
     @cached_property
     def per_class(self) -> dict[Any, dict[str, float]]:
         """Each label's precision, recall, rows, and share, which is the precision of guessing."""
-        options = {"labels": range(len(self.labels)), "zero_division": np.nan}
+        options = {"labels": range(len(self.labels)), "average": None, "zero_division": np.nan}
         precision, recall, _, rows = metrics.precision_recall_fscore_support(*self.codes, **options)
         return {
             label: {"precision": p, "recall": r, "rows": int(n), "share": n / len(self.truth)}

@@ -20,7 +20,10 @@ def checked_rows(estimator: Any, X: Any, *, fitting: bool) -> Matrix:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == getattr(estimator, "n_features_in_", None):
             return X
-    X = validate_data(estimator, X, reset=fitting, accept_sparse="csr", dtype=np.float64, order="C")
+    with np.errstate(invalid="ignore"):  # It adds X up, and huge entries may give ∞ − ∞.
+        X = validate_data(
+            estimator, X, reset=fitting, accept_sparse="csr", dtype=np.float64, order="C"
+        )
     if sparse.issparse(X) and not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()

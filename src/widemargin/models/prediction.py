@@ -78,7 +78,11 @@ class Predictor:
                 values = dense(compacted(X, self._used) @ self._weights) + self.model.intercepts
             else:
                 values = self._kernel_values(X, threads)
-        if not np.isfinite(values).all():
+        # An intercept is infinite where LIBSVM's tools have given a class no weight.
+        if (
+            not np.isfinite(values).all()
+            and (np.isfinite(self.model.intercepts) > np.isfinite(values)).any()
+        ):
             raise ValueError(
                 "Kernel values overflow float64 for some of these rows. Were they scaled as the "
                 "training rows were?"
