@@ -33,10 +33,6 @@ EXPECTED = {
         "documented: f = 0 votes the same way in predict and decision_function",
         "assert not np.True_",
     ),
-    "test_linear_svm_convergence_warnings": (
-        "documented: a fit that is optimal by max_iter does not warn",
-        "DID NOT WARN",
-    ),
     "test_probability_raises_futurewarning": NOT_DEPRECATED,
     "test_svc_nusvc_probA_probB_deprecated": NOT_DEPRECATED,
 }

@@ -30,7 +30,7 @@ _INNER_TOLERANCE = 10
 
 def minimise(problem: Problem, progress: Progress, seed: int, largest_factor: int) -> None:
     w, a, n = progress.w.copy(), progress.a.copy(), len(problem.norms)
-    if not (problem.loss.squared and problem.width <= min(_NARROW, n // 2)):
+    if not (problem.loss.squared and problem.width <= min(_NARROW, n // 3)):
         w, a = descend(problem, progress, w, a, seed)
     if progress.state["status"][0] == RUNNING:
         newton(problem, progress, w, a, largest_factor)
