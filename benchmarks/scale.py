@@ -24,7 +24,7 @@ def generate(count: int) -> tuple[np.ndarray, np.ndarray]:
     area, soil = random.integers(4, size=count), random.integers(40, size=count)
     X[np.arange(count), 10 + area] = X[np.arange(count), 14 + soil] = 1
     signal = np.sin(4 * X[:, 0] + area) + 2 * X[:, 1] * X[:, 2] + np.cos(soil) - 0.5
-    return X, signal + random.normal(0, 0.3, count) > 0
+    return X, signal + random.normal(0, 0.1, count) > 0
 
 
 def fit_mapped(folder: str, parameters: dict[str, Any]) -> list[Any]:

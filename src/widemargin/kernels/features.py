@@ -164,7 +164,8 @@ class FeaturePoints(Points):
             fused.match(self.tail, chosen, columns.rest, self.formula, tile)
         head = self._float32_head if tile.dtype == np.float32 else self.head
         operands = head, self.terms, chosen, columns.panels
-        fused.evaluate(*operands, self.formula, tile, columns.rest is not None, weights, sums)
+        evaluate = fused.evaluator(self.formula, columns.panels)
+        evaluate(*operands, self.formula, tile, columns.rest is not None, weights, sums)
 
     @cached_property
     def _float32_head(self) -> Rows:

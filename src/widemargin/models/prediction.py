@@ -19,7 +19,7 @@ from widemargin.runtime.compiler import compiled, unsigned
 #: Support vectors stay packed between calls if that takes no more than this.
 _KEPT_BYTES = 64 * 2**20
 #: Rows whose kernel values are combined at one time, so that the tile stays in cache.
-_ROWS_AT_ONCE = 64
+_ROWS_AT_ONCE = 256
 #: Support vectors whose coefficients stay in the first-level cache meanwhile.
 _VECTORS_AT_ONCE = 96
 #: Decision values that exist at one time in a thread, before they are reduced to labels.

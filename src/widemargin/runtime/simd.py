@@ -13,13 +13,15 @@ from functools import cache, reduce
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 #: Four AVX-512 registers: enough independent work to hide the latency of a multiply-add.
 WIDTH = 256
+#: Its registers hold four times as much as AVX2's.
+HAS_AVX512 = bool(binding.get_host_cpu_features().get("avx512f"))
 
 
 @cache
