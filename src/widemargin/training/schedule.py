@@ -19,9 +19,10 @@ from widemargin.training.tasks import Tasks
 
 #: With more tasks, the finish to rounding error would take most of the fit's time.
 FEW_TASKS = 10
-#: The most rows of a batched task, if it has one variant. Past that, block SMO's float32, shrinking
-#: and threads win. Many variants share its rows of K, so then only memory sets the limit.
-_MOST_ROWS, _MANY_VARIANTS = 2048, 5
+#: The most rows of a batched task. Past that, block SMO's float32, shrinking and threads win.
+_MOST_ROWS = 2048
+#: With this many variants, a costly kernel matrix is worth keeping.
+_MANY_VARIANTS = 5
 #: A batch makes one row of K at a time, from features that must stay in the second-level cache.
 _MOST_FEATURE_BYTES = 2**20
 #: A task's work is about variants·rows·(rows + 300). A batch of this much takes a few milliseconds.
@@ -46,18 +47,15 @@ def stored_if_worthwhile(
         return points
     is_reused = len(tasks) > 1 or n_variants >= _MANY_VARIANTS
     is_costly = points.cost >= WORTH_KEEPING and points.gains_from_cache
-    enables_batches = largest <= _most_rows(n_variants, limits) and not _suits_batches(
-        points, largest
-    )
+    enables_batches = largest <= _most_rows(limits) and not _suits_batches(points, largest)
     if isinstance(points, FunctionPoints) or enables_batches or (is_costly and is_reused):
         with suppress(TimeoutError):
             return whole_matrix(points, np.sort(tasks.by_class), n_rows, threads, limits.deadline)
     return points
 
 
-def _most_rows(n_variants: int, limits: Limits) -> float:
-    in_cache = max(SMALL, (limits.cache_bytes / 8) ** 0.5)
-    return float(in_cache if n_variants >= _MANY_VARIANTS else min(in_cache, _MOST_ROWS))
+def _most_rows(limits: Limits) -> float:
+    return float(min(_MOST_ROWS, max(SMALL, (limits.cache_bytes / 8) ** 0.5)))
 
 
 def _suits_batches(points: Points, n_rows: int) -> bool:
@@ -74,7 +72,7 @@ def groups_of(
 ) -> list[Group]:
     """The largest come first. A row has `width` variables. Without `points`, nothing is batched."""
     order = np.argsort(-tasks.sizes, kind="stable")
-    most_rows = SMALL / width if only_small else _most_rows(n_variants, limits) / width**0.5
+    most_rows = SMALL / width if only_small else _most_rows(limits) / width**0.5
     groups, first = [], 0
     while first < len(order):
         size = int(tasks.sizes[order[first]])
