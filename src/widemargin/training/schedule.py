@@ -25,8 +25,9 @@ _MOST_ROWS = 2048
 _MANY_VARIANTS = 5
 #: A batch makes one row of K at a time, from features that must stay in the second-level cache.
 _MOST_FEATURE_BYTES = 2**20
-#: A task's work is about variants·rows·(rows + 300). A batch of this much takes a few milliseconds.
-_BATCH_WORK = 1.5e6
+#: A task's work is about variants·rows·(rows + 300). A batch of the least takes a few milliseconds.
+#: Larger ones spread their setting up further, if enough remain to keep every thread busy.
+_LEAST_WORK, _MOST_WORK, _ENOUGH_BATCHES = 1.5e6, 3e7, 32
 
 
 class Group(NamedTuple):
@@ -79,7 +80,9 @@ def groups_of(
         work = n_variants * size * (size + 300.0)
         is_batch = points is not None and size <= most_rows and _suits_batches(points, size)
         polishes = limits.polish and len(order) <= FEW_TASKS and size * width <= SMALL
-        count = 1 + int(_BATCH_WORK / work) * (is_batch and (polishes or len(order) > FEW_TASKS))
+        fair_share = max(_LEAST_WORK / work, len(order) / _ENOUGH_BATCHES)
+        may_join = is_batch and (polishes or len(order) > FEW_TASKS)
+        count = 1 + may_join * int(min(fair_share, _MOST_WORK / work))
         numbers = order[first : first + count]
         groups.append(Group(numbers, is_batch, polishes, work * len(numbers)))
         first += count
