@@ -53,11 +53,13 @@ def cases(folder: Path) -> Iterator[tuple[str, Any, str, dict[str, Any]]]:
 
 
 def side_by_side(calls: list[Any], repeats: int) -> list[float]:
-    """Each call's best time in milliseconds, after a warm-up, and how much faster the first is."""
-    times = []
-    for call in calls:
-        count = int(np.clip(1 / best_time(call, 2), 3, repeats))
-        times.append(1e3 * best_time(call, count))
+    """Each call's best time in milliseconds, after a warm-up, and how much faster the first is.
+
+    The calls take turns, so that a slow spell of the machine falls on both.
+    """
+    count = int(np.clip(2 / sum(best_time(call, 2) for call in calls), 3, repeats))
+    turns = [[best_time(call, 2) for call in calls] for _ in range(count)]
+    times = (1e3 * np.min(turns, axis=0)).tolist()
     return [*times, times[1] / times[0]]
 
 

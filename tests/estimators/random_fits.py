@@ -225,7 +225,12 @@ def is_fair(refusal, case):
         "belong to the same class": len(set(case.y[weights > 0])) == 1,
         "kernel values overflow": largest > 140,
         "Kernel values overflow": largest > 140,
+        "lower C or the weights": getattr(model, "C", 1) * weights.max() > 1e140,
         "squares underflow": sizes.mean() < 1e-140,
+        "underflow float64. Scale the rows": 0
+        < sizes.max(axis=1).min(where=sizes.any(axis=1), initial=1)
+        < 1e-140,
+        "overflow float64. Scale the rows": largest > 280,
     }
     return any(holds and cause in str(refusal) for cause, holds in causes.items())
 

@@ -197,9 +197,9 @@ def false_claims(model, X, y, weights, kernel, outputs, is_definite):
     found, errors = truths(model, X, y, weights, kernel, outputs)
     claims = model.certificate_.pairs or [model.certificate_]
     for claim, truth, error in zip(claims, found, errors, strict=True):
-        if (claim.status, claim.dual, claim.primal) == ("time_limit", -np.inf, np.inf):
-            continue  # There was no time for a check, and nothing is claimed.
         is_solved = claim.status in ("optimal", "stationary")
+        if (is_solved, claim.dual, claim.primal) == (False, -np.inf, np.inf):
+            continue  # Nothing is claimed.
         slack = NEAR * abs(truth.dual) + truth.rounding + 1e-300
         slack += NEAR * np.nan_to_num(abs(truth.primal), posinf=0)
         checks = {

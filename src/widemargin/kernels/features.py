@@ -189,7 +189,7 @@ class LinearPoints(FeaturePoints):
             # The model's w is a sum of the rows as given, so their distance from zero adds error.
             distance = np.sqrt(np.square(self.layout.shifts).sum())
             sample = np.sort(lengths[:: 1 + len(lengths) // 32])
-            lengths = np.maximum(lengths, sample[len(sample) // 2])
+            lengths = np.maximum(lengths, max(sample[len(sample) // 2], 2.0**-53 * distance))
             with np.errstate(over="ignore"):
                 self.sensitivities = np.sqrt(lengths * (lengths + distance))
 

@@ -12,8 +12,9 @@ from widemargin.kernels.kinds import KINDS, Function, Kind, Measure
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 
 OVERFLOW = (
-    "The dual coefficients or intercepts are not finite, because kernel values overflow float64. "
-    "Scale the features, for example with StandardScaler."
+    "The dual coefficients or intercepts are not finite, because kernel values overflow float64 "
+    "or their multipliers do. Scale the features, for example with StandardScaler, or lower C or "
+    "the weights."
 )
 #: Squares of smaller numbers are near the end of float64's range.
 SMALLEST = 1e-145

@@ -18,7 +18,13 @@ from widemargin.runtime.arrays import Array, Floats, Indices
 from widemargin.runtime.compiler import in_place, pasted, subroutine
 from widemargin.solvers.dual import newton, pair_steps, scan
 from widemargin.solvers.dual.feasibility import make_feasible, snap_residues
-from widemargin.solvers.dual.optimality import Units, judge, level_of, reported_violation
+from widemargin.solvers.dual.optimality import (
+    Units,
+    judge,
+    level_of,
+    levels_for_gap,
+    reported_violation,
+)
 from widemargin.solvers.dual.pair_steps import NEEDS_ROW, SOLVED, UNBOUNDED, Subproblem
 from widemargin.solvers.dual.problem import Levels, Problem
 from widemargin.solvers.dual.stopping import NEGLIGIBLE, Limits, aim_of, goal_of, is_finished
@@ -196,7 +202,8 @@ def _solve(
         for v in range(size):
             start[v] = a[v] if low[v] < high[v] else start[v]
         levels = level_of(units, summary.first), level_of(units, summary.last)
-        verdict = judge(units, summary, levels, scan.slackness(variables, levels))
+        slackness = scan.slackness(variables, levels_for_gap(units, summary, levels))
+        verdict = judge(units, summary, levels, slackness)
         record = results.verdicts[variant, task]
         record[0], record[1], record[2], record[3] = verdict[0], verdict[1], verdict[2], verdict[3]
         record[4] = reported_violation(verdict, tol)

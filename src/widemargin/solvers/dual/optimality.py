@@ -15,6 +15,9 @@ from widemargin.solvers.dual.owner import Owner
 from widemargin.solvers.dual.problem import Levels, Problem
 from widemargin.solvers.dual.summary import Group, Summary, kkt_violation, sure_violation
 
+#: With more, the coefficients are mostly rounding and need not sum to zero, so they bound nothing.
+_MOST_CANCELLATION = 1e-5
+
 
 class Units(NamedTuple):
     """What relates a problem's gradient to the model's decision values."""
@@ -93,11 +96,30 @@ def level_of(units: Units, group: Group) -> float:
 
 
 @shared
+def _cancellation(units: Units, summary: Summary, levels: tuple[float, float]) -> float:
+    """The error in f of a ν-regression with ε = 0, whose rows' two variables nearly cancel."""
+    error = 2.0**-51 * units.total * units.magnitude
+    has_tube = levels[0] - levels[1] > 2 * (sure_violation(summary) + error)
+    return error if units.levels == Levels.TUBE and not has_tube else 0.0
+
+
+@shared
+def levels_for_gap(
+    units: Units, summary: Summary, levels: tuple[float, float]
+) -> tuple[float, float]:
+    """A tube narrowed by that error charges each row as much as the error could."""
+    error = _cancellation(units, summary, levels)
+    return levels[0] - error, levels[1] + error
+
+
+@shared
 def judge(
     units: Units, summary: Summary, levels: tuple[float, float], slackness: tuple[float, float]
 ) -> Verdict:
-    """`slackness` is what `scan.slackness` returns for these levels."""
+    """`slackness` is what `scan.slackness` returns for `levels_for_gap`."""
     gap, breach = slackness
+    cancellation = _cancellation(units, summary, levels)
+    gap += 4 * units.total * cancellation  # For the narrower tube, and for the error in aᵀKa.
     if 0 < breach < 1 and not units.is_regression:
         # Dividing w and b by the least y·f makes a hard-margin classifier feasible.
         gap = summary.quadratic / 2 / ((1 - breach) * (1 - breach)) - summary.dual
@@ -107,14 +129,18 @@ def judge(
     too_low = max(first.sure_top - levels[0], last.sure_top - levels[1])
     too_high = max(levels[0] - first.sure_bottom, levels[1] - last.sure_bottom)
     scale, violation = units.unit, kkt_violation(summary)
+    is_lost = cancellation > _MOST_CANCELLATION
     if units.levels == Levels.MARGIN:  # Report the model whose margin lies at f = ±1.
         margin, least = (levels[1] - levels[0]) / 2, _least_margin(units)
         scale = 1 / max(margin, least)
         if margin < least:  # There is no such model: its support vectors stop short of ±1.
-            violation, gap = max(violation, 2 * (least - margin)), math.inf
-    sure = max(violation, sure_violation(summary), too_low, too_high)
+            violation, is_lost = max(violation, 2 * (least - margin)), True
+    sure = max(violation, sure_violation(summary), too_low, too_high, cancellation)
+    if first.top == -math.inf and first.bottom < math.inf:  # Nothing can rise, as with ν = 1.
+        sure = max(sure, first.bottom - first.sure_bottom)
     dual, gap = summary.dual * scale * scale, max(gap, 0.0) * scale * scale
-    if not math.isfinite(dual):  # NaN is an overflow. If `scale` caused it, the model is sound.
+    # NaN is an overflow. If `scale` caused it, the model is sound.
+    if is_lost or not math.isfinite(dual):
         dual, gap = -math.inf if math.isfinite(summary.dual) else math.nan, math.inf
     intercept = scale * (levels[0] + levels[1]) / 2
     return Verdict(scale, intercept, dual, gap, scale * violation, scale * sure)
@@ -149,7 +175,7 @@ def conclude(
     """The solution at `a`, where the owner's last check gave `summary`."""
     units = Units.of(problem, owner.magnitude)
     levels = level_of(units, summary.first), level_of(units, summary.last)
-    verdict = judge(units, summary, levels, owner.slackness(levels))
+    verdict = judge(units, summary, levels, owner.slackness(levels_for_gap(units, summary, levels)))
     certificate = certificate_of(verdict, tol, otherwise)
     return Solution(a, verdict.scale, verdict.intercept, certificate, steps)
 

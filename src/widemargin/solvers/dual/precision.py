@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from scipy.linalg import blas
 
 from widemargin.runtime.arrays import Floats
 
@@ -26,4 +27,4 @@ def rounding(dtype: Any, magnitude: float, distance: float) -> float:
 
 
 def norm(values: Floats) -> float:
-    return float(np.sqrt(np.square(values).sum()))  # BLAS would wake its own threads for this.
+    return float(blas.dnrm2(values)) if len(values) else 0.0  # NumPy's squares could overflow.
