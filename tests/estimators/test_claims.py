@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from estimators.random_fits import draw, examine
 from sklearn.datasets import make_moons
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
@@ -127,3 +128,10 @@ def test_optimal_is_not_said_where_rounding_could_hide_a_breach(width):
     models = [SVC(kernel="poly", gamma=gamma).fit(X, y) for gamma in (2, 200, 2000, 2e4)]
     assert models[0].certificate_.status == "optimal"
     assert not any(untruths(model, X, y) for model in models)
+
+
+# ν-regression whose variables cancel; ν = 1 with huge values; no margin; huge weights.
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [1173, 1413, 1438, 1803, 2203, 1304, 1324, 1251, 1412])
+def test_hostile_fits_that_rounding_dominates_claim_nothing_false(seed):
+    assert not [evidence for _, evidence in examine(draw(seed)) if evidence]
