@@ -8,7 +8,7 @@ from sklearn.datasets import make_blobs, make_moons
 
 from docs.figures import save
 from widemargin import SVC, explain
-from widemargin.explain.plots.canvas import BLUE, GREEN, GREY, INK, ORANGE, PALE, RED
+from widemargin.explain.plots.colours import BLUE, GREEN, GREY, INK, ORANGE, PALE, RED
 
 
 def panels(count, height=3.8):
