@@ -18,13 +18,16 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-#: Left out of `make quick`, like single tests that are marked slow. Most start other processes.
+#: Tests whose names start so are left out of `make quick`, like those that are marked slow.
 SLOW = """
-cli/libsvm cli/test_explain.py cli/test_long_fits.py cli/test_train_predict.py cli/test_tune.py
-cluster estimators/linear estimators/search estimators/test_control.py
-estimators/test_environments.py estimators/test_scikit_learns_suite.py exchange/test_scikit_learn.py
-explain/page explain/plots explain/test_fitted.py lagrange/proving lagrange/solving
-solvers/dual/test_routes.py solvers/linear solvers/textbook/test_exact_problems.py test_install.py
+cli cluster estimators/linear estimators/search estimators/test_control.py
+estimators/test_environments.py estimators/test_faults.py::test_ctrl_c estimators/test_kernels.py
+estimators/test_scikit_learns_suite.py exchange/test_onnx.py exchange/test_scikit_learn.py
+explain/page explain/plots explain/solver/test_replay.py explain/test_fitted.py formats/libsvm
+lagrange/proving lagrange/solving lagrange/test_interface.py solvers/dual/test_against_clarabel.py
+solvers/dual/test_estimate.py solvers/dual/test_routes.py solvers/linear
+solvers/textbook/test_exact_problems.py solvers/textbook/test_shortcuts.py
+solvers/textbook/test_solvers.py test_docs.py::test_docstrings test_install.py
 """
 
 

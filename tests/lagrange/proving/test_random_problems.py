@@ -55,7 +55,7 @@ def feasible_values(objective, constraints, symbols, random):
     for g, relation in rows:
         level = abs(g(*points)) if relation == "=" else g(*points)
         feasible &= level <= (-1e-9 if relation == "<" else 1e-14)
-    return np.broadcast_to(f(*points), feasible.shape)[feasible]
+    return np.broadcast_to(f(*points), feasible.shape)[feasible].astype(float)
 
 
 def value_if_feasible(objective, constraints, point):
