@@ -19,7 +19,7 @@ TRAIN = "train table.csv --target outcome -o model.wm"
 
 
 def table_in(result, **options):
-    return pd.read_csv(io.StringIO(result.out), engine="python", **options)
+    return pd.read_csv(io.StringIO(result.out), engine="python", **options, float_precision="round_trip")
 
 
 def test_a_table_gives_the_model_of_a_scikit_learn_pipeline(widemargin):

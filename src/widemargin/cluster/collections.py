@@ -87,12 +87,16 @@ def map_rows(X: Any, function: Callable[[Matrix], Array]) -> Any:
     X = row_blocks(X, counted=False)
     nothing = function(np.zeros((1, X.shape[1])))[:0]
     shared = dask.delayed(function, traverse=False)  # One copy in the graph serves every block.
-    shape = {"chunks": (X.chunks[0], nothing.shape[1:])} if nothing.ndim == 2 else {"drop_axis": 1}
-    return X.map_blocks(_apply, shared, nothing, dtype=nothing.dtype, meta=nothing, **shape)
+    # Values pass as a column: to drop an axis, older Dask concatenates, which fails if sparse.
+    meta = nothing if nothing.ndim == 2 else nothing[:, None]
+    chunks = X.chunks[0], meta.shape[1:]
+    rows = X.map_blocks(_apply, shared, meta, dtype=meta.dtype, meta=meta, chunks=chunks)
+    return rows if nothing.ndim == 2 else rows[:, 0]
 
 
 def _apply(block: Any, function: Callable[[Matrix], Array], nothing: Array) -> Array:
-    return function(checked_block(block)) if block.shape[0] else nothing
+    count = block.shape[0]
+    return function(checked_block(block)).reshape(count, -1) if count else nothing
 
 
 def each_block(X: Any, function: Callable[[Matrix], Any]) -> list[Any]:

@@ -134,7 +134,7 @@ def peak_bytes(work):
 @each_machine
 def test_wide_sparse_rows_stay_sparse(model):
     random = np.random.default_rng(0)
-    X = sparse.random_array((1000, 500_000), density=4e-5, format="csr", rng=random)
+    X = sparse.random_array((1000, 500_000), density=4e-5, format="csr", random_state=random)
     y = np.arange(1000) % 3
     clone(model).fit(X[:9], y[:9])
     fitted = changed(model, C=3)
@@ -156,7 +156,7 @@ def test_a_far_column_costs_little_beyond_coef(model):
 @pytest.mark.parametrize("order", "CF")
 def test_predicting_sparse_rows_does_not_copy_coef(order):
     random = np.random.default_rng(0)
-    X = sparse.random_array((60, 50_000), density=1e-3, format="csr", rng=random)
+    X = sparse.random_array((60, 50_000), density=1e-3, format="csr", random_state=random)
     model = LinearSVC().fit(X, np.arange(60) % 20)
     model.coef_ = np.asarray(model.coef_, order=order)
     assert peak_bytes(lambda: model.predict(X)) < model.coef_.nbytes / 20
@@ -167,7 +167,7 @@ def test_predicting_sparse_rows_does_not_copy_coef(order):
 @each_machine
 def test_one_huge_row_does_not_make_a_fit_crawl(model):
     random = np.random.default_rng(0)
-    X = sparse.random_array((2000, 300), density=0.05, format="csr", rng=random)
+    X = sparse.random_array((2000, 300), density=0.05, format="csr", random_state=random)
     y = X @ random.normal(size=300) + random.normal(size=2000)
     X.data[: X.indptr[1]] *= 1e8
     fitted = clone(model).fit(X, y if isinstance(model, LinearSVR) else y > 0)

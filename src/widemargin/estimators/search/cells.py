@@ -153,9 +153,9 @@ class Grid:
         y, weights = self.y[test], self.weights[test]
         if not is_classifier(estimator):
             truth = np.repeat(y[:, None], len(values), axis=1)
-            scores = r2_score(
-                truth, values[..., 0].T, sample_weight=weights, multioutput="raw_values"
-            )
+            options = {"sample_weight": weights / weights.max(), "multioutput": "raw_values"}
+            with np.errstate(over="ignore"):  # A fit that diverged scores −∞.
+                scores = r2_score(truth, values[..., 0].T, **options)
             return np.broadcast_to(scores, len(values))
         winners = most_voted(values.reshape(-1, values.shape[2]), len(estimator.classes_))
         is_right = estimator.classes_[winners].reshape(len(values), -1) == y
