@@ -18,8 +18,8 @@ from widemargin.tables.reading import rows as table_file
 TRAIN = "train table.csv --target outcome -o model.wm"
 
 
-def table_in(result, **options):
-    return pd.read_csv(io.StringIO(result.out), engine="python", **options, float_precision="round_trip")
+def table_in(result, engine="python", **options):
+    return pd.read_csv(io.StringIO(result.out), engine=engine, **options)
 
 
 def test_a_table_gives_the_model_of_a_scikit_learn_pipeline(widemargin):
@@ -63,7 +63,8 @@ def test_python_predicts_from_a_data_frame_as_the_command_does(widemargin, custo
     customers.loc[3, ["balance", "city"]] = None
     customers.to_csv("table.csv", index=False)
     widemargin(TRAIN, "--probability", "--categorical", "age")
-    output = table_in(widemargin("predict model.wm table.csv --probability --decision --keep id"))
+    printed = widemargin("predict model.wm table.csv --probability --decision --keep id")
+    output = table_in(printed, "c", float_precision="round_trip")
     assert list(output.id) == list(customers.id)
     assert ((output.probability_stays > 0.5) == (output.prediction == "stays")).all()
     model = pickle.loads(pickle.dumps(wm.load("model.wm")))

@@ -7,6 +7,8 @@ from collections import defaultdict
 from xml.etree import ElementTree
 
 import pytest
+import sklearn
+from packaging.version import Version
 from sklearn.utils.estimator_checks import check_estimator
 
 from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM
@@ -36,6 +38,13 @@ EXPECTED = {
     "test_probability_raises_futurewarning": NOT_DEPRECATED,
     "test_svc_nusvc_probA_probB_deprecated": NOT_DEPRECATED,
 }
+IS_OLDER = Version(sklearn.__version__) < Version("1.9")
+if IS_OLDER:  # These tests of its own were once tied to LIBSVM's and LIBLINEAR's very steps.
+    EXPECTED |= {
+        "test_negative_sample_weights_mask_all_samples": ("NuSVC's wording", "all samples have"),
+        "test_svc_clone_with_callable_kernel": ("documented: fits differ within tol", "4 decimals"),
+        "test_linear_svm_convergence_warnings": ("documented: it is optimal", "DID NOT WARN"),
+    }
 
 RUNNER = """
 import sys, pytest, sklearn.svm, widemargin
@@ -64,7 +73,7 @@ def test_only_the_listed_tests_of_scikit_learn_fail(tmp_path):
     for name, messages in failures.items():
         reason, words = EXPECTED[name]
         assert [text for text in messages if not re.search(words, text)] == [], (name, reason)
-    assert len(ran - set(failures)) >= 66
+    assert len(ran - set(failures)) >= (60 if IS_OLDER else 66)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")

@@ -80,6 +80,8 @@ def _best_cut(errors, bound, budget):
     """The t that minimises budget·t + Σ bound·max(0, error − t)."""
     order = np.argsort(-errors)
     order = order[bound[order] > 0]
+    if len(order) == 0:
+        return 0
     return errors[order].take(np.searchsorted(bound[order].cumsum(), budget), mode="clip")
 
 
@@ -202,6 +204,8 @@ def false_claims(model, X, y, weights, kernel, outputs, is_definite):
             continue  # Nothing is claimed.
         slack = NEAR * abs(truth.dual) + truth.rounding + 1e-300
         slack += NEAR * np.nan_to_num(abs(truth.primal), posinf=0)
+        if hasattr(model, "offset_") and model.nu == 1:  # No row lies on the boundary.
+            error *= error > NEAR * abs(model.offset_[0])
         checks = {
             "multipliers that are not feasible": not truth.is_feasible,
             "a breach above tol": is_solved and not truth.breach <= model.tol,

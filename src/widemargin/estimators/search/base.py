@@ -286,6 +286,8 @@ def _results(grid: Grid, outcomes: Sequence[Outcome]) -> dict[str, Any]:
     score_seconds = np.array([outcome.score_seconds for outcome in outcomes])
     merits = [_merit(outcome)[:-1] for outcome in outcomes]
     ranks = [1 + sum(other > merit for other in merits) for merit in merits]
+    with np.errstate(over="ignore", invalid="ignore"):  # A fit that diverged has a huge score.
+        spreads = scores.std(axis=1)
     return {
         "params": [dict(parameters) for parameters in grid.parameters],
         **{
@@ -294,7 +296,7 @@ def _results(grid: Grid, outcomes: Sequence[Outcome]) -> dict[str, Any]:
         },
         **{f"split{fold}_test_score": column.copy() for fold, column in enumerate(scores.T)},
         "mean_test_score": np.array([outcome.mean_score for outcome in outcomes]),
-        "std_test_score": scores.std(axis=1),
+        "std_test_score": spreads,
         "rank_test_score": np.array(ranks, np.int32),
         "mean_fit_time": fit_seconds.mean(axis=1),
         "std_fit_time": fit_seconds.std(axis=1),

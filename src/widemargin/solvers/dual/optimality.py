@@ -88,7 +88,7 @@ def level_of(units: Units, group: Group) -> float:
     """The mean g of the group's free variables, or else the middle of what the others allow."""
     middle = midpoint(group.top, group.bottom)
     if not math.isfinite(group.top - group.bottom):  # With one end, stay clear of its rounding.
-        middle = midpoint(group.sure_top, group.sure_bottom)
+        middle += 4 * (midpoint(group.sure_top, group.sure_bottom) - middle)
     if units.levels == Levels.OFFSET and math.isfinite(group.sure_top):
         # Keep every row that is not at its upper bound inside, so at most ν of them are flagged.
         return group.sure_top if group.free_count else max(middle, group.sure_top)
@@ -136,8 +136,6 @@ def judge(
         if margin < least:  # There is no such model: its support vectors stop short of ±1.
             violation, is_lost = max(violation, 2 * (least - margin)), True
     sure = max(violation, sure_violation(summary), too_low, too_high, cancellation)
-    if first.top == -math.inf and first.bottom < math.inf:  # Nothing can rise, as with ν = 1.
-        sure = max(sure, first.bottom - first.sure_bottom)
     dual, gap = summary.dual * scale * scale, max(gap, 0.0) * scale * scale
     # NaN is an overflow. If `scale` caused it, the model is sound.
     if is_lost or not math.isfinite(dual):
