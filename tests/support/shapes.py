@@ -37,7 +37,7 @@ def rows(shape, n, seed=0):
     columns = np.repeat(np.arange(len(density)), random.binomial(n, density))
     places = random.integers(n, size=len(columns)), columns
     values = random.normal(0.5, size=len(columns)) / np.sqrt(density.sum())
-    return sparse.csr_array((values, places), shape=(n, len(density)))
+    return sparse.coo_array((values, places), shape=(n, len(density))).tocsr()  # Adds repeats up.
 
 
 def targets(model, X, classes=2):

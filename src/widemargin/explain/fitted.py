@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
@@ -128,6 +129,7 @@ def examine(
     estimator = unwrapped.estimator
     own = kernel_model_of(estimator)
     given = unwrapped.transform(X)
+    given = given.tocsr() if sparse.issparse(given) else given  # Not every format has rows to take.
     rows = query_rows(estimator, own.kernel if own else Kernel("linear"), given)
     weights = inputs.checked_weights(sample_weight, row_count(rows))
     names = _column_names(unwrapped.steps, X, given, feature_names)
