@@ -114,7 +114,7 @@ def test_plot_shows_the_optimum_and_balanced_gradients(solved):
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("error", "ignore::DeprecationWarning:matplotlib")
+@pytest.mark.filterwarnings("error", "ignore:.*deprecated - use")  # Old matplotlib's parser.
 @pytest.mark.parametrize(
     "line",
     [
