@@ -135,3 +135,11 @@ def test_optimal_is_not_said_where_rounding_could_hide_a_breach(width):
 @pytest.mark.parametrize("seed", [1173, 1413, 1438, 1803, 2203, 1304, 1324, 1251, 1412])
 def test_hostile_fits_that_rounding_dominates_claim_nothing_false(seed):
     assert not [evidence for _, evidence in examine(draw(seed)) if evidence]
+
+
+# Squares of shifts overflow; multipliers overflow float32; a long sum of one sign; a ν-regression
+# whose coefficients are balanced by more than `tol`; a row whose output is 1e30.
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [5100, 6352, 5258, 5304, 6793, 5159])
+def test_hostile_fits_with_huge_numbers_claim_nothing_false_and_leak_no_warning(seed):
+    assert not [evidence for _, evidence in examine(draw(seed)) if evidence]

@@ -6,7 +6,7 @@ Nothing here comes from widemargin. Unlike `audit`, it is meant for data at the 
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 
 from support.audit import pair_functions
 from support.oracle import dense, multipliers
@@ -191,6 +191,8 @@ def truths(model, X, y, weights, kernel, outputs):
             g = g._replace(noise=g.noise + 2.0**-50 * np.abs(y))
             found.append(_regressor(model, g, y.astype(LONG), own))
         errors[own == 0, k] = 0
+        if not is_regressor(model):  # A huge value is far from the margin, and has coarse digits.
+            errors[errors[:, k] <= 2.0**-48 * np.abs(g.f), k] = 0
     return found, errors.max(axis=0)
 
 

@@ -187,10 +187,10 @@ class LinearPoints(FeaturePoints):
         super()._use(kernel)
         if self.layout.shifts.any() and len(lengths := self.sensitivities):
             # The model's w is a sum of the rows as given, so their distance from zero adds error.
-            distance = np.sqrt(np.square(self.layout.shifts).sum())
             sample = np.sort(lengths[:: 1 + len(lengths) // 32])
-            lengths = np.maximum(lengths, max(sample[len(sample) // 2], 2.0**-53 * distance))
             with np.errstate(over="ignore"):
+                distance = np.sqrt(np.square(self.layout.shifts).sum())
+                lengths = np.maximum(lengths, max(sample[len(sample) // 2], 2.0**-53 * distance))
                 self.sensitivities = np.sqrt(lengths * (lengths + distance))
 
     def magnitude(self, chosen: Indices) -> float:

@@ -20,12 +20,13 @@ _SMALLEST_TASK, _LARGEST_TASK = 4e6, 4e8
 
 
 @shared
-def sum_error(total: float, squares: float) -> float:
-    """A bound on the error of a float64 sum, from the sum of its terms' sizes and of their squares.
+def sum_error(count: int, net: float, total: float, squares: float) -> float:
+    """A bound on the error of a float64 sum of `count` terms t, from Σt, Σ|t| and Σt².
 
     It allows every term one rounding of the same sign, and six more whose signs are random.
+    Each addition also rounds the running sum, which grows to Σt, and those errors add at random.
     """
-    return 2.0**-53 * (total + 6 * math.sqrt(squares))
+    return 2.0**-53 * (total + 6 * math.sqrt(squares) + 2 * math.sqrt(count) * abs(net))
 
 
 class TileBuffer:
@@ -87,8 +88,9 @@ class Points(ABC):
     ) -> Floats:
         """A bound on what rounding does to the float64 `sums` of the same arguments."""
         with np.errstate(over="ignore", invalid="ignore"):
-            sizes = np.abs(weights) * source.sensitivity(others)
-            return sum_error(sizes.sum(), np.square(sizes).sum()) * self.sensitivity(chosen)
+            terms = weights * source.sensitivity(others)
+            error = sum_error(len(terms), terms.sum(), np.abs(terms).sum(), np.square(terms).sum())
+            return error * self.sensitivity(chosen)
 
     def float32_errors(self, chosen: Indices, sizes: Floats, total: float) -> Floats:
         """A bound on the error of float32 `sums`, from Σ|w|·K for each row, and Σ|w|."""

@@ -17,7 +17,7 @@ from widemargin.runtime import simd
 from widemargin.runtime.arrays import Array, Floats, Indices
 from widemargin.runtime.compiler import in_place, pasted, subroutine
 from widemargin.solvers.dual import newton, pair_steps, scan
-from widemargin.solvers.dual.feasibility import make_feasible, snap_residues
+from widemargin.solvers.dual.feasibility import balance, make_feasible, snap_residues
 from widemargin.solvers.dual.optimality import (
     Units,
     judge,
@@ -168,7 +168,7 @@ def _solve(
 
         steps, checks, has_pivoted, outcome = 0, 0, False, SOLVED
         while True:
-            _check(store, memory, rows, variables, tile)
+            _check(store, memory, rows, variables, tile, units.levels)
             summary = summarise(variables, memory.vectors[1], n_groups)
             goal, checks = goal_of(units, summary, tol), checks + 1
             if checks == 1:
@@ -255,23 +255,33 @@ def _add_row(
 
 @pasted
 def _check(
-    store: RowStore, memory: _Memory, rows: Indices, variables: scan.Variables, tile: Floats
+    store: RowStore,
+    memory: _Memory,
+    rows: Indices,
+    variables: scan.Variables,
+    tile: Floats,
+    levels: int,
 ) -> None:
-    """Compute Ka afresh, with a bound on its error, and the gradient."""
-    a, sums, n, total, squares = variables.a, variables.sums, len(rows), 0.0, 0.0
+    """Compute Ka afresh from `Problem.coefficients`, a bound on its error, and the gradient."""
+    a, sums, n = variables.a, variables.sums, len(rows)
+    coefficients = memory.vectors[0, :n]  # The gradient replaces them at the end.
     for row in range(n):
-        sums[row] = 0.0
-    for v in range(len(a)):
-        weight = a[v]
+        sums[row], coefficients[row] = 0.0, a[row] + (a[n + row] if len(a) > n else 0.0)
+    if levels == Levels.TUBE:
+        balance(coefficients, variables.high)
+    count, net, total, squares = 0, 0.0, 0.0, 0.0
+    for v in range(n):
+        weight = coefficients[v]
         if weight != 0:
             if memory.slots[v] < 0:
                 _add_row(store, memory.slots, rows, len(a), tile, v)
             values = tile[memory.slots[v]]
             for row in range(n):
                 sums[row] += weight * values[row]
-            term = abs(weight) * memory.sensitivity[rows[v % n]]
-            total, squares = total + term, squares + term * term
-    error = sum_error(total, squares)
+            term = weight * memory.sensitivity[rows[v]]
+            count, net = count + 1, net + term
+            total, squares = total + abs(term), squares + term * term
+    error = sum_error(count, net, total, squares)
     for v in range(len(a)):
         row = v - n if v >= n else v
         memory.vectors[0, v] = variables.p[v] - sums[row]

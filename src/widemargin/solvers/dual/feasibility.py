@@ -41,3 +41,19 @@ def snap_residues(a: Floats, low: Floats, high: Floats, harmless: float) -> None
         residue = min(harmless, 1e-14 * size, 1e-9 * (high[v] - low[v]))
         a[v] = low[v] if a[v] - low[v] <= residue else a[v]
         a[v] = high[v] if high[v] - a[v] <= residue else a[v]
+
+
+@in_place
+def balance(coefficients: Floats, high: Floats) -> None:
+    """Make a ν-regression's coefficients sum to zero, by moving the one furthest from its bounds.
+
+    A row's two variables may cancel, and leave their rounding.
+    """
+    excess, most_room, roomiest = 0.0, 0.0, 0
+    for row in range(len(coefficients)):
+        size, excess = abs(coefficients[row]), excess + coefficients[row]
+        room = min(size, high[row] - size)
+        if room > most_room:
+            most_room, roomiest = room, row
+    if most_room > abs(excess):
+        coefficients[roomiest] -= excess

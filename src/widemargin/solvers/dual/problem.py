@@ -14,7 +14,7 @@ from enum import IntEnum, auto
 import numpy as np
 
 from widemargin.runtime.arrays import Array, Floats, Indices
-from widemargin.solvers.dual.feasibility import make_feasible
+from widemargin.solvers.dual.feasibility import balance, make_feasible
 
 #: A problem with no more variables is one working set.
 SMALL = 512
@@ -60,6 +60,11 @@ class Problem:
         return bool(np.isinf(self.high).any())
 
     @property
+    def overflows_float32(self) -> bool:
+        """Whether the bounds let a sum of multipliers do so."""
+        return bool(max(self.high.max(), -self.low.min()) > 1e30)
+
+    @property
     def is_regression(self) -> bool:
         return bool(self.p.shape[-1] > self.n_rows)
 
@@ -68,13 +73,9 @@ class Problem:
         if not self.is_regression:
             return a.copy()
         coefficients = a[..., : self.n_rows] + a[..., self.n_rows :]
-        if (
-            self.levels is Levels.TUBE
-        ):  # A row's two variables may cancel, and leave their rounding.
-            sizes, excess = np.abs(coefficients), coefficients.sum(-1, keepdims=True)
-            room = np.minimum(sizes, self.high[..., : self.n_rows] - sizes)
-            is_roomiest = np.arange(self.n_rows) == room.argmax(-1, keepdims=True)
-            coefficients -= excess * (is_roomiest & (room > np.abs(excess)))
+        if self.levels is Levels.TUBE:
+            for each in np.ndindex(a.shape[:-1]):
+                balance(coefficients[each], self.high[each])
         return coefficients
 
     def variables(self, coefficients: Floats) -> Floats:

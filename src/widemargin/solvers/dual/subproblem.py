@@ -40,7 +40,7 @@ class SubproblemSolver:
         self._limits, self._magnitude, self._n_groups = limits, magnitude, len(problem.totals)
         self._polishes = problem.is_small and limits.polish
         #: In float32, a hard margin's divergence could not be told from rounding.
-        self.needs_float64 = self._polishes or problem.is_hard
+        self.needs_float64 = self._polishes or problem.overflows_float32
         #: Pair steps and Newton pivots so far.
         self.steps = 0
 
