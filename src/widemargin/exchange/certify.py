@@ -51,5 +51,5 @@ def _certificate(part: Recomputed, tol: float, otherwise: Status) -> Certificate
     spread = (level_of(units, summary.last) - level_of(units, summary.first)) / 2
     spread = 1.0 if problem.levels is Levels.MARGIN else spread
     levels = part.intercept - spread, part.intercept + spread
-    verdict = judge(units, summary, levels, gradient.slackness(levels))
+    verdict = judge(units, summary, levels, gradient.slackness(part.errors, levels))
     return certificate_of(verdict, tol, otherwise)

@@ -202,7 +202,8 @@ def _solve(
         for v in range(size):
             start[v] = a[v] if low[v] < high[v] else start[v]
         levels = level_of(units, summary.first), level_of(units, summary.last)
-        slackness = scan.slackness(variables, levels_for_gap(units, summary, levels))
+        gap_levels = levels_for_gap(units, summary, levels)
+        slackness = scan.slackness(variables, memory.vectors[1], gap_levels)
         verdict = judge(units, summary, levels, slackness)
         record = results.verdicts[variant, task]
         record[0], record[1], record[2], record[3] = verdict[0], verdict[1], verdict[2], verdict[3]

@@ -127,5 +127,5 @@ class Gradient:
         is_doubtful = (a != 0) | (low == high) | (rises & could_rise) | (falls & could_fall)
         return np.asarray(is_doubtful.reshape(shape).any(axis=0) | ~(errors < np.inf))
 
-    def slackness(self, levels: tuple[float, float]) -> tuple[float, float]:
-        return scan.slackness(self._variables, levels)
+    def slackness(self, errors: Floats, levels: tuple[float, float]) -> tuple[float, float]:
+        return scan.slackness(self._variables, errors, levels)

@@ -221,7 +221,7 @@ class LocalOwner(Owner):
         self.gradient.update(variables, a, effect)
 
     def slackness(self, levels: tuple[float, float]) -> tuple[float, float]:
-        return self.gradient.slackness(levels)
+        return self.gradient.slackness(self.errors, levels)
 
     def sums_at(self, rows: Indices) -> Floats:
         return self.checked_sums[rows]

@@ -114,19 +114,25 @@ def unite(kept: Indices, violators: Indices, seen: Array, chosen: Indices) -> in
 
 
 @in_place
-def slackness(variables: Variables, levels: tuple[float, float]) -> tuple[float, float]:
+def slackness(
+    variables: Variables, errors: Floats, levels: tuple[float, float]
+) -> tuple[float, float]:
     """The duality gap at these levels, and the worst breach of a hard constraint.
 
     With e = g − level, primal − dual = Σ (high − a)·max(e, 0) + (a − low)·max(−e, 0): complementary
     slackness, summed without cancellation. An infinite bound counts as the current a instead.
+    Each term is convex in e, so it is largest at one end of the row's rounding error.
     """
     p, low, high, group, a, sums = variables
     gap = breach = 0.0
     for v in range(len(p)):
-        excess = p[v] - sums[v - len(sums) if v >= len(sums) else v] - levels[group[v]]
-        bound = high[v] if excess > 0 else low[v]
-        if abs(bound) == np.inf:
-            breach = max(breach, abs(excess))
-        else:
-            gap += (bound - a[v]) * excess
+        row = v - len(sums) if v >= len(sums) else v
+        computed, term = p[v] - sums[row] - levels[group[v]], 0.0
+        for excess in (computed - errors[row], computed + errors[row]):
+            bound = high[v] if excess > 0 else low[v]
+            if abs(bound) == np.inf:
+                breach = max(breach, abs(excess))
+            elif bound != a[v]:  # The error may be infinite.
+                term = max(term, (bound - a[v]) * excess)
+        gap += term
     return gap, breach
