@@ -198,6 +198,7 @@ def _solve(
                 outcome, taken = newton.polish(part, basis, n_groups, aim, allowed)
                 steps, has_pivoted = steps + taken, crawls or outcome != SOLVED
             snap_residues(a, low, high, goal / NEGLIGIBLE / kind.magnitude)
+            balance(a, low, high, totals[0] + totals[-1] * (n_groups - 1))
 
         for v in range(size):
             start[v] = a[v] if low[v] < high[v] else start[v]
@@ -269,7 +270,7 @@ def _check(
     for row in range(n):
         sums[row], coefficients[row] = 0.0, a[row] + (a[n + row] if len(a) > n else 0.0)
     if levels == Levels.TUBE:
-        balance(coefficients, variables.high)
+        balance(coefficients, variables.low, variables.high, 0.0)
     count, net, total, squares = 0, 0.0, 0.0, 0.0
     for v in range(n):
         weight = coefficients[v]

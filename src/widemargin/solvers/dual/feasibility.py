@@ -44,16 +44,21 @@ def snap_residues(a: Floats, low: Floats, high: Floats, harmless: float) -> None
 
 
 @in_place
-def balance(coefficients: Floats, high: Floats) -> None:
-    """Make a ν-regression's coefficients sum to zero, by moving the one furthest from its bounds.
+def balance(values: Floats, low: Floats, high: Floats, total: float) -> None:
+    """Restore the sum of multipliers or coefficients, by moving the one furthest from its bounds.
 
-    A row's two variables may cancel, and leave their rounding.
+    Steps let the sum drift, and a ν-regression's two variables for a row may cancel and leave
+    their rounding. No check sees the excess, but a linear model's w holds it times the centre.
     """
-    excess, most_room, roomiest = 0.0, 0.0, 0
-    for row in range(len(coefficients)):
-        size, excess = abs(coefficients[row]), excess + coefficients[row]
-        room = min(size, high[row] - size)
+    excess, lost, sizes, most_room, roomiest = -total, 0.0, 0.0, 0.0, 0
+    for v in range(len(values)):
+        before, size = excess, abs(values[v])
+        excess, sizes = before + values[v], sizes + size
+        added = excess - before
+        lost += (before - (excess - added)) + (values[v] - added)  # Knuth's exact TwoSum.
+        room = min(size, high[v] - low[v] - size)
         if room > most_room:
-            most_room, roomiest = room, row
-    if most_room > abs(excess):
-        coefficients[roomiest] -= excess
+            most_room, roomiest = room, v
+    excess += lost
+    if most_room > abs(excess) > 2.0**-53 * sizes:  # `sum_error` allows for less.
+        values[roomiest] -= excess

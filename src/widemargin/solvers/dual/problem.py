@@ -75,7 +75,7 @@ class Problem:
         coefficients = a[..., : self.n_rows] + a[..., self.n_rows :]
         if self.levels is Levels.TUBE:
             for each in np.ndindex(a.shape[:-1]):
-                balance(coefficients[each], self.high[each])
+                balance(coefficients[each], self.low[each], self.high[each], 0.0)
         return coefficients
 
     def variables(self, coefficients: Floats) -> Floats:
