@@ -139,8 +139,9 @@ def test_hostile_fits_that_rounding_dominates_claim_nothing_false(seed):
 
 # Squares of shifts overflow; multipliers overflow float32; a long sum of one sign; a ν-regression
 # whose coefficients are balanced by more than `tol`; a row whose output is 1e30; a gap that is
-# half rounding; a linear model whose multipliers drift from their sum.
+# half rounding; a linear model whose multipliers drift from their sum; an error bound that
+# overflows.
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [5100, 6352, 5258, 5304, 6793, 5159, 8450, 10450])
+@pytest.mark.parametrize("seed", [5100, 6352, 5258, 5304, 6793, 5159, 8450, 10450, 11057])
 def test_hostile_fits_with_huge_numbers_claim_nothing_false_and_leak_no_warning(seed):
     assert not [evidence for _, evidence in examine(draw(seed)) if evidence]

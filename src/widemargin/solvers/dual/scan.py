@@ -128,6 +128,8 @@ def slackness(
     for v in range(len(p)):
         row = v - len(sums) if v >= len(sums) else v
         computed, term = p[v] - sums[row] - levels[group[v]], 0.0
+        if np.isnan(computed + errors[row]):  # An overflow, which `max` would pass over.
+            return np.inf, np.inf
         for excess in (computed - errors[row], computed + errors[row]):
             bound = high[v] if excess > 0 else low[v]
             if abs(bound) == np.inf:
