@@ -130,18 +130,20 @@ def test_optimal_is_not_said_where_rounding_could_hide_a_breach(width):
     assert not any(untruths(model, X, y) for model in models)
 
 
-# ν-regression whose variables cancel; ν = 1 with huge values; no margin; huge weights.
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", [1173, 1413, 1438, 1803, 2203, 1304, 1324, 1251, 1412])
-def test_hostile_fits_that_rounding_dominates_claim_nothing_false(seed):
-    assert not [evidence for _, evidence in examine(draw(seed)) if evidence]
-
-
-# Squares of shifts overflow; multipliers overflow float32; a long sum of one sign; a ν-regression
-# whose coefficients are balanced by more than `tol`; a row whose output is 1e30; a gap that is
-# half rounding; a linear model whose multipliers drift from their sum; an error bound that
-# overflows.
-@pytest.mark.slow
-@pytest.mark.parametrize("seed", [5100, 6352, 5258, 5304, 6793, 5159, 8450, 10450, 11057])
-def test_hostile_fits_with_huge_numbers_claim_nothing_false_and_leak_no_warning(seed):
+@pytest.mark.parametrize(
+    "seed",
+    [
+        # ν-regression whose variables cancel; ν = 1 with huge values; no margin; huge weights.
+        *(1173, 1413, 1438, 1803, 2203, 1304, 1324, 1251, 1412),
+        *(5100, 6352, 5258),  # Squares of shifts overflow, or multipliers overflow float32.
+        5304,  # A long sum of one sign.
+        6793,  # A ν-regression whose coefficients are balanced by more than `tol`.
+        5159,  # A row whose output is 1e30.
+        8450,  # A gap that is half rounding.
+        10450,  # A linear model whose multipliers drift from their sum.
+        11057,  # An error bound that overflows.
+    ],
+)
+def test_hostile_fits_that_rounding_dominates_claim_nothing_false_and_leak_no_warning(seed):
     assert not [evidence for _, evidence in examine(draw(seed)) if evidence]

@@ -197,8 +197,7 @@ def _solve(
                 aim = min(aim, POLISHED * max(1.0, abs(summary.first.top) if p[0] else 1.0))
                 outcome, taken = newton.polish(part, basis, n_groups, aim, allowed)
                 steps, has_pivoted = steps + taken, crawls or outcome != SOLVED
-            snap_residues(a, low, high, goal / NEGLIGIBLE / kind.magnitude)
-            balance(a, low, high, totals[0] + totals[-1] * (n_groups - 1))
+            snap_residues(a, low, high, totals, goal / NEGLIGIBLE / kind.magnitude)
 
         for v in range(size):
             start[v] = a[v] if low[v] < high[v] else start[v]

@@ -24,7 +24,7 @@ import numpy as np
 
 from widemargin.kernels.points import TileBuffer
 from widemargin.runtime.arrays import Floats, Indices
-from widemargin.solvers.dual.feasibility import balance, snap_residues
+from widemargin.solvers.dual.feasibility import snap_residues
 from widemargin.solvers.dual.gradient import WorkingSet
 from widemargin.solvers.dual.optimality import Solution, conclude, unchecked
 from widemargin.solvers.dual.owner import Owner
@@ -97,8 +97,8 @@ class _BlockSMO:
                 self.stopping.record_stall()
                 self.precision.escalate()
             # Rounding leaves some multipliers a hair off their bounds, where they count as free.
-            snap_residues(a, problem.low, problem.high, self.stopping.harmless_change)
-            balance(a, problem.low, problem.high, problem.totals.sum())
+            harmless = self.stopping.harmless_change
+            snap_residues(a, problem.low, problem.high, problem.totals, harmless)
 
     @property
     def may_estimate(self) -> bool:

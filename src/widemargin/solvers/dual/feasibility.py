@@ -29,10 +29,11 @@ def make_feasible(a: Floats, low: Floats, high: Floats, group: Array, totals: Fl
 
 
 @in_place
-def snap_residues(a: Floats, low: Floats, high: Floats, harmless: float) -> None:
+def snap_residues(a: Floats, low: Floats, high: Floats, totals: Floats, harmless: float) -> None:
     """Put on its bound any variable that holds only the rounding of its group's sum.
 
-    It would count as free, and so set the intercept. None moves by more than `harmless`.
+    It would count as free, and so set the intercept. None moves by more than `harmless`. Then
+    `balance` restores the sum.
     """
     size = 0.0
     for v in range(len(a)):
@@ -41,6 +42,7 @@ def snap_residues(a: Floats, low: Floats, high: Floats, harmless: float) -> None
         residue = min(harmless, 1e-14 * size, 1e-9 * (high[v] - low[v]))
         a[v] = low[v] if a[v] - low[v] <= residue else a[v]
         a[v] = high[v] if high[v] - a[v] <= residue else a[v]
+    balance(a, low, high, totals[0] + totals[1] if len(totals) > 1 else totals[0])
 
 
 @in_place

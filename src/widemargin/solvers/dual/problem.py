@@ -61,7 +61,7 @@ class Problem:
 
     @property
     def overflows_float32(self) -> bool:
-        """Whether the bounds let a sum of multipliers do so."""
+        """Whether the bounds are so large, or infinite, that a sum of multipliers could."""
         return bool(max(self.high.max(), -self.low.min()) > 1e30)
 
     @property

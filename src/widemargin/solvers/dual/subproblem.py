@@ -39,7 +39,7 @@ class SubproblemSolver:
     def __init__(self, problem: Problem, limits: Limits, magnitude: float) -> None:
         self._limits, self._magnitude, self._n_groups = limits, magnitude, len(problem.totals)
         self._polishes = problem.is_small and limits.polish
-        #: In float32, a hard margin's divergence could not be told from rounding.
+        #: Huge bounds include a hard margin's, whose divergence float32 cannot tell from rounding.
         self.needs_float64 = self._polishes or problem.overflows_float32
         #: Pair steps and Newton pivots so far.
         self.steps = 0
