@@ -1,5 +1,6 @@
 """What every estimator shares: checked parameters, all-or-nothing fits and a stored form."""
 
+import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from widemargin.estimators.parameters import Rule, check_parameters
 from widemargin.solvers.certificate import Certificate, certificate_from_plain, certificate_to_plain
 
 #: The version of the stored form, in pickles and in model files.
-STATE_VERSION = 2
+STATE_VERSION = 3
 
 
 Class = TypeVar("Class", bound=type)
@@ -57,6 +58,11 @@ class Estimator(BaseEstimator):
             attributes["certificate_"] = certificate_from_plain(attributes["certificate_"])
         return attributes
 
+    def _migrated(self, attributes: dict[str, Any], version: int) -> dict[str, Any]:
+        """Return the plain attributes of an earlier version as today's version would store them."""
+        parameters = inspect.signature(type(self)).parameters.values()
+        return {p.name: p.default for p in parameters if p.default is not p.empty} | attributes
+
     def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
         """Pickle a public class by its public name, so that its module is free to move."""
         kind = type(self)
@@ -73,4 +79,7 @@ class Estimator(BaseEstimator):
                 f"This {type(self).__name__} was stored by a newer widemargin (format "
                 f"{state['version']}; this one reads up to {STATE_VERSION}). Upgrade widemargin."
             )
-        self.__dict__.update(self._from_plain(dict(state["attributes"])))
+        attributes = dict(state["attributes"])
+        if state["version"] < STATE_VERSION:
+            attributes = self._migrated(attributes, state["version"])
+        self.__dict__.update(self._from_plain(attributes))

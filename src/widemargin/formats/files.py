@@ -47,17 +47,35 @@ def atomic_output(path: FilePath) -> Iterator[BinaryIO]:
         yield file
 
 
+def plain_suffix(path: FilePath) -> str:
+    """Return the suffix in lower case, without that of any compression."""
+    name = Path(Path(path).name.lower())
+    return (name.with_suffix("") if name.suffix in COMPRESSIONS else name).suffix
+
+
+def is_replaced(path: FilePath) -> bool:
+    """Return whether `atomic_output` would take the place of a file that exists."""
+    return Path(path).is_file() and _standard_stream(Path(path).stat()) is None
+
+
+def _standard_stream(status: os.stat_result) -> int | None:
+    """Return the descriptor of standard output or error, if that is the file with this status."""
+    for descriptor in 1, 2:
+        with suppress(OSError):  # The stream may be closed.
+            # Windows gives NUL, the console and pipes the same file number, 0.
+            if status.st_ino and os.path.samestat(status, os.fstat(descriptor)):
+                return descriptor
+    return None
+
+
 def _stream(path: FilePath) -> BinaryIO | None:
     try:
         status = Path(path).stat()
     except FileNotFoundError:
         return None
-    for descriptor, text_stream in (1, sys.stdout), (2, sys.stderr):
-        with suppress(OSError):  # The stream may be closed.
-            # Windows gives NUL, the console and pipes the same file number, 0.
-            if status.st_ino and os.path.samestat(status, os.fstat(descriptor)):
-                text_stream.flush()
-                return os.fdopen(os.dup(descriptor), "wb")
+    if descriptor := _standard_stream(status):
+        (sys.stdout if descriptor == 1 else sys.stderr).flush()
+        return os.fdopen(os.dup(descriptor), "wb")
     return None if stat.S_ISREG(status.st_mode) else Path(path).open("wb")
 
 
@@ -68,11 +86,7 @@ def _replacement(path: FilePath) -> Iterator[BinaryIO]:
     if target.exists() and not os.access(target, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), os.fspath(path))
     try:
-        file = draft.open("xb")
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-    try:
-        with file:
+        with draft.open("xb") as file:
             with suppress(FileNotFoundError):
                 draft.chmod(stat.S_IMODE(target.stat().st_mode))
             # The caller may close its own handle, as a text wrapper does.
@@ -80,5 +94,10 @@ def _replacement(path: FilePath) -> Iterator[BinaryIO]:
                 yield handle
             os.fsync(file.fileno())
         draft.replace(target)
+    except OSError as error:
+        if error.filename != str(draft):
+            raise
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):  # It is gone by now, unless something failed.
+            draft.unlink()

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from widemargin.cli.failures import run_command
 from widemargin.cli.process import collect_garbage_seldom
+from widemargin.formats.terminal import printable
 
 
 class UsageError(Exception):
@@ -67,7 +68,7 @@ def split_arguments(words: list[str], n_values: Mapping[str, int], n_files: rang
 
 
 def warn(message: str) -> None:
-    print(f"WARNING: {message}", file=sys.stderr)
+    print(f"WARNING: {printable(message)}", file=sys.stderr)
 
 
 def run_tool(usage: str, run: Callable[[list[str]], None], words: list[str] | None) -> int:
@@ -82,6 +83,6 @@ def run_tool(usage: str, run: Callable[[list[str]], None], words: list[str] | No
         return run_command(lambda: run(given))
     except UsageError as error:
         if error.args:
-            print(error, file=sys.stderr)
+            print(printable(str(error)), file=sys.stderr)
         print(usage, end="")
         return 1

@@ -1,6 +1,7 @@
 """`widemargin-svm-predict`: LIBSVM's `svm-predict`."""
 
 from widemargin.cli.libsvm.options import run_tool, split_arguments
+from widemargin.cli.outputs import check_outputs
 
 USAGE = """\
 Usage: widemargin-svm-predict [options] test_file model_file output_file
@@ -16,6 +17,8 @@ def main(words: list[str] | None = None) -> int:
 
 def _run(words: list[str]) -> None:
     arguments = split_arguments(words, {"b": 1, "q": 0}, range(3, 4))
+    test_path, model_path, output_path = arguments.files
+    check_outputs([test_path, model_path], libsvm_predictions=output_path)
     import numpy as np
 
     from widemargin.cli.libsvm.scores import accuracy, regression_scores
@@ -29,7 +32,6 @@ def _run(words: list[str]) -> None:
         if not arguments.has("q"):
             print(line, flush=True)
 
-    test_path, model_path, output_path = arguments.files
     fitted, asked = read_model(model_path), bool(arguments.last("b", "0").whole())
     if asked and not fitted.has_probabilities:
         raise ValueError(f"{model_path} does not support probability estimates. Train with -b 1.")

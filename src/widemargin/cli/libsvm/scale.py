@@ -3,6 +3,7 @@
 import sys
 
 from widemargin.cli.libsvm.options import run_tool, split_arguments, warn
+from widemargin.cli.outputs import check_outputs
 
 USAGE = """\
 Usage: widemargin-svm-scale [options] data_filename
@@ -27,6 +28,8 @@ def _run(words: list[str]) -> None:
         raise ValueError("inconsistent lower/upper specification")
     if arguments.has("r") and arguments.has("s"):
         raise ValueError("cannot use -r and -s simultaneously")
+    if arguments.has("s"):
+        check_outputs(arguments.files, libsvm_range=arguments.last("s").values[0])
     import numpy as np
 
     from widemargin.formats.files import atomic_output

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from widemargin.cli.libsvm.options import Arguments, UsageError, run_tool, split_arguments, warn
+from widemargin.cli.outputs import check_outputs
 
 if TYPE_CHECKING:
     from widemargin.formats.libsvm.data import Rows
@@ -59,7 +60,9 @@ def _run(words: list[str]) -> None:
     from widemargin.formats.libsvm.data import read_rows
     from widemargin.formats.libsvm.model import write_model
 
-    trainer, (path, *model_path) = _trainer(arguments), arguments.files
+    trainer, (path, *named) = _trainer(arguments), arguments.files
+    model_path = None if arguments.has("v") else named[0] if named else f"{Path(path).name}.model"
+    check_outputs([path], libsvm_model=model_path)
     rows = read_rows(path, first_index=0)
     X, y = rows.X, rows.leading[:, 0]
     if trainer.machine.classifies:
@@ -69,9 +72,9 @@ def _run(words: list[str]) -> None:
     if trainer.kernel.gamma == 0 and X.shape[1] > 1:
         trainer = replace(trainer, kernel=replace(trainer.kernel, gamma=1 / (X.shape[1] - 1)))
 
-    if not arguments.has("v"):
-        # Opened first, so that a bad path is found before the work is done.
-        with atomic_output(model_path[0] if model_path else f"{Path(path).name}.model") as file:
+    if model_path is not None:
+        # Opened first, so that a folder that cannot be written is found before the work is done.
+        with atomic_output(model_path) as file:
             write_model(file, trainer.fit(X, y))
         return
     predictions = trainer.cross_validate(X, y, arguments.last("v").whole())
