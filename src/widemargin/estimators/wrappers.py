@@ -1,13 +1,32 @@
-"""Finding the support vector machine inside a Pipeline, a fitted search or a table model."""
+"""The support vector machine inside a model, and what the wrappers around it do."""
 
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+import numpy as np
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.feature_selection import RFE
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.utils import get_tags
 
-from widemargin.estimators.table_model import TableModel, assemble
-from widemargin.tables.encoder import Encoder
-from widemargin.tables.features import Column
+from widemargin.tables.targets import as_classes
+
+THRESHOLD_CLASSIFIERS = FixedThresholdClassifier, TunedThresholdClassifierCV
+_AFFINE_SCALERS = StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler
+
+
+class Threshold(NamedTuple):
+    """A row is of the class `classes_[positive]` if that class's score is at least `value`.
+
+    The score is the class's probability, or the decision value with the sign that favours it.
+    """
+
+    positive: int
+    value: float
+    method: Literal["predict_proba", "decision_function"]
 
 
 class Unwrapped(NamedTuple):
@@ -24,29 +43,185 @@ class Unwrapped(NamedTuple):
             X = step.transform(X)
         return X
 
+    def targets(self, y: Any) -> Any:
+        """A user's y, as `estimator` was fitted on it."""
+        for wrapper in self.wrappers if y is not None else ():
+            if isinstance(wrapper, TransformedTargetRegressor):
+                column = np.asarray(y, np.float64).reshape(-1, 1)
+                y = np.asarray(wrapper.transformer_.transform(column)).ravel()
+            elif _is_table_model(wrapper) and hasattr(wrapper.estimator_, "classes_"):
+                y = as_classes(y, wrapper.estimator_.classes_.tolist())  # 1.5 may be "1.5".
+            elif isinstance(wrapper, CalibratedClassifierCV):
+                # With method="temperature", its estimator knows text labels by their positions.
+                if not np.array_equal(wrapper.classes_, _inside(wrapper)[1].classes_):
+                    y = np.searchsorted(wrapper.classes_, y)
+        return y
+
+    def value_scaling(self) -> tuple[float, float]:
+        """The factor and the offset that turn the value f of `estimator` into the model's own."""
+        far = 2.0**40  # A difference this large keeps its digits beside any offset.
+        values = np.array([[0.0], [far]])
+        for wrapper in reversed(self.wrappers):
+            if isinstance(wrapper, TransformedTargetRegressor):
+                _check_affine(wrapper.transformer_)
+                values = np.asarray(wrapper.transformer_.inverse_transform(values))
+        return float(values[1, 0] - values[0, 0]) / far, float(values[0, 0])
+
+    @property
+    def calibration(self) -> Any:
+        """The `CalibratedClassifierCV` that gives the model's probabilities, or None."""
+        return next((w for w in self.wrappers if isinstance(w, CalibratedClassifierCV)), None)
+
+    @property
+    def threshold(self) -> Threshold | None:
+        """The threshold that decides the model's labels, or None."""
+        for wrapper in self.wrappers:
+            if isinstance(wrapper, CalibratedClassifierCV):  # It predicts the likeliest class.
+                break
+            if isinstance(wrapper, THRESHOLD_CLASSIFIERS):
+                return threshold_of(wrapper)
+        return None
+
+    def without_steps(self) -> Any:
+        """A model that takes what `transform` returns, and decides as the whole model does."""
+        deciding = (*THRESHOLD_CLASSIFIERS, CalibratedClassifierCV, TransformedTargetRegressor)
+        wrappers = [wrapper for wrapper in self.wrappers if isinstance(wrapper, deciding)]
+        return self._replace(wrappers=wrappers).around(self.estimator)
+
+    def around(self, estimator: Any) -> Any:
+        """A copy of the model with another fitted estimator inside. The steps are shared."""
+        for wrapper in reversed(self.wrappers):
+            estimator = _with_inner(wrapper, estimator)
+        return estimator
+
 
 def unwrap(model: Any) -> Unwrapped:
     steps: list[Any] = []
     wrappers: list[Any] = []
     while True:
-        if isinstance(model, Pipeline):
-            steps += [step for _, step in model.steps[:-1] if step not in (None, "passthrough")]
-            inner = model[-1]
-        elif isinstance(model, TableModel):
-            steps.append(model)
-            inner = model.estimator_
-        elif hasattr(model, "best_estimator_"):
-            inner = model.best_estimator_
-        else:
+        own_steps, inner = _inside(model)
+        if inner is None:
             return Unwrapped(model, steps, wrappers)
+        steps += own_steps
         wrappers.append(model)
         model = inner
 
 
-def as_table_model(model: Any) -> TableModel:
+def _inside(model: Any) -> tuple[list[Any], Any]:
+    """Return a wrapper's steps and the model that they lead to, which is None for anything else."""
+    if isinstance(model, FrozenEstimator):  # First, as it has every attribute of its estimator.
+        return [], model.estimator
+    if isinstance(model, Pipeline):
+        return [s for _, s in model.steps[:-1] if s not in (None, "passthrough")], model[-1]
+    if _is_table_model(model) or isinstance(model, RFE):
+        return [model], getattr(model, "estimator_", None)
+    if isinstance(model, FixedThresholdClassifier):  # It works without a `fit` of its own.
+        return [], getattr(model, "estimator_", model.estimator)
+    if isinstance(model, TunedThresholdClassifierCV):
+        return [], getattr(model, "estimator_", None)
+    if isinstance(model, CalibratedClassifierCV):
+        members = getattr(model, "calibrated_classifiers_", ())
+        return [], members[0].estimator if len(members) == 1 else None
+    if isinstance(model, TransformedTargetRegressor):
+        return [], getattr(model, "regressor_", None)
+    return [], getattr(model, "best_estimator_", None)
+
+
+def _is_table_model(model: Any) -> bool:
+    """A table model unwraps its own estimator, so this module cannot import its class."""
+    return "encoder_" in getattr(model, "__dict__", ())
+
+
+def _check_affine(transformer: Any) -> None:
+    is_identity = vars(transformer).get("inverse_func", ...) is None
+    if not (is_identity or type(transformer) in _AFFINE_SCALERS):
+        raise TypeError(
+            f"The target passes through a {type(transformer).__name__}, but only a scaler such as "
+            "StandardScaler can be seen through. Use the model's `regressor_`, and transform its "
+            "values back yourself."
+        )
+
+
+def described(model: Any) -> str:
+    """Name, for an error, what `unwrap` found in place of a machine."""
+    if count := len(getattr(model, "calibrated_classifiers_", ())):
+        return f"a CalibratedClassifierCV of {count} models (with ensemble=False it has one)"
+    return f"a {type(model).__name__}"
+
+
+def is_compressed(estimator: Any) -> bool:
+    """Whether `compress` made the estimator, so that its vectors are no training rows."""
+    return getattr(estimator, "_compressed", False) and estimator.certificate_ is None
+
+
+def _with_inner(wrapper: Any, inner: Any) -> Any:
+    if isinstance(wrapper, Pipeline):
+        steps = [*wrapper.steps[:-1], (wrapper.steps[-1][0], inner)]
+        return _replacing(wrapper, wrapper.steps, steps)
+    old = _inside(wrapper)[1]
+    result = _replacing(wrapper, old, inner)
+    if isinstance(wrapper, CalibratedClassifierCV):
+        members = wrapper.calibrated_classifiers_
+        result.calibrated_classifiers_ = [_replacing(members[0], old, inner)]
+    return result
+
+
+def _replacing(holder: Any, old: Any, new: Any) -> Any:
+    """Return a shallow copy in which each attribute that was `old` is `new`."""
+    result = object.__new__(type(holder))
+    vars(result).update({name: new if v is old else v for name, v in vars(holder).items()})
+    return result
+
+
+def threshold_of(classifier: Any) -> Threshold:
+    """Return the rule of a fitted `FixedThresholdClassifier` or `TunedThresholdClassifierCV`."""
+    classes, method = classifier.classes_.tolist(), classifier.response_method
+    if len(classes) != 2:
+        raise ValueError(f"A threshold needs two classes, but the model has {len(classes)}.")
+    if method == "auto":
+        method = "predict_proba" if hasattr(classifier, "predict_proba") else "decision_function"
+    if isinstance(classifier, TunedThresholdClassifierCV):
+        label, value = classifier._curve_scorer._get_pos_label(), classifier.best_threshold_
+    else:
+        label, value = classifier.pos_label, classifier.threshold
+    if value == "auto":
+        value = 0.5 if method == "predict_proba" else 0.0
+    if label is not None and label not in classes:
+        raise ValueError(f"pos_label={label!r} is not one of the model's classes, {classes}.")
+    return Threshold(1 if label is None else classes.index(label), float(value), method)
+
+
+def with_threshold(classifier: Any, threshold: Threshold) -> Any:
+    """Return a fitted classifier of two classes inside a fitted `FixedThresholdClassifier`."""
+    wrapper = FixedThresholdClassifier(
+        classifier,
+        threshold=float(threshold.value),
+        pos_label=classifier.classes_.tolist()[threshold.positive],
+        response_method=threshold.method,
+    )
+    wrapper.estimator_ = classifier
+    return with_input_attributes(wrapper, classifier)
+
+
+def with_input_attributes(wrapper: Any, inner: Any) -> Any:
+    """Give a wrapper what its `fit` would take over from the model inside it."""
+    for name in "n_features_in_", "feature_names_in_":
+        if hasattr(inner, name) and not hasattr(type(wrapper), name):
+            setattr(wrapper, name, getattr(inner, name))
+    return wrapper
+
+
+def as_table_model(model: Any) -> Any:
     """Return a fitted model as a table model. One that was not gets columns of unscaled numbers."""
-    if (steps := unwrap(model).steps) and isinstance(steps[0], TableModel):
-        return steps[0]
+    from widemargin.estimators.table_model import assemble
+    from widemargin.tables.encoder import Encoder
+    from widemargin.tables.features import Column
+
+    unwrapped = unwrap(model)
+    if unwrapped.steps and _is_table_model(table := unwrapped.steps[0]):
+        # Any wrappers around the table model go inside it, so that they still decide.
+        outside = unwrapped._replace(wrappers=unwrapped.wrappers[: unwrapped.wrappers.index(table)])
+        return _with_inner(table, outside.around(table.estimator_))
     columns = tuple(Column(str(name)) for name in getattr(model, "feature_names_in_", ()))
     is_sparse = not columns and get_tags(model).input_tags.sparse
     return assemble(model, Encoder(columns, model.n_features_in_, is_sparse=is_sparse))

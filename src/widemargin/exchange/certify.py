@@ -36,7 +36,7 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
     0.25
     """
     unwrapped = unwrap(model)
-    model, X = unwrapped.estimator, unwrapped.transform(X)
+    model, X, y = unwrapped.estimator, unwrapped.transform(X), unwrapped.targets(y)
     if hasattr(model, "intercept_scaling"):
         return certify_linear(model, X, y, sample_weight)
     parts, is_definite = recompute(model, X, y, sample_weight)
