@@ -9,7 +9,13 @@ from sklearn.feature_selection import RFE
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
+from sklearn.preprocessing import (
+    MaxAbsScaler,
+    MinMaxScaler,
+    RobustScaler,
+    StandardScaler,
+    TargetEncoder,
+)
 from sklearn.utils import get_tags
 
 from widemargin.tables.targets import as_classes
@@ -43,6 +49,18 @@ class Unwrapped(NamedTuple):
             X = step.transform(X)
         return X
 
+    def training_rows(self, X: Any) -> Any:
+        """The training rows, as `estimator` was fitted on them."""
+        for step in self.steps:
+            parts = step.get_params().values() if hasattr(step, "get_params") else ()
+            if any(isinstance(part, TargetEncoder) for part in (step, *parts)):
+                raise TypeError(
+                    "A TargetEncoder gives its training rows other values in `fit` than afterwards, "
+                    "so the rows that the machine saw cannot be made again. Keep the result of "
+                    "`fit_transform`, fit the machine on that, and pass those two."
+                )
+        return self.transform(X)
+
     def targets(self, y: Any) -> Any:
         """A user's y, as `estimator` was fitted on it."""
         for wrapper in self.wrappers if y is not None else ():
@@ -51,10 +69,8 @@ class Unwrapped(NamedTuple):
                 y = np.asarray(wrapper.transformer_.transform(column)).ravel()
             elif _is_table_model(wrapper) and hasattr(wrapper.estimator_, "classes_"):
                 y = as_classes(y, wrapper.estimator_.classes_.tolist())  # 1.5 may be "1.5".
-            elif isinstance(wrapper, CalibratedClassifierCV):
-                # With method="temperature", its estimator knows text labels by their positions.
-                if not np.array_equal(wrapper.classes_, _inside(wrapper)[1].classes_):
-                    y = np.searchsorted(wrapper.classes_, y)
+            elif isinstance(wrapper, CalibratedClassifierCV) and _numbers_its_labels(wrapper):
+                y = np.searchsorted(wrapper.classes_, y)
         return y
 
     def value_scaling(self) -> tuple[float, float]:
@@ -130,6 +146,11 @@ def _inside(model: Any) -> tuple[list[Any], Any]:
 def _is_table_model(model: Any) -> bool:
     """A table model unwraps its own estimator, so this module cannot import its class."""
     return "encoder_" in getattr(model, "__dict__", ())
+
+
+def _numbers_its_labels(calibrated: Any) -> bool:
+    """With method="temperature", its estimator knows text labels by their positions."""
+    return not np.array_equal(calibrated.classes_, _inside(calibrated)[1].classes_)
 
 
 def _check_affine(transformer: Any) -> None:

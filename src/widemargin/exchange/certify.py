@@ -18,6 +18,8 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
     Parameters
     ----------
     model : a fitted support vector machine, from widemargin, its command line, or scikit-learn
+        It may be inside a `Pipeline`, a search, a threshold, `TransformedTargetRegressor` or
+        `CalibratedClassifierCV(ensemble=False)`.
     X, y, sample_weight
         What it was fitted on. `OneClassSVM` needs no y.
 
@@ -36,7 +38,7 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
     0.25
     """
     unwrapped = unwrap(model)
-    model, X, y = unwrapped.estimator, unwrapped.transform(X), unwrapped.targets(y)
+    model, X, y = unwrapped.estimator, unwrapped.training_rows(X), unwrapped.targets(y)
     if hasattr(model, "intercept_scaling"):
         return certify_linear(model, X, y, sample_weight)
     parts, is_definite = recompute(model, X, y, sample_weight)

@@ -3,7 +3,7 @@
 Kernel values come from `Kernel.values` in plain NumPy, not from the tuned tiles.
 """
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from widemargin.estimators.base import Estimator
 from widemargin.estimators.inputs import checked_labels, checked_targets, checked_weights
 from widemargin.estimators.kernel.inputs import kernel_parameters, query_rows
+from widemargin.estimators.wrappers import described, is_compressed
 from widemargin.kernels.curvature import shows_negative_curvature
 from widemargin.kernels.kernel import Kernel, dense, row_count, take_rows
 from widemargin.kernels.supplied import FunctionPoints, StoredPoints
@@ -44,8 +45,11 @@ def recompute(estimator: Any, X: Any, y: Any, sample_weight: Any) -> tuple[list[
     """Each binary problem, and whether the kernel is positive semi-definite as far as is known."""
     check_is_fitted(estimator)
     if not hasattr(estimator, "dual_coef_"):
-        raise TypeError(
-            f"Expected a fitted support vector machine, but got {type(estimator).__name__}."
+        raise TypeError(f"Expected a fitted support vector machine, not {described(estimator)}.")
+    if is_compressed(estimator):
+        raise ValueError(
+            "A compressed model has no certificate: it imitates an optimum, and is none itself. "
+            "Certify the model that it was made from."
         )
     kind: Any = "callable" if callable(estimator.kernel) else estimator.kernel
     X = query_rows(estimator, Kernel(kind), X)
@@ -117,7 +121,8 @@ def _model(estimator: Any, X: Any, targets: Targets) -> KernelModel:
 
 
 def _machine(estimator: Any) -> Machine:
-    named = {k: float(v) for k, v in estimator.get_params().items() if k in ("C", "nu", "epsilon")}
+    parameters = estimator.get_params()
+    named = {f.name: float(parameters[f.name]) for f in fields(Machine) if f.name in parameters}
     task = "classification" if is_classifier(estimator) else "novelty"
     task = "regression" if is_regressor(estimator) else task
     (name,) = (
