@@ -142,7 +142,7 @@ def test_scaling_is_refused_or_written_as_a_range_file(command, table):
     assert not Path("m.model").exists()
     printed = command("convert m.wm m.model --range range").stdout
     model = widemargin.load("m.wm")
-    names = model.encoder.feature_names
+    names = model.encoder_.feature_names
     assert printed.splitlines() == [f"feature {j}: {name}" for j, name in enumerate(names, 1)]
     write("raw", table[names].to_numpy())
     Path("scaled").write_text(libsvm("scale -r range raw"))

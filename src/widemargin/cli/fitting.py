@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.cli.options import DEFAULT_KERNEL, check_outputs, dialect_of
+from widemargin.cli.options import DEFAULT_KERNEL, dialect_of
+from widemargin.cli.outputs import check_outputs
 from widemargin.cli.reporting import advice_on, examine_file, write_report
 from widemargin.cli.summary import Summary
 from widemargin.estimators.table_model import TableModel
@@ -18,10 +19,13 @@ from widemargin.exchange.storage import save
 from widemargin.explain.diagnosis.scores import Score
 from widemargin.kernels.kinds import KINDS
 from widemargin.runtime.arrays import Array, Floats
-from widemargin.tables.columns import Roles
+from widemargin.tables.columns import Roles, merged_spellings
+from widemargin.tables.dates import read_dates
 from widemargin.tables.encoder import Encoded, learn_encoder
+from widemargin.tables.numbers import scan
 from widemargin.tables.reading.examples import Examples, read_examples
 from widemargin.tables.table import Table
+from widemargin.training.folds import Grouping
 
 #: What suits only this run stays out of the model file.
 NOT_KEPT = {"n_jobs": None, "max_time": None}
@@ -42,6 +46,7 @@ class Job:
     examples: Examples
     roles: Roles
     encoded: Encoded
+    grouping: Grouping | None
     summary: Summary
 
     @property
@@ -67,8 +72,8 @@ class Job:
         return "linear" if is_text else str(self.arguments.kernel)
 
 
-def start(arguments: argparse.Namespace, *outputs: Any) -> Job:
-    check_outputs([arguments.file], [arguments.output, arguments.report, *outputs])
+def start(arguments: argparse.Namespace, **outputs: Any) -> Job:
+    check_outputs([arguments.file], model=arguments.output, report=arguments.report, **outputs)
     if arguments.output and arguments.output.suffix.lower() == ".onnx":
         raise ValueError("Train to a .wm file, then: widemargin convert model.wm model.onnx")
     # Its advice is for Python. `warn_if_cut_short` takes its place.
@@ -91,10 +96,27 @@ def start(arguments: argparse.Namespace, *outputs: Any) -> Job:
     no_target = roles._replace(ignore=[*roles.ignore, *filter(None, [examples.target])])
     encoded = learn_encoder(examples.rows, no_target, arguments.scale, arguments.kernel)
     encoded = encoded._replace(encoder=replace(encoded.encoder, first_index=examples.first_index))
-    job = Job(arguments, examples, roles, encoded, Summary(arguments.json))
+    job = Job(
+        arguments, examples, roles, encoded, _grouping(arguments, table), Summary(arguments.json)
+    )
     job.summary.data(encoded)
     job.summary.task(job.task, examples.target, job.y)
     return job
+
+
+def _grouping(arguments: argparse.Namespace, table: Any) -> Grouping | None:
+    """Read the column of --group or --time. Times are numbers or dates, and none may be empty."""
+    if not (isinstance(table, Table) and (name := arguments.group or arguments.time)):
+        return None
+    position = table.find([name])[0]
+    if arguments.group:
+        return Grouping.of(merged_spellings(table, position, keeps_apart=False)[1], name=name)
+    numbers, not_numbers, _, _ = scan(table, position)
+    times = read_dates(table, position)[0] if not_numbers.any() else numbers
+    if (empty := np.isnan(times)).any():
+        place = table.place(position, int(empty.argmax()))
+        raise ValueError(f"{place}: the cell is empty, but --time needs the time of every row.")
+    return Grouping.of(times, in_time=True, name=name)
 
 
 def shared_parameters(job: Job) -> dict[str, Any]:
@@ -153,8 +175,10 @@ def table_model(job: Job, estimator: Any, on_cluster: bool = False) -> TableMode
 
 def fit(job: Job, model: TableModel) -> Any:
     """Fit the model on every row, and return its fitted estimator."""
-    model._fit_encoded(job.encoded, job.y)
-    model.set_params(**job.roles._asdict(), scale=job.arguments.scale)
+    model._fit_encoded(job.encoded, job.y, grouping=job.grouping)
+    model.set_params(
+        **job.roles._asdict(), scale=job.arguments.scale, date_format=job.arguments.date_format
+    )
     model.target_ = job.examples.target
     model._spellings = job.examples.targets.spellings if job.examples.targets else {}
     warn_if_cut_short(model)

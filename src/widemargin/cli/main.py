@@ -21,6 +21,7 @@ from widemargin.cli.commands import (
     tune,
 )
 from widemargin.cli.failures import run_command
+from widemargin.cli.options import Once
 from widemargin.cli.process import collect_garbage_seldom
 
 _COMMANDS = (demo, train, predict, evaluate, tune, explain, convert, lagrange, compile)
@@ -40,6 +41,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         name, summary = module.__name__.rpartition(".")[2], module.__doc__
         # An abbreviated flag would break on the day that a similar one is added.
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        command.register("action", None, Once)
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     arguments = parser.parse_args(argv)

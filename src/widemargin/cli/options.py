@@ -1,10 +1,8 @@
 """The options that several commands share."""
 
 import argparse
-import errno
 import io
 import math
-import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -24,10 +22,21 @@ class _Default(str):
 DEFAULT_KERNEL = _Default("rbf")
 
 
+class Once(argparse.Action):
+    """Stores an option's value. A second one would silently replace the first, so is an error."""
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, flag: str | None = None) -> None:
+        given = vars(namespace).setdefault("_given", {})
+        if given.setdefault(self.dest, values) != values:
+            parser.error(f"{flag} takes one value, but is given twice")
+        setattr(namespace, self.dest, values)
+
+
 def add_file_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the table's form").add_argument
     add("--encoding", type=_encoding, default="utf-8", help="such as cp1252 (default: utf-8)")
     add("--decimal", choices=(".", ","), metavar="MARK", help="'.' or ',' (default: as cells show)")
+    add("--date-format", metavar="PATTERN", help="such as %%d/%%m/%%y (default: as cells show)")
     add("--sheet", metavar="NAME", help="of an .xlsx file (default: the first)")
     add("--no-header", action="store_true", help="name the columns 1, 2, 3 and so on")
 
@@ -36,7 +45,8 @@ def dialect_of(arguments: argparse.Namespace) -> Any:
     """Return the `Dialect` that the file options describe."""
     from widemargin.tables.reading.files import Dialect
 
-    return Dialect(arguments.encoding, arguments.decimal, arguments.sheet, not arguments.no_header)
+    given = {name: getattr(arguments, name) for name in Dialect._fields if name != "has_header"}
+    return Dialect(**given, has_header=not arguments.no_header)
 
 
 def add_threshold(parser: argparse.ArgumentParser) -> None:
@@ -120,18 +130,6 @@ def number_list(text: str) -> list[float]:
         return [float(word) for word in text.split(",")]
     except ValueError:
         raise argparse.ArgumentTypeError(f"{text!r} is not a list such as 0.1,1,10") from None
-
-
-def check_outputs(inputs: list[Path], outputs: list[Path | None]) -> None:
-    """Refuse, before the work starts, an output that has no folder or would replace an input."""
-    taken = [path.resolve() for path in inputs]
-    for path in filter(None, outputs):
-        if path.resolve() in taken:
-            raise ValueError(f"{path} is named twice: writing it would destroy what it holds.")
-        if path.is_dir() or not path.parent.is_dir():
-            code = errno.EISDIR if path.is_dir() else errno.ENOENT
-            raise OSError(code, os.strerror(code), str(path))
-        taken.append(path.resolve())
 
 
 def _encoding(name: str) -> str:

@@ -101,10 +101,11 @@ class Summary:
         shown = {name: f"{m.label} {metric_text(name, m.value)}" for name, m in metrics.items()}
         if evaluation.classes:
             facts["largest_class_share"] = share = metrics["accuracy"].trivial
-            guess = f"always guessing the largest class gives {share:.2%}"
+            guess = f"always guessing the largest class gives {share_text(share)}"
             lines = [f"{shown['accuracy']} ({method})", f"{shown['balanced_accuracy']}; {guess}"]
         else:
-            guess = f"always guessing the median gives {metrics['mean_absolute_error'].trivial:.4g}"
+            error = metric_text("error", metrics["mean_absolute_error"].trivial)
+            guess = f"always guessing the median gives {error}"
             lines = [f"{shown['r2']} ({method})", f"{shown['mean_absolute_error']}; {guess}"]
         facts = {"folds": folds, "rows": len(evaluation.rows), **facts, **others}
         self.add("Score", lines, score=facts)
@@ -204,13 +205,16 @@ def guessing_findings(evaluation: Evaluation) -> list[Finding]:
     """Return the finding that a model is no better than guessing, and that of unknown labels."""
     findings = []
     name, metric = next(iter(evaluation.metrics.items()))
-    if not evaluation.beats_guessing:
+    if not (evaluation.beats_guessing or evaluation.has_one_value):
         remedy = "Try 'widemargin tune', more rows, or other columns, as by --text and --date."
         area = evaluation.metrics.get("roc_auc")
-        if evaluation.classes and not evaluation.is_balanced and area and area.value > 0.6:
+        if evaluation.of_anomalies:
+            remedy = "Train with another --nu or --gamma, or on other columns."
+            remedy += " Or pass a --threshold." * bool(area and area.value > 0.6)
+        elif evaluation.classes and not evaluation.is_balanced and area and area.value > 0.6:
             remedy = (
-                f"It does rank the rows (ROC AUC {area.value:.2f}), so try --balanced, a "
-                "--threshold in 'predict', or 'widemargin tune'."
+                f"It does rank the rows (ROC AUC {area.value:.2f}), so try --balanced, or "
+                "--threshold f1."
             )
         chance = f", a lead that chance explains in {len(evaluation.rows):,} rows"
         message = (

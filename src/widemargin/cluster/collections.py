@@ -1,12 +1,17 @@
 """Dask's arrays and data frames as blocks of rows. Dask is imported only once one has arrived."""
 
 import sys
-from collections.abc import Callable
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from widemargin.formats.sparse import checked_sparse
 from widemargin.runtime.arrays import Array, Matrix
 
 
@@ -26,9 +31,65 @@ def is_on_cluster(data: Any) -> bool:
         return False
 
 
-def gathered(data: Any) -> Any:
-    """A Dask collection computed in this process, or anything else as it is."""
-    return data.compute() if is_dask(data) else data
+def computed(*data: Any) -> tuple[Any, ...]:
+    """The data in this process. Dask's collections among it come from one computation.
+
+    Computed apart, X and y could come out in different orders, as after a shuffle.
+    """
+    if not (lazy := [part for part in data if is_dask(part)]):
+        return data
+    module = import_module("widemargin.cluster.workers" if is_on_cluster(lazy[0]) else "dask")
+    return _with_results(data, module.compute(*lazy))
+
+
+@contextmanager
+def together(X: Any, *columns: Any) -> Iterator[tuple[Any, ...]]:
+    """X and its columns from one computation: held by the workers if X is on a cluster."""
+    data = X, *columns
+    if not is_on_cluster(X):
+        yield computed(*data)
+        return
+    from widemargin.cluster.workers import persisted
+
+    with persisted(*filter(is_dask, data)) as results:
+        yield _with_results(data, results)
+
+
+def _with_results(data: Sequence[Any], results: Sequence[Any]) -> tuple[Any, ...]:
+    remaining = iter(results)
+    return tuple(next(remaining) if is_dask(part) else part for part in data)
+
+
+@contextmanager
+def on_workers(X: Any, *columns: Any) -> Iterator[tuple[Any, ...]]:
+    """X as a Dask array of checked blocks of known heights, and its columns in this process."""
+    import dask
+
+    with together(X, *columns) as (X, *rest):
+        X = row_blocks(X)
+        each = [dask.delayed(_fingerprint)(block) for block in X.to_delayed().ravel()]
+        fingerprints, *rest = computed(dask.delayed(each), *rest)
+        chunks = tuple(height for height, _ in fingerprints), X.shape[1:]
+        unchanged = partial(_unchanged, fingerprints)
+        yield X.map_blocks(unchanged, chunks=chunks, meta=np.empty((0, 0))), *rest
+
+
+def _fingerprint(block: Any) -> tuple[int, int]:
+    """The height of a block, and a checksum of its values."""
+    block, checksum = checked_block(block), 0
+    for part in (block.indptr, block.indices, block.data) if sparse.issparse(block) else (block,):
+        checksum = zlib.crc32(part.ravel().view(np.uint8), checksum)
+    return block.shape[0], checksum
+
+
+def _unchanged(fingerprints: list[tuple[int, int]], block: Any, block_id: Any = None) -> Any:
+    if _fingerprint(block) != fingerprints[block_id[0]]:
+        raise ValueError(
+            "A chunk of X was lost with its worker, and came out differently when it was computed "
+            "again, as after a shuffle. It no longer matches y. Write the rows to files first, and "
+            "fit on those."
+        )
+    return block
 
 
 def sample_row(X: Any) -> Any:
@@ -42,11 +103,11 @@ def sample_row(X: Any) -> Any:
     return np.zeros((1, X.shape[1]))
 
 
-def row_blocks(X: Any, *, counted: bool) -> Any:
-    """X as a Dask array whose chunks are whole rows, of known heights if `counted`."""
+def row_blocks(X: Any) -> Any:
+    """X as a Dask array whose chunks are whole rows."""
     if hasattr(X, "columns"):
-        return X.to_dask_array(lengths=True if counted else None)
-    if np.isnan(X.shape[0]) and (counted or X.numblocks[1] > 1):
+        return X.to_dask_array()
+    if np.isnan(X.shape[0]) and X.numblocks[1] > 1:
         raise ValueError(
             "The chunks of X have unknown sizes. Call X.compute_chunk_sizes() first, or make the "
             "array with to_dask_array(lengths=True)."
@@ -55,11 +116,10 @@ def row_blocks(X: Any, *, counted: bool) -> Any:
 
 
 def checked_block(block: Any) -> Matrix:
-    if sparse.issparse(block):
-        block = sparse.csr_matrix(block, dtype=np.float64, copy=True)
-        block.sum_duplicates()
-    elif np.iscomplexobj(block):
+    if np.iscomplexobj(block):
         raise ValueError("Complex data is not supported.")
+    if sparse.issparse(block):
+        block = sparse.csr_matrix(checked_sparse(block), dtype=np.float64)
     else:
         try:
             block = np.ascontiguousarray(block, dtype=np.float64)
@@ -84,7 +144,7 @@ def map_rows(X: Any, function: Callable[[Matrix], Array]) -> Any:
     """Lazily apply a function that gives a value, or a row of values, for each row."""
     import dask
 
-    X = row_blocks(X, counted=False)
+    X = row_blocks(X)
     nothing = function(np.zeros((1, X.shape[1])))[:0]
     shared = dask.delayed(function, traverse=False)  # One copy in the graph serves every block.
     # Values pass as a column: to drop an axis, older Dask concatenates, which fails if sparse.
@@ -106,6 +166,4 @@ def each_block(X: Any, function: Callable[[Matrix], Any]) -> list[Any]:
     import dask
 
     blocks = X.to_delayed().ravel()
-    return list(
-        dask.compute(*(dask.delayed(function)(dask.delayed(checked_block)(b)) for b in blocks))
-    )
+    return list(computed(*(dask.delayed(function)(dask.delayed(checked_block)(b)) for b in blocks)))

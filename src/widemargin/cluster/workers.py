@@ -20,6 +20,8 @@ except ImportError as error:
 
 #: How long to wait for a worker, when the cluster has none.
 _PATIENCE_SECONDS = 120
+#: How often a wait for results looks whether any worker is left.
+_GLANCE_SECONDS = 1
 #: On a worker: the objects that live here. Their actors keep them alive.
 _residents: weakref.WeakValueDictionary[str, Any] = weakref.WeakValueDictionary()
 
@@ -68,6 +70,42 @@ def worker_threads(client: Any) -> dict[str, int]:
     return dict(sorted(threads.items()))
 
 
+def _wait(client: Any, futures: Sequence[Any], until: str = "ALL_COMPLETED") -> set[Any]:
+    """Return the futures that are done. Dask's own wait would outlast the last worker."""
+    while True:
+        try:
+            return set(distributed.wait(futures, _GLANCE_SECONDS, until).done)
+        except TimeoutError:
+            worker_threads(client)
+
+
+def compute(*collections: Any) -> list[Any]:
+    """`dask.compute` on the current client."""
+    client = current_client()
+    futures = client.compute(list(collections))
+    try:
+        _wait(client, futures)
+        return list(client.gather(futures))
+    finally:
+        _release(futures)
+
+
+@contextmanager
+def persisted(*collections: Any) -> Iterator[Sequence[Any]]:
+    """`dask.persist` on the current client, until the block ends."""
+    results = current_client().persist(list(collections))
+    try:
+        yield results
+    finally:
+        _release(distributed.futures_of(results))
+
+
+def _release(futures: Sequence[Any]) -> None:
+    """Free the workers' memory now: a traceback could keep the futures alive for long."""
+    for future in futures:
+        future.release()
+
+
 class _Actor:
     """Holds a resident. Dask neither spills nor copies an actor, and frees it with its future."""
 
@@ -105,7 +143,7 @@ class Residents:
             for name, (address, own) in zip(self._names, arguments.items(), strict=True)
         ]  # fmt: skip
         try:
-            distributed.wait(self._futures)
+            _wait(client, self._futures)
             for future in self._futures:
                 if future.status == "error":
                     raise future.exception()
@@ -138,8 +176,7 @@ class Residents:
             raise LostWorkerError from error
 
     def release(self) -> None:
-        for future in self._futures:
-            future.release()
+        _release(self._futures)
         self._futures = []
 
 
@@ -157,8 +194,11 @@ def map_on_cluster(
         copy = client.submit(_Opaque.itself, _Opaque(shared), pure=False)
     futures = [client.submit(_apply, function, copy, _Opaque(item), pure=False) for item in items]
     try:
-        for future in distributed.as_completed(futures):
-            report(future.result())
+        waiting = set(futures)
+        while waiting:
+            for future in _wait(client, list(waiting), "FIRST_COMPLETED"):
+                waiting.remove(future)
+                report(future.result())
     finally:
         client.cancel([copy, *futures])
 

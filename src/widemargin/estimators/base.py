@@ -6,9 +6,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar, SupportsIndex, TypeVar, dataclass_transform
 
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
 
 from widemargin import _blank
+from widemargin.cluster.collections import computed, together
 from widemargin.estimators.parameters import Rule, check_parameters
 from widemargin.solvers.certificate import Certificate, certificate_from_plain, certificate_to_plain
 
@@ -80,6 +82,28 @@ class Estimator(BaseEstimator):
                 f"{state['version']}; this one reads up to {STATE_VERSION}). Upgrade widemargin."
             )
         attributes = dict(state["attributes"])
-        if state["version"] < STATE_VERSION:
-            attributes = self._migrated(attributes, state["version"])
-        self.__dict__.update(self._from_plain(attributes))
+        try:
+            if state["version"] < STATE_VERSION:
+                attributes = self._migrated(attributes, state["version"])
+            self.__dict__.update(self._from_plain(attributes))
+        except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
+            raise ValueError(f"This {type(self).__name__} is not sound: {cause}.") from error
+
+
+class Classifier(ClassifierMixin):
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy: the share of the rows' weight that is predicted right."""
+        return _score(self, accuracy_score, X, y, sample_weight)
+
+
+class Regressor(RegressorMixin):
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R², which is 1 for perfect predictions and 0 for always predicting the mean."""
+        return _score(self, r2_score, X, y, sample_weight)
+
+
+def _score(model: Any, metric: Any, X: Any, y: Any, weights: Any) -> float:
+    with together(X, y, weights) as (X, y, weights):
+        predicted, y, weights = computed(model.predict(X), y, weights)
+    return float(metric(y, predicted, sample_weight=weights))

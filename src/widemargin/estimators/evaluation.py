@@ -1,7 +1,7 @@
 """How good a model's predictions are, beside the trivial guess."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,7 +10,8 @@ import pandas as pd
 from sklearn import metrics
 from sklearn.base import is_classifier, is_outlier_detector
 
-from widemargin.estimators.wrappers import unwrap
+from widemargin.estimators.wrappers import Threshold, unwrap
+from widemargin.formats.terminal import rounded_text
 from widemargin.runtime.arrays import Array, Floats, Indices
 from widemargin.tables.table import listed
 from widemargin.tables.targets import as_classes
@@ -28,9 +29,9 @@ class Metric(NamedTuple):
 
 
 def metric_text(name: str, value: float) -> str:
-    if name.endswith("accuracy"):
+    if name.endswith("accuracy") or np.isnan(value):
         return share_text(value)
-    return f"{value:.4g}" if name.endswith("error") else f"{value:.4f}"
+    return rounded_text(value) if name.endswith("error") else f"{value:.4f}"
 
 
 def share_text(value: float) -> str:
@@ -50,6 +51,37 @@ class Evaluation:
     rows: Indices
     #: Whether the model gives each class the same weight, and so is judged by balanced accuracy.
     is_balanced: bool = False
+    of_anomalies: bool = False
+    #: Which of two classes is the one to find.
+    positive: int = 1
+
+    @property
+    def has_one_value(self) -> bool:
+        """Whether all the rows have the same target, so that no guess could be beaten."""
+        return bool((self.truth == self.truth[0]).all())
+
+    def rankings(self) -> dict[int, Floats]:
+        """The rows' scores for each class against the rest. Two classes need one comparison."""
+        scores = self.probabilities if self.decision is None else self.decision
+        if scores is None:
+            return {}
+        scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+        codes = [self.positive] if len(self.classes) == 2 else range(len(self.classes))
+        return {c: scores[:, c] for c in codes if 0 < np.mean(self.codes[0] == c) < 1}
+
+    def scores_for(self, threshold: Threshold) -> Floats:
+        """What a threshold of this kind is compared with."""
+        if threshold.method == "predict_proba" and self.probabilities is not None:
+            return self.probabilities[:, threshold.positive]
+        if threshold.method == "decision_function" and self.decision is not None:
+            return self.decision if threshold.positive else -self.decision
+        raise ValueError("A threshold needs rows of both classes in every fold.")
+
+    def deciding(self, positive: int, is_positive: Array) -> "Evaluation":
+        """The evaluation of another decision between two classes."""
+        labels = np.array(self.classes, self.predicted.dtype)
+        predicted = labels[np.where(is_positive, positive, 1 - positive)]
+        return replace(self, predicted=predicted, positive=positive)
 
     @cached_property
     def labels(self) -> list[Any]:
@@ -86,13 +118,16 @@ class Evaluation:
         with warnings.catch_warnings(action="ignore"):  # They are about classes with no rows.
             found = self._class_metrics() if self.classes else self._regression_metrics()
         return {
-            name: Metric(m.label, float(m.value), float(m.trivial)) for name, m in found.items()
+            name: Metric(
+                m.label, float(m.value), np.nan if self.has_one_value else float(m.trivial)
+            )
+            for name, m in found.items()
         }
 
     def _regression_metrics(self) -> dict[str, Metric]:
         y, found = self.truth, {}
         for name, label, metric, guess in (
-            ("r2", "R^2", metrics.r2_score, np.mean),
+            ("r2", "R²", metrics.r2_score, np.mean),
             ("mean_absolute_error", "mean absolute error", metrics.mean_absolute_error, np.median),
             ("root_mean_squared_error", "RMSE", metrics.root_mean_squared_error, np.mean),
         ):
@@ -112,13 +147,10 @@ class Evaluation:
             ),
         }
         found = dict(reversed(found.items())) if self.is_balanced else found
-        ranking = self.probabilities if self.decision is None else self.decision
-        # Each class against the rest, which with two classes is one comparison.
-        ranked = [code for code in range(count == 2, count) if 0 < shares[code] < 1]
-        if ranking is not None and ranked:
+        if rankings := self.rankings():
+            ranked, values = list(rankings), np.column_stack(list(rankings.values()))
             is_member = truth[:, None] == ranked
-            values = ranking.reshape(len(truth), -1)[:, [-1] if count == 2 else ranked]
-            of = f" of {self.classes[1]!r}" if count == 2 else ""
+            of = f" of {self.classes[self.positive]!r}" if count == 2 else ""
             found["roc_auc"] = Metric("ROC AUC", metrics.roc_auc_score(is_member, values), 0.5)
             precision = metrics.average_precision_score(is_member, values)
             found["average_precision"] = Metric(
@@ -152,8 +184,17 @@ def evaluate(model: Any, X: Any, y: Any, threshold: float | None = None) -> Eval
     predicted = predictions(model, X, threshold)
     rows = np.arange(len(predicted))
     if is_outlier_detector(model):
-        scores = -model.decision_function(X)
-        return Evaluation(_are_anomalies(y), predicted < 0, [False, True], scores, None, rows, True)
+        scores, truth = -model.decision_function(X), _are_anomalies(y)
+        return Evaluation(
+            truth,
+            predicted < 0,
+            [False, True],
+            scores,
+            None,
+            rows,
+            is_balanced=True,
+            of_anomalies=True,
+        )
     if not is_classifier(model):
         return Evaluation(np.asarray(y, np.float64).ravel(), predicted, [], None, None, rows)
     classes, machine = model.classes_.tolist(), unwrap(model).estimator
@@ -162,7 +203,13 @@ def evaluate(model: Any, X: Any, y: Any, threshold: float | None = None) -> Eval
     probabilities = _if_offered(model, "predict_proba", X)
     is_balanced = getattr(machine, "class_weight", None) == "balanced"
     truth = as_classes(y, classes)
-    return Evaluation(truth, predicted, classes, decision, probabilities, rows, is_balanced)
+    found = truth, predicted, classes, decision, probabilities, rows, is_balanced
+    return Evaluation(*found, positive=_positive_of(model))
+
+
+def _positive_of(model: Any) -> int:
+    own = unwrap(model).threshold
+    return own.positive if own else 1
 
 
 def _if_offered(model: Any, method: str, X: Any) -> Any:
@@ -184,7 +231,7 @@ def _are_anomalies(y: Any) -> Array:
 def predictions(model: Any, X: Any, threshold: float | None = None) -> Array:
     """Return the model's predictions, or those of a `threshold`.
 
-    The second of two classes is predicted where its probability, or if the model has none the
+    The positive one of two classes is predicted where its probability, or if the model has none the
     decision value, is at least the threshold. An anomaly is where minus the decision value is.
     """
     if threshold is None:
@@ -193,8 +240,11 @@ def predictions(model: Any, X: Any, threshold: float | None = None) -> Array:
         return np.where(-model.decision_function(X) >= threshold, -1, 1)
     if not is_classifier(model) or len(model.classes_) != 2:
         raise ValueError("A threshold needs a model of two classes, or of anomalies.")
+    positive = _positive_of(model)
     if not hasattr(model, "predict_proba"):
-        return np.asarray(model.classes_[1 * (model.decision_function(X) >= threshold)])
-    if not 0 <= threshold <= 1:
+        scores = model.decision_function(X) * (1 if positive else -1)
+    elif 0 <= threshold <= 1:
+        scores = model.predict_proba(X)[:, positive]
+    else:
         raise ValueError("This model has probabilities, so a threshold lies between 0 and 1.")
-    return np.asarray(model.classes_[1 * (model.predict_proba(X)[:, 1] >= threshold)])
+    return np.asarray(model.classes_[np.where(scores >= threshold, positive, 1 - positive)])

@@ -1,54 +1,104 @@
-"""Folds, and the evaluation of a model on rows that it was not fitted on."""
+"""Folds for scikit-learn's estimators, and what a model does on rows that it has not seen."""
 
 import warnings
 from collections.abc import Callable
+from numbers import Integral
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn import model_selection as selection
+from sklearn.base import clone, is_classifier
+from sklearn.utils import _safe_indexing, check_array, get_tags
 
 from widemargin.estimators.evaluation import Evaluation, evaluate
-from widemargin.runtime.arrays import Array, Indices
+from widemargin.estimators.inputs import checked_weights
+from widemargin.estimators.wrappers import unwrap
+from widemargin.kernels.kinds import Kind, kind_of
+from widemargin.runtime.arrays import Array, Floats, Indices
 from widemargin.tables.table import TableWarning
+from widemargin.training.folds import N_FOLDS, Fold, Grouping, copies_among, split
 
-#: A fold's training rows and its held-out rows.
-Fold = tuple[Indices, Indices]
 #: Past this many rows, one held-out fifth is a precise enough test.
 MANY_ROWS = 10_000
+#: How the warning begins that held-out rows gave no probabilities.
+_NO_SKILL = "Held-out rows show no skill"
 
 
 def make_folds(
-    y: Array, count: int, classifies: bool, groups: Array | None = None, times: Array | None = None
+    X: Any,
+    y: Array,
+    cv: Any,
+    classifies: bool,
+    grouping: Grouping | None = None,
+    *,
+    weights: Floats | None = None,
+    shuffle: bool = True,
+    kind: Kind | None = None,
 ) -> list[Fold]:
-    """Return up to `count` folds, or none if there are too few rows to train on each.
+    """Return a splitter's folds as they are. If `cv` is a count, return up to that many of ours.
 
-    Rows are shuffled, and classes keep their shares. A group is never split. With `times`, each
-    fold is tested on a period and trained on all that came before.
+    Ours keep to copies, groups and time, and classes keep their shares. There are none if there
+    are too few rows to train on each. X holds the rows as a kernel of this `kind` reads them.
     """
+    if not isinstance(cv := N_FOLDS if cv is None else cv, Integral):
+        splitter, rows = selection.check_cv(cv, y, classifier=classifies), np.arange(len(y))
+        parts = splitter.split(X, y, grouping and grouping.numbers)
+        return [Fold(rows[train], rows[test]) for train, test in parts]
     labels = np.unique(y, return_inverse=True)[1] if classifies else np.zeros(len(y), np.intp)
-    if times is not None:
-        return _folds_in_time(labels, count, classifies, times)
-    count = min(count, np.bincount(labels).max(), len(y) if groups is None else len(set(groups)))
-    if count < 2:
-        return []
-    if groups is not None:
-        splitter = (selection.StratifiedGroupKFold if classifies else selection.GroupKFold)(count)
+    weights = np.ones(len(y)) if weights is None else weights
+    copies, kept = copies_among(X, y, weights, kind), np.flatnonzero(weights)
+    if grouping is None and copies.max() + 1 == len(kept):
+        parts = _plain_folds(labels[kept], int(cv), classifies, shuffle)
+        folds = [Fold(kept[train], kept[test]) for train, test in parts]
     else:
-        kind = selection.StratifiedKFold if classifies else selection.KFold
-        splitter = kind(count, shuffle=True, random_state=0)
-    with warnings.catch_warnings(action="ignore"):  # A rare class need not be in every fold.
-        folds = [fold for fold in splitter.split(labels, labels, groups) if len(fold[1])]
-    return folds if all(len(set(labels[train])) > classifies for train, _ in folds) else []
+        folds = split(copies, labels, weights, int(cv), grouping)
+    trainable = [fold for fold in folds if len(set(labels[fold.train])) > classifies]
+    if grouping and grouping.in_time:  # The earliest periods may have only one class.
+        return trainable if grouping.numbers.max() > 1 else []
+    return folds if len(trainable) == len(folds) else []
 
 
-def _folds_in_time(labels: Indices, count: int, classifies: bool, times: Array) -> list[Fold]:
-    """Rows of one time stay together. A fold whose past has only one class is left out."""
-    moments, order = np.unique(times, return_inverse=True)
-    if len(moments) < 3:
+def _plain_folds(labels: Indices, count: int, classifies: bool, shuffle: bool) -> list[Any]:
+    """Rows that nothing ties together get scikit-learn's folds, so that scores can be compared."""
+    if (count := min(count, np.bincount(labels).max())) < 2:
         return []
-    periods = selection.TimeSeriesSplit(min(count, len(moments) - 1)).split(moments)
-    folds = [[np.flatnonzero(np.isin(order, part)) for part in parts] for parts in periods]
-    return [(train, test) for train, test in folds if len(set(labels[train])) > classifies]
+    kind = selection.StratifiedKFold if classifies else selection.KFold
+    splitter = kind(count, shuffle=shuffle, random_state=0 if shuffle else None)
+    with warnings.catch_warnings(action="ignore"):  # A rare class need not be in every fold.
+        return list(splitter.split(labels, labels))
+
+
+def grouping_of(model: Any) -> Grouping | None:
+    """Return what a fitted model, or one inside it, was told of its training rows."""
+    told = (vars(wrapper).get("_grouping") for wrapper in unwrap(model).wrappers)
+    return next(filter(None, told), None)
+
+
+def folds_of(model: Any, features: Any, y: Any, weights: Floats | None = None) -> list[Fold]:
+    """Return folds of a fitted model's training rows, which keep to all that it was told.
+
+    `features` are those rows as the machine inside it reads them.
+    """
+    machine, _, wrappers = unwrap(model)
+    splitters = (vars(wrapper).get("cv") for wrapper in wrappers)
+    cv = next((cv for cv in splitters if hasattr(cv, "split") or isinstance(cv, list)), N_FOLDS)
+    kind = kind_of(getattr(machine, "kernel", "linear"))
+    if not kind.is_callable:
+        features = check_array(features, accept_sparse="csr", dtype=np.float64, order="C")
+    told = is_classifier(machine), grouping_of(model)
+    return make_folds(features, np.ravel(y), cv, *told, weights=weights, kind=kind)
+
+
+def method_of(folds: list[Fold], n_rows: int, grouping: Grouping | None) -> str:
+    """Say how the rows were held out."""
+    count = sum(len(fold.test) for fold in folds)
+    method = f"{count:,} held-out rows" if count < n_rows else f"{len(folds)}-fold cross-validation"
+    if grouping is None:
+        return method
+    if grouping.in_time:
+        return f"{method}, each later in {grouping.name!r} than its training rows"
+    return f"{method}, with no {repr(grouping.name) if grouping.name else 'group'} on both sides"
 
 
 def cross_evaluate(
@@ -57,24 +107,28 @@ def cross_evaluate(
     y: Any,
     folds: list[Fold],
     on_fit: Callable[[Any], object] = lambda _: None,
+    grouping: Grouping | None = None,
     **params: Any,
 ) -> Evaluation:
     """Return one evaluation of all the held-out rows, each predicted by a copy of `model`.
 
-    `on_fit` is called with each fitted copy. `params` go to `fit`.
+    `on_fit` is called with each fitted copy. `params` have a value for each row, and go to `fit`.
+    So does `grouping`, as `groups`, for the copy's own folds.
     """
-    parts: list[Evaluation] = []
-
-    def scorer(fitted: Any, X: Any, y: Any) -> float:
-        parts.append(evaluate(fitted, X, y))
-        on_fit(fitted)
-        return 0.0
-
-    # What a table's columns call for has been said of the whole table.
-    with warnings.catch_warnings(action="ignore", category=TableWarning):
-        selection.cross_validate(
-            model, X, y, cv=folds, scoring=scorer, n_jobs=1, error_score="raise", params=params
-        )
+    X, parts = X.tocsr() if sparse.issparse(X) else X, []
+    with warnings.catch_warnings():
+        # These have been said of the whole table and its model, if they are true of them.
+        warnings.filterwarnings("ignore", category=TableWarning)
+        warnings.filterwarnings("ignore", _NO_SKILL)
+        for train, test in folds:
+            known, new = _safe_indexing(X, train), _safe_indexing(X, test)
+            if get_tags(model).input_tags.pairwise:
+                known, new = np.asarray(known)[:, train], np.asarray(new)[:, train]
+            own = {name: _safe_indexing(values, train) for name, values in params.items()}
+            own |= {"groups": grouping.take(train)} if grouping else {}
+            fitted = clone(model).fit(known, _safe_indexing(y, train), **own)
+            parts.append(evaluate(fitted, new, _safe_indexing(y, test)))
+            on_fit(fitted)
     classes = sorted({label for part in parts for label in part.classes})
 
     def joined(name: str, needs_same_classes: bool = False) -> Any:
@@ -91,4 +145,29 @@ def cross_evaluate(
         joined("probabilities", needs_same_classes=True),
         np.concatenate([test for _, test in folds]),
         parts[0].is_balanced,
+        positive=parts[0].positive,
     )
+
+
+def anomaly_cut(machine: Any, X: Any, weights: Any, grouping: Grouping | None) -> float:
+    """Return the decision value below which about the share ν of new rows lies.
+
+    A fit bounds that share only for its own rows, each of which counts in its own score. So the
+    threshold is the ν-quantile of held-out scores, which are compared as shares of Σα.
+    """
+    weights = checked_weights(weights, X.shape[0])
+    kind, unlabelled = kind_of(machine.kernel), np.zeros(len(weights))
+    folds = make_folds(X, unlabelled, N_FOLDS, False, grouping, weights=weights, kind=kind)
+    if not (folds := folds[-1:] if len(weights) > MANY_ROWS else folds):
+        return 0.0
+    copy = clone(machine).set_params(checkpoint=None, verbose=False)
+    if "gamma" in kind.parameters:
+        copy.gamma = machine._gamma
+    scores = []
+    for train, test in folds:
+        rows = X[:, train] if kind.is_precomputed else X
+        copy.fit(rows[train], sample_weight=weights[train])
+        scores.append(copy.score_samples(rows[test]) / copy.dual_coef_.sum())
+    shares = weights[np.concatenate([test for _, test in folds])]
+    least = np.quantile(np.concatenate(scores), machine.nu, weights=shares, method="inverted_cdf")
+    return float(least * machine.dual_coef_.sum() - machine.offset_[0])

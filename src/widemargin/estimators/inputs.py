@@ -4,11 +4,11 @@ import warnings
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
+from widemargin.formats.sparse import checked_sparse
 from widemargin.runtime.arrays import Array, Floats, Indices, Matrix
 
 
@@ -21,13 +21,8 @@ def checked_rows(estimator: Any, X: Any, *, fitting: bool) -> Matrix:
         if X.shape[1] == getattr(estimator, "n_features_in_", None):
             return X
     with np.errstate(invalid="ignore"):  # It adds X up, and huge entries may give ∞ − ∞.
-        X = validate_data(
-            estimator, X, reset=fitting, accept_sparse="csr", dtype=np.float64, order="C"
-        )
-    if sparse.issparse(X) and not X.has_canonical_format:
-        X = X.copy()
-        X.sum_duplicates()
-    return X
+        options = {"accept_sparse": "csr", "dtype": np.float64, "order": "C"}
+        return validate_data(estimator, checked_sparse(X), reset=fitting, **options)
 
 
 def _is_ready(X: Any) -> bool:

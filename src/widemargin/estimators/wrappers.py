@@ -1,8 +1,11 @@
 """The support vector machine inside a model, and what the wrappers around it do."""
 
+import copy
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.feature_selection import RFE
@@ -55,7 +58,7 @@ class Unwrapped(NamedTuple):
             parts = step.get_params().values() if hasattr(step, "get_params") else ()
             if any(isinstance(part, TargetEncoder) for part in (step, *parts)):
                 raise TypeError(
-                    "A TargetEncoder gives its training rows other values in `fit` than afterwards, "
+                    "A TargetEncoder gives its training rows other values in `fit` than later, "
                     "so the rows that the machine saw cannot be made again. Keep the result of "
                     "`fit_transform`, fit the machine on that, and pass those two."
                 )
@@ -78,7 +81,9 @@ class Unwrapped(NamedTuple):
         far = 2.0**40  # A difference this large keeps its digits beside any offset.
         values = np.array([[0.0], [far]])
         for wrapper in reversed(self.wrappers):
-            if isinstance(wrapper, TransformedTargetRegressor):
+            if _is_table_model(wrapper):  # An anomaly model's threshold is its new zero.
+                values = values - wrapper._cut
+            elif isinstance(wrapper, TransformedTargetRegressor):
                 _check_affine(wrapper.transformer_)
                 values = np.asarray(wrapper.transformer_.inverse_transform(values))
         return float(values[1, 0] - values[0, 0]) / far, float(values[0, 0])
@@ -100,9 +105,44 @@ class Unwrapped(NamedTuple):
 
     def without_steps(self) -> Any:
         """A model that takes what `transform` returns, and decides as the whole model does."""
-        deciding = (*THRESHOLD_CLASSIFIERS, CalibratedClassifierCV, TransformedTargetRegressor)
-        wrappers = [wrapper for wrapper in self.wrappers if isinstance(wrapper, deciding)]
-        return self._replace(wrappers=wrappers).around(self.estimator)
+        if any(_is_table_model(wrapper) and wrapper._cut for wrapper in self.wrappers):
+            return self.rescaled()
+        return self._replace(wrappers=self._deciding()).around(self.estimator)
+
+    def without_table(self) -> Any:
+        """Of a table model: a model that takes its features, and decides as it does."""
+        return self.rescaled() if self.wrappers[0]._cut else self.wrappers[0].estimator_
+
+    def _deciding(self) -> list[Any]:
+        kinds = (*THRESHOLD_CLASSIFIERS, CalibratedClassifierCV, TransformedTargetRegressor)
+        return [wrapper for wrapper in self.wrappers if isinstance(wrapper, kinds)]
+
+    def unfitted_around(self, estimator: Any) -> Any:
+        """A model that `fit` makes into the like of `without_steps`, with this estimator."""
+        for wrapper in reversed(self._deciding()):
+            name = "regressor" if isinstance(wrapper, TransformedTargetRegressor) else "estimator"
+            estimator = clone(wrapper).set_params(**{name: estimator})
+        return estimator
+
+    def rescaled(self) -> Any:
+        """The estimator or, under a `value_scaling`, a copy that gives the model's values."""
+        factor, offset = self.value_scaling()
+        if (factor, offset) == (1, 0):
+            return self.estimator
+        result = copy.copy(self.estimator)
+        result.certificate_ = None
+        if model := getattr(result, "_model", None):
+            intercepts = factor * model.intercepts + offset
+            result._model = replace(
+                model, coefficients=factor * model.coefficients, intercepts=intercepts
+            )
+            result._prepared = []
+        else:
+            result.coef_, result.intercept_ = (
+                factor * result.coef_,
+                factor * result.intercept_ + offset,
+            )
+        return result
 
     def around(self, estimator: Any) -> Any:
         """A copy of the model with another fitted estimator inside. The steps are shared."""
@@ -123,6 +163,11 @@ def unwrap(model: Any) -> Unwrapped:
         model = inner
 
 
+def inner_model(wrapper: Any) -> Any:
+    """Return the fitted model directly inside a wrapper, or None for anything else."""
+    return _inside(wrapper)[1]
+
+
 def _inside(model: Any) -> tuple[list[Any], Any]:
     """Return a wrapper's steps and the model that they lead to, which is None for anything else."""
     if isinstance(model, FrozenEstimator):  # First, as it has every attribute of its estimator.
@@ -136,7 +181,7 @@ def _inside(model: Any) -> tuple[list[Any], Any]:
     if isinstance(model, TunedThresholdClassifierCV):
         return [], getattr(model, "estimator_", None)
     if isinstance(model, CalibratedClassifierCV):
-        members = getattr(model, "calibrated_classifiers_", ())
+        members = getattr(model, "calibrated_classifiers_", [])
         return [], members[0].estimator if len(members) == 1 else None
     if isinstance(model, TransformedTargetRegressor):
         return [], getattr(model, "regressor_", None)
@@ -150,7 +195,7 @@ def _is_table_model(model: Any) -> bool:
 
 def _numbers_its_labels(calibrated: Any) -> bool:
     """With method="temperature", its estimator knows text labels by their positions."""
-    return not np.array_equal(calibrated.classes_, _inside(calibrated)[1].classes_)
+    return not np.array_equal(calibrated.classes_, inner_model(calibrated).classes_)
 
 
 def _check_affine(transformer: Any) -> None:
@@ -179,7 +224,7 @@ def _with_inner(wrapper: Any, inner: Any) -> Any:
     if isinstance(wrapper, Pipeline):
         steps = [*wrapper.steps[:-1], (wrapper.steps[-1][0], inner)]
         return _replacing(wrapper, wrapper.steps, steps)
-    old = _inside(wrapper)[1]
+    old = inner_model(wrapper)
     result = _replacing(wrapper, old, inner)
     if isinstance(wrapper, CalibratedClassifierCV):
         members = wrapper.calibrated_classifiers_

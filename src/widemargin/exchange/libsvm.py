@@ -1,5 +1,6 @@
 """Estimators to and from LIBSVM's models, and their scaling to and from its ranges."""
 
+import copy
 import warnings
 from dataclasses import replace
 from typing import Any
@@ -13,16 +14,19 @@ from widemargin.estimators.kernel.classifiers import SVC, NuSVC
 from widemargin.estimators.kernel.one_class import OneClassSVM
 from widemargin.estimators.kernel.regressors import SVR, NuSVR
 from widemargin.estimators.table_model import assemble
+from widemargin.estimators.wrappers import is_compressed, unwrap
 from widemargin.exchange.integrity import with_kernel_model
 from widemargin.formats.libsvm.range import Ranges, Span
 from widemargin.formats.limits import check_sparse_width
 from widemargin.kernels.kernel import Kernel
+from widemargin.kernels.kinds import Measure
 from widemargin.models.libsvm import LibsvmModel, are_labels, widened
 from widemargin.models.model import KernelModel, pair_numbers
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.solvers.dual.formulations import Machine
 from widemargin.tables.encoder import Encoder
 from widemargin.tables.scaling import Scaling
+from widemargin.tables.table import warn
 
 _ESTIMATORS: dict[str, Any] = {
     kind._formulation: kind for kind in (SVC, NuSVC, OneClassSVM, SVR, NuSVR)
@@ -186,3 +190,32 @@ def _encoder(ranges: Ranges, width: int) -> Encoder:
     offset[used] = low - lower / factor[used]
     is_sparse = bool(4 * np.count_nonzero(offset) < width)
     return Encoder((), width, Scaling.of(offset, factor), is_sparse)
+
+
+def as_wide_as(rows: Any, model: Any) -> tuple[Any, Any]:
+    """Return LIBSVM text's rows and a table model, of one width.
+
+    A feature past the model's last was 0 in every training row, and counts in the kernel.
+    """
+    width = model.encoder_.n_features
+    if not sparse.issparse(rows) or rows.shape[1] == width:
+        return rows, model
+    unwrapped = unwrap(model)
+    machine, last = unwrapped.estimator, width - 1 + model.encoder_.first_index
+    kind = machine._fitted.kernel.kind if isinstance(machine, KernelEstimator) else None
+    # svm-scale drops a feature that its range file lacks.
+    has_ranges = model.encoder_.scales and not (machine.certificate_ or is_compressed(machine))
+    if kind is None or kind.of in (Measure.PRODUCT, None) or has_ranges:
+        warn(f"Features past index {last} are ignored: the model has none.")
+        return rows[:, :width], model
+    if len(unwrapped.steps) > 1:
+        raise ValueError(f"The rows have features past index {last}, which the model cannot scale.")
+    machine, width = copy.copy(machine), rows.shape[1]
+    vectors = widened(sparse.csr_array(machine._model.vectors), width)
+    machine._model, machine._prepared = replace(machine._model, vectors=vectors), []
+    machine.n_features_in_ = width
+    model = unwrapped.around(machine)
+    model.encoder_ = replace(model.encoder_, n_features=width, is_sparse=True)
+    if model.background_ is not None:
+        model.background_ = widened(sparse.csr_array(model.background_), width)
+    return rows, model

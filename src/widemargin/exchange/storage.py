@@ -4,25 +4,23 @@ import inspect
 import warnings
 from typing import Any
 
-from sklearn.pipeline import Pipeline
+from sklearn.base import clone
+from sklearn.feature_selection import RFE
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
 import widemargin
 from widemargin.estimators.base import STATE_VERSION, Estimator
 from widemargin.estimators.table_model import TableModel
-from widemargin.estimators.wrappers import unwrap
-from widemargin.exchange.integrity import check_estimator, check_scaler
-from widemargin.exchange.preprocessing import SCALERS, refusal
-from widemargin.exchange.scikit_learn.internals import output_container
+from widemargin.estimators.wrappers import inner_model, unwrap
+from widemargin.exchange.integrity import check_estimator
+from widemargin.exchange.preprocessing import flattened, machine_of, refusal
+from widemargin.exchange.scikit_learn import stored
 from widemargin.formats.files import FilePath
 from widemargin.formats.model_file import damaged, is_storable, read_model_file, write_model_file
 
 _CLASSES = "SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM", "LinearSVC", "LinearSVR", "SVCCV", "SVRCV"
-_SCALERS = {scaler.__name__: scaler for scaler in SCALERS}
-
-
-class _NewerError(Exception):
-    """The file is sound, but holds what only a later widemargin knows."""
+_FILE = "A model file"
 
 
 def save(model: Any, path: FilePath) -> None:
@@ -31,13 +29,13 @@ def save(model: Any, path: FilePath) -> None:
     The file appears whole or not at all. A name that ends in .gz, .bz2 or .xz compresses it.
     A parameter that is an arbitrary object, such as a `RandomState` or a `cv` splitter, is not
     needed to predict: it is stored as its default, with a warning. Of a search such as
-    `GridSearchCV`, only `best_estimator_` is stored. A callable kernel is refused, and so is a step
-    other than `StandardScaler`, `MinMaxScaler`, `MaxAbsScaler`, `RobustScaler` or `Normalizer`.
+    `GridSearchCV`, only `best_estimator_` is stored. What the file cannot hold is refused by name.
 
     Parameters
     ----------
-    model : a fitted estimator or `TableModel`, a `Pipeline` of scalers that ends in one, or a
-        fitted search over any of these
+    model : a fitted estimator or `TableModel`
+        It may be in a `Pipeline` of scalers and feature selectors, a search, a threshold
+        classifier, `CalibratedClassifierCV(ensemble=False)` or `TransformedTargetRegressor`.
     path : str or path
 
     Examples
@@ -49,16 +47,12 @@ def save(model: Any, path: FilePath) -> None:
     ...     widemargin.load(f"{folder}/model.wm").predict([[0.9]]).tolist()
     ['high']
     """
-    model, table = _refitted(model), None
-    if isinstance(model, TableModel):
-        check_is_fitted(model)
-        table = model.__getstate__()
-        model = table.pop("estimator")
-    dropped: list[str] = []
-    content = {"estimator": _model_to_plain(model, dropped), "table": table}
-    for message in dropped:
-        warnings.warn(message, stacklevel=2)
-    write_model_file(path, content)
+    machine_of(model, _FILE)
+    notes: list[str] = []
+    plain = _to_plain(model, notes)
+    for note in dict.fromkeys(notes):
+        warnings.warn(note, stacklevel=2)
+    write_model_file(path, plain if "table" in plain else {"estimator": plain, "table": None})
 
 
 def load(path: FilePath) -> Any:
@@ -69,17 +63,10 @@ def load(path: FilePath) -> Any:
     """
     content = read_model_file(path)
     try:
-        estimator = _model_from_plain(content["estimator"])
-        if content["table"] is None:
-            return estimator
-        _check_version(content["table"])
-        model = TableModel.__new__(TableModel)
-        # Only a pickle may set arbitrary attributes.
-        model.__setstate__({**content["table"], "estimator": estimator, "pickled": {}})
-        if model.encoder_.n_features != unwrap(estimator).estimator.n_features_in_:
-            raise ValueError("its scaling does not fit its estimator")
+        model = _from_plain(content["estimator"] if content["table"] is None else content)
+        _check_widths(model)
         return model
-    except _NewerError as error:
+    except stored.NewerError as error:
         raise ValueError(f"{path} needs a newer widemargin: it holds {error}.") from None
     except KeyError as error:
         raise damaged(path, f"it lacks {error}") from error
@@ -87,85 +74,60 @@ def load(path: FilePath) -> Any:
         raise damaged(path, error) from error
 
 
-def _refitted(model: Any) -> Any:
-    """Return the best estimator of another library's search, and any other model as it is."""
-    if isinstance(model, Estimator) or not hasattr(model, "best_estimator_"):
-        return model
-    return _refitted(model.best_estimator_)
-
-
-def _model_to_plain(model: Any, dropped: list[str]) -> dict[str, Any]:
-    """Return the stored form, and add a message to `dropped` for each parameter that it lacks."""
-    model = _refitted(model)
-    if type(model) is not Pipeline:
-        return _estimator_to_plain(model, dropped)
-    *steps, (name, last) = model.steps
-    stored = [*_steps_to_plain(steps), (name, _model_to_plain(last, dropped))]
-    return {"class": "Pipeline", "steps": stored}
-
-
-def _model_from_plain(plain: dict[str, Any]) -> Any:
-    if plain["class"] != "Pipeline":
-        return _estimator_from_plain(plain)
-    *steps, (name, last) = plain["steps"]
-    model = _model_from_plain(last)
-    width = unwrap(model).estimator.n_features_in_
-    return Pipeline([*_steps_from_plain(steps, width), (name, model)])
-
-
-def _steps_to_plain(steps: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
-    return [(name, _step_to_plain(step)) for name, step in steps]
-
-
-def _step_to_plain(step: Any) -> Any:
-    kind = type(step)
-    if step in (None, "passthrough"):
-        return step
+def _to_plain(model: Any, notes: list[str]) -> dict[str, Any]:
+    """Return the stored form, and add a message to `notes` for each thing that it lacks."""
+    kind, inner = type(model), inner_model(model)
+    if kind in stored.WRAPPERS:
+        return stored.wrapper_to_plain(model, notes) | {"estimator": _to_plain(inner, notes)}
     if kind is Pipeline:
-        return {"class": "Pipeline", "steps": _steps_to_plain(step.steps)}
-    if kind not in SCALERS:
-        raise refusal(step, "A model file")
-    check_is_fitted(step)
-    # Defaults are left out, so that an older scikit-learn that lacks a parameter can load the rest.
-    defaults = kind().get_params()
-    parameters = {n: v for n, v in step.get_params().items() if repr(v) != repr(defaults[n])}
-    return {
-        "class": kind.__name__,
-        "parameters": parameters,
-        "attributes": {name: getattr(step, name) for name in _fitted_names(kind, vars(step))},
-        "output": output_container(step),
-    }
+        steps = [(name, stored.step_to_plain(step, notes)) for name, step in model.steps[:-1]]
+        return {
+            "class": "Pipeline",
+            "steps": [*steps, (model.steps[-1][0], _to_plain(inner, notes))],
+        }
+    if isinstance(model, TableModel):
+        table = model.__getstate__()
+        return {"estimator": _to_plain(table.pop("estimator"), notes), "table": table}
+    if isinstance(model, RFE):
+        return _to_plain(make_pipeline(model, inner), notes)
+    if hasattr(model, "best_estimator_") and not isinstance(model, Estimator):
+        return _to_plain(inner, notes)
+    return _estimator_to_plain(model, notes)
 
 
-def _steps_from_plain(steps: list[tuple[str, Any]], width: int) -> list[tuple[str, Any]]:
-    return [(name, _step_from_plain(step, width)) for name, step in steps]
-
-
-def _step_from_plain(plain: Any, width: int) -> Any:
-    if plain in (None, "passthrough"):
-        return plain
+def _from_plain(plain: dict[str, Any]) -> Any:
+    if "table" in plain:
+        _check_version(plain["table"])
+        model, estimator = TableModel.__new__(TableModel), _from_plain(plain["estimator"])
+        # Only a pickle may set arbitrary attributes.
+        model.__setstate__({**plain["table"], "estimator": estimator, "pickled": {}})
+        return model
     if plain["class"] == "Pipeline":
-        return Pipeline(_steps_from_plain(plain["steps"], width))
-    if plain["class"] not in _SCALERS:
-        raise _NewerError(f"the step {plain['class']!r}")
-    kind, attributes = _SCALERS[plain["class"]], plain["attributes"]
-    scaler = kind(**plain["parameters"]).set_output(transform=plain["output"])
-    vars(scaler).update({name: attributes[name] for name in _fitted_names(kind, attributes)})
-    check_scaler(scaler, width)
-    return scaler
+        *steps, (name, last) = plain["steps"]
+        steps = [(name, stored.step_from_plain(step)) for name, step in steps]
+        return Pipeline([*steps, (name, _from_plain(last))])
+    if "estimator" in plain:
+        return stored.wrapper_from_plain(plain, _from_plain(plain["estimator"]))
+    return _estimator_from_plain(plain)
 
 
-def _fitted_names(kind: Any, attributes: dict[str, Any]) -> list[str]:
-    optional = [name for name in ("n_features_in_", "feature_names_in_") if name in attributes]
-    return [*SCALERS[kind], *optional]
+def _check_widths(model: Any) -> None:
+    """Check that each step gives as many features as the next one takes."""
+    estimator, steps, _ = unwrap(model)
+    width = estimator.n_features_in_
+    for step in reversed(flattened(steps)):
+        if not isinstance(step, TableModel):
+            width = stored.input_width(step, width)
+        elif step is not steps[0] or step.encoder_.n_features != width:
+            raise ValueError("its scaling does not fit its estimator")
 
 
-def _estimator_to_plain(estimator: Any, dropped: list[str]) -> dict[str, Any]:
+def _estimator_to_plain(estimator: Any, notes: list[str]) -> dict[str, Any]:
     name = type(estimator).__name__
     if name not in _CLASSES or type(estimator) is not getattr(widemargin, name):
-        raise refusal(estimator, "A model file")
+        raise refusal(estimator, _FILE)
     check_is_fitted(estimator)
-    if callable(getattr(estimator, "kernel", None)):
+    if callable(getattr(unwrap(estimator).estimator, "kernel", None)):
         raise ValueError(
             "A model with a callable kernel cannot be saved, because a model file holds no code. "
             "Use pickle, or fit with kernel='precomputed'."
@@ -173,23 +135,27 @@ def _estimator_to_plain(estimator: Any, dropped: list[str]) -> dict[str, Any]:
     state = estimator.__getstate__()
     attributes = state["attributes"]
     attributes.pop("_metadata_request", None)  # scikit-learn's record of `set_fit_request`.
-    refitted = attributes.get("best_estimator_", {}).get("attributes", {})
+    attributes.pop("held_out_values_", None)  # They tell of rows that are no support vectors.
+    if isinstance(best := attributes.get("best_estimator_", {}), Pipeline):
+        attributes.update(best_estimator_=_to_plain(best, notes), transformer=None)
+        best = {}
     for parameter in inspect.signature(type(estimator)).parameters.values():
         if not is_storable(value := attributes.get(parameter.name)):
-            for holder in attributes, refitted:
+            for holder in attributes, best.get("attributes", {}):
                 if parameter.name in holder:
                     holder[parameter.name] = parameter.default
-            dropped.append(
-                f"{parameter.name} is a {type(value).__name__}, which a model file cannot hold. It "
-                f"will load as {parameter.default!r}. Predictions are not affected."
-            )
+            notes.append(stored.note_of_default(parameter.name, value, parameter.default))
     return {"class": name, **state}
 
 
 def _estimator_from_plain(plain: dict[str, Any]) -> Any:
     if plain["class"] not in _CLASSES:
-        raise _NewerError(f"the estimator {plain['class']!r}")
+        raise stored.NewerError(f"the estimator {plain['class']!r}")
     _check_version(plain)
+    attributes = plain["attributes"]
+    if "steps" in attributes.get("best_estimator_", ()):  # A search with a transformer.
+        best = _from_plain(attributes["best_estimator_"])
+        attributes.update(best_estimator_=best, transformer=clone(best[0]))
     estimator: Estimator = getattr(widemargin, plain["class"])()
     estimator.__setstate__(plain)
     check_estimator(estimator)
@@ -198,4 +164,4 @@ def _estimator_from_plain(plain: dict[str, Any]) -> Any:
 
 def _check_version(state: dict[str, Any]) -> None:
     if state["version"] > STATE_VERSION:
-        raise _NewerError(f"version {state['version']} of the stored form")
+        raise stored.NewerError(f"version {state['version']} of the stored form")

@@ -9,7 +9,8 @@ import pandas as pd
 from scipy import sparse
 
 from widemargin.estimators.kernel.base import KernelEstimator
-from widemargin.exchange.preprocessing import Affine, Operation
+from widemargin.estimators.wrappers import Threshold
+from widemargin.exchange.preprocessing import Affine, Operation, Select
 from widemargin.kernels.kernel import take_rows
 from widemargin.runtime.arrays import Array, Floats
 from widemargin.tables.encoder import Encoder
@@ -43,6 +44,15 @@ def untied(estimator: Any, X: Any) -> Array:
     return np.asarray((margins > _tolerance(margins)).reshape(len(margins), -1).all(axis=1))
 
 
+def clear_of_ties(model: Any, X: Any, threshold: Threshold | None) -> Array:
+    """Return the rows whose label rounding cannot change, under a threshold or a calibration."""
+    if threshold is None:
+        return np.asarray(np.diff(np.sort(model.predict_proba(X))[:, -2:])[:, 0] > 1e-6)
+    scores = getattr(model, threshold.method)(X)
+    scores = np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+    return np.asarray(np.abs(scores[:, threshold.positive] - threshold.value) > _tolerance(scores))
+
+
 def normal_rows(width: int) -> Floats:
     return np.random.default_rng(0).normal(size=(_height(width), width))
 
@@ -72,6 +82,9 @@ def raw_rows(X: Floats, encoder: Encoder, operations: Sequence[Operation] = ()) 
     for operation in reversed([Affine(encoder.offset, encoder.factor), *operations]):
         if isinstance(operation, Affine):
             X = X / np.where(operation.factor, operation.factor, 1) + operation.offset
+        elif isinstance(operation, Select):
+            X, kept = np.zeros((len(X), operation.width)), X
+            X[:, operation.kept] = kept
     if not encoder.columns:
         return X
     cells = {}

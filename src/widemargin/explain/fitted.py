@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils.validation import check_is_fitted
@@ -14,18 +15,18 @@ from widemargin.estimators import inputs
 from widemargin.estimators.kernel.base import KernelEstimator
 from widemargin.estimators.kernel.inputs import query_rows
 from widemargin.estimators.table_model import TableModel
-from widemargin.estimators.wrappers import Unwrapped, unwrap
+from widemargin.estimators.wrappers import Unwrapped, described, is_compressed, unwrap
 from widemargin.exchange.certify import certify
 from widemargin.exchange.recompute import _model, _targets
 from widemargin.exchange.scikit_learn.internals import ORIGINALS, read_kernel_model
 from widemargin.explain.predictions.outputs import Outputs
 from widemargin.kernels.kernel import Kernel, row_count, take_rows
+from widemargin.kernels.rows import random_projection
 from widemargin.models.model import KernelModel, pair_sign
 from widemargin.models.prediction import Predictor
-from widemargin.runtime.arrays import Array, Floats, Indices
+from widemargin.runtime.arrays import Array, Floats, Indices, Matrix
 from widemargin.runtime.threads import thread_count
 from widemargin.solvers.certificate import Certificate
-from widemargin.tables.targets import as_classes
 from widemargin.training.tasks import Targets
 
 
@@ -41,25 +42,60 @@ def kernel_model_of(estimator: Any) -> KernelModel | None:
         return read_kernel_model(estimator)
     raise TypeError(
         "Expected a fitted support vector machine, or a Pipeline or search that ends in one, "
-        f"but got {type(estimator).__name__}."
+        f"but got {described(estimator)}."
     )
+
+
+def support_rows(estimator: Any, *candidates: Matrix) -> Indices | None:
+    """Return the support vectors' positions among the training rows, if they can be known.
+
+    scikit-learn numbers them after it has dropped the rows without weight, and keeps no note of
+    those. So for a model that was fitted elsewhere, they are looked for in the `candidates`.
+    """
+    model = kernel_model_of(estimator)
+    if model is None or is_compressed(estimator):
+        return None
+    support, (n_rows, *_) = model.support, getattr(estimator, "shape_fit_", [0])
+    reaches_last_row = len(support) < n_rows == support.max(initial=-1) + 1
+    if getattr(estimator, "certificate_", None) or reaches_last_row:
+        return support
+    found = (_located(model, rows) for rows in candidates if rows.shape[0] == n_rows)
+    return next((positions for positions in found if positions is not None), None)
+
+
+def _located(model: KernelModel, rows: Matrix) -> Indices | None:
+    """Return where the vectors are in `rows`, unless copies or another order leave a doubt."""
+    stacked = sparse.vstack([sparse.csr_array(part, dtype=float) for part in (rows, model.vectors)])
+    keys, wanted = np.split(random_projection(stacked), [rows.shape[0]])
+    if np.array_equal(keys[model.support], wanted):
+        return model.support
+    singles = pd.Series(keys).drop_duplicates(keep=False)
+    places = pd.Index(singles).get_indexer(wanted)
+    if (places < 0).any():
+        return None
+    positions = singles.index.to_numpy()[places]
+    dropped_before = (positions - model.support)[np.argsort(model.support)]
+    return positions if (np.diff(dropped_before, prepend=0) >= 0).all() else None
 
 
 def outputs_of(model: Any) -> Outputs:
     """Return the meaning of a fitted model's decision functions."""
-    estimator = unwrap(model).estimator
+    unwrapped = unwrap(model)
+    estimator = unwrapped.estimator
     classes = np.asarray(model.classes_).tolist() if is_classifier(estimator) else []
-    return Outputs(classes, hasattr(estimator, "support_"), is_regressor(estimator))
+    by_pair = hasattr(estimator, "support_")
+    return Outputs(classes, by_pair, is_regressor(estimator), unwrapped.threshold)
 
 
 @dataclass(frozen=True)
 class Fitted:
     """A fitted machine, ours or scikit-learn's, with its training data."""
 
-    estimator: Any
+    unwrapped: Unwrapped
     #: X after any preprocessing: as the estimator was given it, and as the core reads it.
     given: Any
     X: Any
+    #: y as the user has it. `targets` hold it as the machine does.
     y: Any
     targets: Targets
     #: None for `LinearSVC` and `LinearSVR`, which keep no multipliers.
@@ -68,13 +104,24 @@ class Fitted:
     #: The numbers by which findings name the rows, if not their positions.
     lines: Indices | None = None
 
+    @property
+    def estimator(self) -> Any:
+        return self.unwrapped.estimator
+
+    @cached_property
+    def decider(self) -> Any:
+        """The machine with its threshold, calibration or scaled target. It takes `given` rows."""
+        return self.unwrapped.without_steps()
+
     @cached_property
     def certificate(self) -> Certificate:
         own: Certificate | None = getattr(self.estimator, "certificate_", None)
         return own or self.recertified()
 
     def recertified(self) -> Certificate:
-        return certify(self.estimator, self.given, self.y, self.targets.weights)
+        return certify(
+            self.estimator, self.given, self.unwrapped.targets(self.y), self.targets.weights
+        )
 
     @cached_property
     def kept(self) -> Indices:
@@ -83,7 +130,7 @@ class Fitted:
 
     @property
     def classes(self) -> list[Any]:
-        return self.estimator.classes_.tolist() if is_classifier(self.estimator) else []
+        return self.decider.classes_.tolist() if is_classifier(self.estimator) else []
 
     @property
     def has_features(self) -> bool:
@@ -106,7 +153,7 @@ class Fitted:
         return pair_sign(len(self.classes)) * values
 
     def predictions(self, rows: Indices) -> Array:
-        return np.asarray(self.estimator.predict(take_rows(self.given, rows)))
+        return np.ravel(self.decider.predict(take_rows(self.given, rows)))
 
     def kernel_among(self, rows: Indices, others: Indices) -> Floats:
         kernel = self.model.kernel if self.model else Kernel("linear")
@@ -128,24 +175,20 @@ def examine(
     unwrapped = unwrap(model)
     estimator = unwrapped.estimator
     own = kernel_model_of(estimator)
+    if is_compressed(estimator):
+        raise ValueError(
+            "A compressed model is no optimum, and its vectors are no training rows, so it has no "
+            "multipliers to examine. Pass the model that it was made from."
+        )
     given = unwrapped.transform(X)
     given = given.tocsr() if sparse.issparse(given) else given  # Not every format has rows to take.
     rows = query_rows(estimator, own.kernel if own else Kernel("linear"), given)
     weights = inputs.checked_weights(sample_weight, row_count(rows))
     names = _column_names(unwrapped.steps, X, given, feature_names)
     read_targets = _linear_classes if not own and is_classifier(estimator) else _targets
-    y = estimators_labels(unwrapped, y)
-    targets = read_targets(estimator, y, weights)
+    targets = read_targets(estimator, unwrapped.targets(y), weights)
     core = own and replace(_model(estimator, rows, targets), kernel=own.kernel)
-    return Fitted(estimator, given, rows, y, targets, core, names)
-
-
-def estimators_labels(model: Unwrapped, y: Any) -> Any:
-    """Return y as the estimator knows it. Inside a table model, the class 1.5 may be "1.5"."""
-    is_in_table = any(isinstance(wrapper, TableModel) for wrapper in model.wrappers)
-    if is_in_table and is_classifier(model.estimator) and y is not None:
-        return as_classes(y, model.estimator.classes_.tolist())
-    return y
+    return Fitted(unwrapped, given, rows, y, targets, core, names)
 
 
 def target_name(model: Any, y: Any) -> str | None:

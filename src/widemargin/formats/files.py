@@ -3,16 +3,21 @@
 import bz2
 import errno
 import gzip
+import io
 import lzma
 import os
 import secrets
 import stat
 import sys
+import warnings
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, BinaryIO, TextIO, TypeAlias
+
+from widemargin.formats.limits import MAX_LINE, long_line
 
 FilePath: TypeAlias = str | os.PathLike[str]
 
@@ -101,3 +106,42 @@ def _replacement(path: FilePath) -> Iterator[BinaryIO]:
     finally:
         with suppress(OSError):  # It is gone by now, unless something failed.
             draft.unlink()
+
+
+def require_extra(module: str, extra: str, path: FilePath | None) -> None:
+    if not find_spec(module):
+        raise ImportError(f"{path} needs the extra {extra!r}: pip install 'widemargin[{extra}]'")
+
+
+@contextmanager
+def open_for_library(path: FilePath, kind: str) -> Iterator[BinaryIO]:
+    """Yield the whole file, for a library that raises errors of every class for a damaged one."""
+    with open_input(path) as file, warnings.catch_warnings(action="ignore"):
+        try:
+            yield io.BytesIO(file.read())
+        except MemoryError:
+            raise
+        except Exception as error:
+            cause = str(error).strip().rstrip(".")[:200] or "it ends too soon"
+            raise ValueError(f"{path} cannot be read as {kind}: {cause}.") from error
+
+
+@contextmanager
+def open_text(path: FilePath, encoding: str) -> Iterator[TextIO]:
+    """Open a file as text, with its line ends as they are."""
+    codec = "utf-8-sig" if encoding == "utf-8" else encoding
+    try:
+        with open_input(path) as binary, io.TextIOWrapper(binary, codec, newline="") as file:
+            yield file
+    except UnicodeError:
+        raise ValueError(
+            f"{path} is not {encoding} text. Save it as 'CSV UTF-8', or name its encoding, "
+            "as in --encoding cp1252 or --encoding utf-16."
+        ) from None
+
+
+def bounded_lines(file: TextIO, path: FilePath) -> Iterator[str]:
+    while line := file.readline(MAX_LINE):
+        if len(line) == MAX_LINE:
+            raise long_line(path)
+        yield line

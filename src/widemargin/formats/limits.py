@@ -6,6 +6,12 @@ MAX_FEATURES = 2**24
 MAX_SPARSE_WIDTH = 2**20
 #: This many classes make half a million pairs, each with its own problem.
 MAX_CLASSES = 1000
+#: The characters in a line of a text file.
+MAX_LINE = 2**26
+
+
+def long_line(path: object) -> ValueError:
+    return ValueError(f"{path} has a line longer than the limit of {MAX_LINE:,} characters.")
 
 
 def check_sparse_width(n_features: int, n_used: int, destination: str, remedy: str) -> None:

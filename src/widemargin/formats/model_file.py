@@ -13,6 +13,7 @@ import numpy as np
 from scipy import sparse
 
 from widemargin.formats.files import FilePath, atomic_output, open_input
+from widemargin.formats.sparse import check_compressed
 from widemargin.runtime.arrays import Array
 
 VERSION = 1
@@ -173,7 +174,8 @@ def _unpack(node: Any, arrays: bytearray) -> Any:
         case "objects":
             return np.fromiter(content[1], object).reshape(content[0])
         case "csr_array" | "csr_matrix":
-            return _CSR_KINDS[tag](_checked_csr(*content), shape=tuple(content[0]))
+            check_compressed(*content)
+            return _CSR_KINDS[tag](tuple(content[1:]), shape=tuple(content[0]))
     raise ValueError(f"it holds a value of the unknown kind {tag!r}")
 
 
@@ -184,19 +186,3 @@ def _array(arrays: bytearray, dtype: str, shape: list[int], order: Any, offset: 
     if min(shape, default=0) < 0 or offset % _ALIGNMENT or not 0 <= offset <= len(arrays) - size:
         raise ValueError("an array lies outside the file")
     return np.ndarray(shape, dtype, arrays, offset, order=order)
-
-
-def _checked_csr(shape: list[int], data: Any, indices: Any, starts: Any) -> tuple[Any, Any, Any]:
-    """Return the three arrays if they are valid. SciPy's own check skips an empty matrix's rows."""
-    height, width = shape
-    parts = data, indices, starts
-    if not (
-        all(type(part) is np.ndarray and part.ndim == 1 for part in parts)
-        and indices.dtype.kind == starts.dtype.kind == "i"
-        and len(starts) == height + 1
-        and starts[-1] == len(indices) == len(data)
-        and (starts[:-1] <= starts[1:]).all()
-        and ((indices >= 0) & (indices < width)).all()
-    ):
-        raise ValueError("a sparse matrix's indices do not fit its shape")
-    return parts

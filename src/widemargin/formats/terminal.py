@@ -31,3 +31,9 @@ class PrintableOutput:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
+
+
+def rounded_text(value: float, digits: int = 4) -> str:
+    """Return the number to so many digits, with no exponent unless it is huge or tiny."""
+    text = f"{value:.{digits}g}"
+    return f"{float(text):,.0f}" if "e+" in text and abs(value) < 1e12 else text

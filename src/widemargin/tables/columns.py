@@ -2,15 +2,25 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from widemargin.runtime.arrays import Array, Floats, Indices
+from widemargin.runtime.arrays import Array, Indices
 from widemargin.tables.dates import CALENDAR, DATE, read_dates
 from widemargin.tables.features import Column, documents, new_vectorizer
-from widemargin.tables.numbers import NO_NUMBER
-from widemargin.tables.table import Table, listed, loosely, spelling_key, warn
+from widemargin.tables.numbers import Scan, read_numbers, scan
+from widemargin.tables.table import (
+    DATA_FRAME,
+    NO_NUMBER,
+    Table,
+    listed,
+    loosely,
+    spelling_key,
+    warn,
+)
 
 MAX_CATEGORIES = 10_000
 #: Up to this many different values are plainly categories, and more get a second look.
@@ -18,8 +28,11 @@ _FEW, _MANY = 20, 100
 _CONSTANT = "the same value in every row"
 
 _DATE_NAME = re.compile(r"(?i:(^|[\W_])(date|timestamp))|[a-z]Date")
-#: A number, perhaps with a sign or a unit: "12", "<5", "12-", "80 kg".
-_NEARLY_A_NUMBER = re.compile(r"\W{0,2}\d[\d.,' ]*+(e[+-]?\d+)?\W{0,2}[^\W\d]{0,3}", re.IGNORECASE)
+#: A number, perhaps with a sign or a unit: "12", "<5", "12-", "80 kg", "KSh 1,200".
+_NEARLY_A_NUMBER = re.compile(
+    r"(\w{1,3}\.? ?(?=\d+[.,' ]\d\d))?\W{0,2}\d[\d.,' ]*+(e[+-]?\d+)?\W{0,2}[^\W\d]{0,3}",
+    re.IGNORECASE,
+)
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|key|index|idx|no|nr|number|code)\.?$|^(id|row|unnamed)($|[\W_])|^#$)"
     r"|[a-z]I[Dd]$"
@@ -45,7 +58,7 @@ def choose_columns(table: Table, roles: Roles) -> tuple[Column, ...]:
     """Return the columns to learn from. Warn of the others, unless the user left them out."""
     role_at: dict[int, str] = {}
     for role, names in roles._asdict().items():
-        for position in table.find(names):
+        for position in table.find(names, may_repeat=role == "ignore"):
             if role_at.setdefault(position, role) not in (role, "ignore"):
                 both = (table.option(r, table.names[position]) for r in (role_at[position], role))
                 raise ValueError(f"A column is read in one way: choose {' or '.join(both)}.")
@@ -56,7 +69,9 @@ def choose_columns(table: Table, roles: Roles) -> tuple[Column, ...]:
             continue
         chosen = _choose(table, position, role_at.get(position))
         if isinstance(chosen, Column):
-            columns.append(chosen)
+            heading = table.headings[position]
+            is_kept = type(heading) in (str, int) and heading != name
+            columns.append(replace(chosen, heading=heading) if is_kept else chosen)
         else:
             unused.setdefault(chosen, []).append(name or f"column {position + 1}")
     notes = []
@@ -80,19 +95,33 @@ def _choose(table: Table, position: int, role: str | None) -> Column | _Unused:
     if role == "date":
         return _date_column(table, position)
     if role is None and position not in table.categorical:
-        numbers, not_numbers = table.scan(position)
-        if not not_numbers.any():
-            return _number_column(table, position, numbers)
-        if unused := _why_not_categories(table, position, not_numbers):
-            return unused
+        found = scan(table, position)
+        if found.misfits.any() or (code := _leading_zero(table, position)):
+            if unused := _why_not_categories(table, position, found.misfits):
+                return unused
+            if not found.misfits.any():
+                warn(f"Column {table.names[position]!r} is read as categories: {code!r} is a code.")
+        else:
+            return _number_column(table, position, found)
     return _category_column(table, position, is_named=role is not None)
 
 
-def _number_column(table: Table, position: int, numbers: Floats) -> Column | _Unused:
-    name, known = table.names[position], numbers[~np.isnan(numbers)]
-    if not len(known):
+def _leading_zero(table: Table, position: int) -> str | None:
+    """Return a cell such as 007, if the column has one and no fraction."""
+    if (column := table.columns[position]).dtype.kind != "T":
+        return None
+    cells = np.strings.lstrip(column)
+    cells = cells[np.strings.startswith(cells, "0") & (cells != "0")]
+    codes = cells[np.strings.isdecimal(np.strings.rstrip(cells))]
+    code = next((cell.strip() for cell in codes if len(cell.strip()) > 1), None)
+    return code if code and (np.strings.find(column, ".") < 0).all() else None
+
+
+def _number_column(table: Table, position: int, found: Scan) -> Column | _Unused:
+    name, is_empty = table.names[position], np.isnan(found.numbers)
+    if not len(known := found.numbers[~is_empty]):
         return _Unused("no values")
-    if known.min() == known.max():
+    if known.min() == known.max() and not is_empty.any():
         return _Unused(_CONSTANT)
     whole = (known == np.floor(known)).all()
     if whole and _IDENTIFIER_NAME.search(name) and len(np.unique(known)) > 0.9 * len(known):
@@ -103,27 +132,32 @@ def _number_column(table: Table, position: int, numbers: Floats) -> Column | _Un
             f"Column {name!r} looks like {'row numbers' if counts_rows else 'dates'}, and is used "
             f"as a quantity. To leave it out, pass {table.option('ignore', name)}."
         )
-    return Column(name, fill=_median(known), n_filled=len(numbers) - len(known))
-
-
-def _median(numbers: Floats) -> float:
-    """The numbers are halved first, since the sum of two huge ones would overflow."""
-    return 2 * float(np.median(numbers / 2))
+    blanks, is_formatted = set(), False
+    if (cells := table.columns[position]).dtype.kind == "T":
+        blanks = set(cells[is_empty].tolist()) - ({""} if table.source != DATA_FRAME else set())
+        if table.source == DATA_FRAME and not found.is_plain:
+            is_formatted = (pd.to_numeric(cells[~is_empty].tolist(), "coerce") != known).any()
+    median = 2 * float(np.median(known / 2))  # The sum of two huge numbers would overflow.
+    column = Column(
+        name, fill=median, n_filled=int(is_empty.sum()), marks_empty=bool(is_empty.any())
+    )
+    spellings = tuple(sorted(blanks))
+    return replace(column, numbers=found.form, spellings=spellings, is_formatted=bool(is_formatted))
 
 
 def _text_column(table: Table, position: int) -> Column | _Unused:
-    try:
-        vectorizer = new_vectorizer().fit(documents(table, position))
-    except ValueError:  # The vocabulary is empty.
-        if not any(documents(table, position)):
-            return _Unused("no values")
-        return _Unused("no words of two letters or more", ("categorical",))
+    if not any(texts := documents(table, position)):
+        return _Unused("no values")
+    try:  # The model keeps its words, so one that only a single text has would give that away.
+        vectorizer = new_vectorizer(min_df=2).fit(set(texts))
+    except ValueError:
+        return _Unused("no word of two letters or more is in two different texts", ("categorical",))
     terms = tuple(vectorizer.get_feature_names_out())
     return Column(table.names[position], terms=terms, idf=vectorizer.idf_)
 
 
 def _date_column(table: Table, position: int) -> Column | _Unused:
-    seconds, day_first = read_dates(table, position)
+    seconds, form = read_dates(table, position)
     if not len(known := seconds[~np.isnan(seconds)]):
         return _Unused("no values")
     # A part that varies only by rounding would be blown up by scaling.
@@ -132,7 +166,9 @@ def _date_column(table: Table, position: int) -> Column | _Unused:
         return _Unused(_CONSTANT)
     fill = float(np.quantile(known, 0.5, method="lower"))  # A mean of two days would be a noon.
     name, n_filled = table.names[position], len(seconds) - len(known)
-    return Column(name, fill=fill, n_filled=n_filled, calendar=calendar, day_first=day_first)
+    return Column(
+        name, fill=fill, n_filled=n_filled, calendar=calendar, dates=form, marks_empty=n_filled > 0
+    )
 
 
 def _category_column(table: Table, position: int, is_named: bool) -> Column | _Unused:
@@ -148,7 +184,9 @@ def _category_column(table: Table, position: int, is_named: bool) -> Column | _U
         )
     if len(texts) > _MANY and not is_named:
         warn(f"Column {name!r} becomes {len(texts):,} categories.")
-    return Column(name, tuple(sorted(texts, key=lambda text: (loosely(text), text))))
+    categories = tuple(sorted(texts, key=lambda text: (loosely(text), text)))
+    others = set(table.spellings(position)[0]).difference(categories)
+    return Column(name, categories, spellings=tuple(sorted(others)))
 
 
 def _why_not_categories(table: Table, position: int, not_numbers: Array) -> _Unused | None:
@@ -158,14 +196,18 @@ def _why_not_categories(table: Table, position: int, not_numbers: Array) -> _Unu
     counts = _counts_of_values(texts, codes)
     n_rows, n_values = counts.sum(), np.count_nonzero(counts)
     if counts[[bool(DATE.fullmatch(text)) for text in texts]].sum() > n_rows / 2:
-        return _Unused("dates or times", ("date",))
+        return _Unused("dates or times", ("date", "categorical"))
+    options = " or ".join(table.option(option, name) for option in ("ignore", "categorical"))
     if has_typos(texts, codes, not_numbers):
-        options = (table.option(option, name) for option in ("ignore", "categorical"))
-        table.numbers(position, f", or pass {' or '.join(options)}")
+        read_numbers(table, position, remedy=f", or pass {options}")
     if n_values > n_rows / 2 and (n_values > _FEW or n_values == len(table)):
         if counts[[" " in text for text in texts]].sum() > n_rows / 2:
             return _Unused("nearly every row differs, as in free text", ("text",))
         return _Unused("nearly every row differs, as in an identifier", ("categorical", "text"))
+    nearly = [bool(_NEARLY_A_NUMBER.fullmatch(text)) for text in texts]
+    if not_numbers.any() and counts[nearly].sum() > n_rows / 2:
+        odd = texts[codes[not_numbers.argmax()]]
+        warn(f"Column {name!r} is read as categories, since {listed([odd])} is not a number.")
     return None
 
 
@@ -185,7 +227,9 @@ def has_typos(texts: list[str], codes: Indices, not_numbers: Array) -> bool:
     n_rows = counts.sum()
     grades = len(texts) <= _FEW and counts[is_text].sum() >= max(2 * is_text.sum(), n_rows / 20)
     codes_abound = words.sum() > max(_FEW, n_rows / 10)
-    return bool(counts[words].sum() < n_rows / 2 and not grades and not codes_abound)
+    return bool(
+        is_text.any() and counts[words].sum() < n_rows / 2 and not grades and not codes_abound
+    )
 
 
 def merged_spellings(table: Table, position: int, keeps_apart: bool) -> tuple[list[str], Indices]:

@@ -1,7 +1,7 @@
 """From a table's cells, or from numbered features, to the scaled rows that an estimator sees."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -14,8 +14,9 @@ from widemargin.formats.limits import MAX_FEATURES
 from widemargin.kernels.kinds import NAMES, Measure, kind_of
 from widemargin.runtime.arrays import Floats, Matrix
 from widemargin.tables.columns import Roles, choose_columns
-from widemargin.tables.dates import CALENDAR
+from widemargin.tables.dates import CALENDAR, DateForm
 from widemargin.tables.features import Column, raw_features, typed_columns
+from widemargin.tables.numbers import DECIMAL_MARKS, NumberForm
 from widemargin.tables.scaling import SCALES, Scaling, learn_scaling
 from widemargin.tables.table import Table
 
@@ -31,8 +32,6 @@ class Encoder:
     scaling: Scaling = field(default_factory=Scaling)
     #: Whether `transform` gives a CSR array.
     is_sparse: bool = False
-    #: Whether the training table had decimal commas.
-    decimal_comma: bool = False
     #: The index of the first feature in LIBSVM text.
     first_index: int = 1
 
@@ -81,7 +80,7 @@ class Encoder:
         """Return the scaled features of a table, or of a matrix that holds the raw features."""
         raw: Any = rows
         if isinstance(rows, Table):
-            raw = raw_features(self.columns, replace(rows, expects_comma=self.decimal_comma))
+            raw = raw_features(self.columns, rows, dense=not self.is_sparse)
         if raw.shape[1] != self.n_features:
             raise ValueError(f"The rows have {raw.shape[1]} features, not {self.n_features}.")
         with np.errstate(over="ignore"):  # The estimator refuses an infinity.
@@ -92,10 +91,12 @@ class Encoder:
 
     def typed(self, table: Table) -> Any:
         """Return a data frame of the columns in the table's own units, indexed by its lines."""
-        values = typed_columns(self.columns, replace(table, expects_comma=self.decimal_comma))
+        values = typed_columns(self.columns, table)
         for number, column in enumerate(self.columns):
             if column.kind == "date":
                 values[number] = np.round(values[number] * 1e6).astype("datetime64[us]")
+            elif column.kind == "category":
+                values[number] = pd.Categorical.from_codes(*values[number])
         return pd.DataFrame(dict(zip(self.names, values, strict=True))).set_axis(table.lines)
 
 
@@ -120,17 +121,17 @@ def learn_encoder(
         raise ValueError(f"scale must be None or one of {', '.join(SCALES)}, not {scale!r}.")
     if isinstance(rows, Table):
         columns = choose_columns(rows, roles)
-        raw, decimal_comma = raw_features(columns, rows), rows.has_decimal_commas
+        raw = raw_features(columns, rows)
     elif any(roles):
         raise ValueError("A sparse matrix has no columns to name.")
     else:
-        columns, raw, decimal_comma = (), rows, False
+        columns, raw = (), rows
     (height, width), kinds = raw.shape, [column.kind for column in columns]
     n_entries = raw.count_nonzero() if sparse.issparse(raw) else np.count_nonzero(raw)
     is_thin = bool(width > _WIDE and n_entries < _THIN * height * width)
     # In data such as word counts, standardising would inflate the rare features.
     scale = scale or ("unit" if is_thin and set(kinds) <= {"number"} else "standard")
-    encoder = Encoder(columns, width, Scaling(), is_thin and sparse.issparse(raw), decimal_comma)
+    encoder = Encoder(columns, width, Scaling(), is_thin and sparse.issparse(raw))
     # TF-IDF has already given each text the length 1.
     texts = [span for span, kind in zip(encoder.spans, kinds, strict=True) if kind == "text"]
     if for_counts and len(negative := (raw < 0).nonzero()[1]):
@@ -156,22 +157,13 @@ def encoder_to_plain(encoder: Encoder) -> dict[str, Any]:
         "offset": encoder.scaling.offset,
         "factor": encoder.scaling.factor,
         "is_sparse": encoder.is_sparse,
-        "decimal_comma": encoder.decimal_comma,
         "first_index": encoder.first_index,
     }
 
 
 def _column_to_plain(column: Column) -> dict[str, Any]:
-    return {
-        "name": column.name,
-        "categories": column.categories,
-        "fill": column.fill,
-        "n_filled": column.n_filled,
-        "terms": column.terms,
-        "idf": column.idf,
-        "calendar": column.calendar,
-        "day_first": column.day_first,
-    }
+    plain = {part.name: getattr(column, part.name) for part in fields(column)}
+    return plain | {"numbers": column.numbers._asdict(), "dates": column.dates._asdict()}
 
 
 def encoder_from_plain(plain: dict[str, Any]) -> Encoder:
@@ -185,30 +177,33 @@ def encoder_from_plain(plain: dict[str, Any]) -> Encoder:
         and all(_are_floats(part, len(scaling.features)) for part in scaling[1:])
     ):
         raise ValueError("its scaling does not fit its number of features")
-    columns = tuple(map(_column_from_plain, plain["columns"]))
+    columns = plain["columns"]
+    if "decimal_comma" in plain:  # Versions 1 and 2.
+        columns = [_migrated(column, plain["decimal_comma"]) for column in columns]
+    columns = tuple(map(_column_from_plain, columns))
     first_index = plain.get("first_index", 1)
     if first_index not in (0, 1) or (columns and sum(c.n_features for c in columns) != width):
         raise ValueError("its list of columns does not fit its scaling")
-    return Encoder(columns, width, scaling, plain["is_sparse"], plain["decimal_comma"], first_index)
+    return Encoder(columns, width, scaling, plain["is_sparse"], first_index)
+
+
+def _migrated(column: dict[str, Any], decimal_comma: bool) -> dict[str, Any]:
+    """Return a column that is read as it was. Two digits stood for a year within 50 of 2026."""
+    column = dict(column)
+    dates = {"day_first": column.pop("day_first", None), "first_year": 1976}
+    numbers = {"decimal": "," if decimal_comma else None, "dash": "empty"}
+    return column | {"numbers": numbers, "dates": dates, "words_keep_marks": False}
 
 
 def _column_from_plain(plain: dict[str, Any]) -> Column:
-    """Version 1 has only the first four keys."""
-    column = Column(
-        plain["name"],
-        plain["categories"],
-        plain["fill"],
-        plain["n_filled"],
-        tuple(plain.get("terms", ())),
-        plain.get("idf"),
-        tuple(plain.get("calendar", ())),
-        plain.get("day_first"),
-    )
+    forms = {"numbers": NumberForm(**plain["numbers"]), "dates": DateForm(**plain["dates"])}
+    column = Column(**plain | forms)
     parts = [*(column.categories or ()), *column.terms, *column.calendar]
     if not (
-        all(isinstance(text, str) for text in (column.name, *parts))
+        all(isinstance(text, str) for text in (column.name, *parts, *column.spellings))
         and len(set(parts)) == len(parts)
-        and len(column.feature_names) == max(len(parts), 1)
+        and len(column.feature_names) == max(len(parts), 1) + column.marks_empty
+        and column.numbers.decimal in (None, *DECIMAL_MARKS)
         and (column.fill is None or math.isfinite(column.fill))
         and (not column.terms or _are_floats(column.idf, len(column.terms)))
         and set(column.calendar) <= set(CALENDAR)

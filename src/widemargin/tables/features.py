@@ -6,15 +6,27 @@ from functools import cached_property
 from typing import Any, Literal, assert_never
 
 import numpy as np
-import pandas as pd
+import regex
 from scipy import sparse
 
 from widemargin.runtime.arrays import Floats, Indices, Matrix
-from widemargin.tables.dates import CALENDAR, read_dates
-from widemargin.tables.numbers import NO_NUMBER, number_text, read_number
-from widemargin.tables.table import Table, cell_text, listed, loosely, spelling_key, warn
+from widemargin.tables.dates import CALENDAR, DateForm, read_dates
+from widemargin.tables.numbers import NumberForm, read_number, read_numbers
+from widemargin.tables.table import (
+    DASHES,
+    GUARD,
+    NO_NUMBER,
+    Table,
+    listed,
+    loosely,
+    number_text,
+    spelling_key,
+    tidy,
+    warn,
+)
 
-_PLAIN_TYPES = int, float, bool, str, type(None)
+#: Two or more letters, digits, or the marks that many scripts write their vowels with.
+_WORD = regex.compile(r"\w\w+")
 
 
 @dataclass(frozen=True)
@@ -33,8 +45,18 @@ class Column:
     idf: Floats | None = field(default=None, compare=False, repr=False)
     #: Which of the `CALENDAR` features a date makes.
     calendar: tuple[str, ...] = ()
-    #: How the training rows wrote a date such as 01/02/2024; None if they had none.
-    day_first: bool | None = None
+    #: How cells are read, in a column of that kind.
+    numbers: NumberForm = field(default_factory=NumberForm)
+    dates: DateForm = field(default_factory=DateForm)
+    words_keep_marks: bool = True
+    #: Whether a last, 0/1 feature marks the cells that got `fill`.
+    marks_empty: bool = False
+    #: For exports, whose callers do not tidy their rows: the name as training saw it, if that
+    #: differs; the other spellings of categories or of an empty cell; and whether a data frame
+    #: held the numbers as text that Python cannot read.
+    heading: str | int | None = None
+    spellings: tuple[str, ...] = ()
+    is_formatted: bool = False
 
     @property
     def kind(self) -> Literal["number", "category", "text", "date"]:
@@ -44,33 +66,44 @@ class Column:
 
     @property
     def n_features(self) -> int:
-        return len(self.categories or self.terms or self.calendar) or 1
+        return (len(self.categories or self.terms or self.calendar) or 1) + self.marks_empty
 
     @property
     def feature_names(self) -> list[str]:
         if self.categories is not None:
             return [f"{self.name}={category}" for category in self.categories]
-        return [f"{self.name}:{part}" for part in self.terms or self.calendar] or [self.name]
+        names = [f"{self.name}:{part}" for part in self.terms or self.calendar] or [self.name]
+        return names + [f"{self.name}:empty"] * self.marks_empty
 
     @cached_property
     def codes(self) -> dict[str, int]:
         return {category: code for code, category in enumerate(self.categories or ())}
 
+    def codes_of_spellings(self) -> dict[str, int]:
+        """Return the category of each text that training saw, and of what pandas makes of those."""
+        texts = [*self.codes, *self.spellings, ""]
+        texts += [text.title() for text in texts if text.casefold() in ("true", "false")]
+        numbers = [n for text in texts if (n := read_number(text, ".")) is not None and n == n]
+        texts += [spell(number) for number in numbers for spell in (str, number_text)]
+        codes = match_texts(list(map(tidy, texts)), self.codes).tolist()
+        return {text: code for text, code in zip(texts, codes, strict=True) if code >= 0}
+
     @cached_property
     def vectorizer(self) -> Any:
-        vectorizer = new_vectorizer(vocabulary=self.terms)
+        vectorizer = new_vectorizer(self.words_keep_marks, vocabulary=self.terms)
         vectorizer.idf_ = self.idf
         return vectorizer
 
 
-def new_vectorizer(**parameters: Any) -> Any:
+def new_vectorizer(words_keep_marks: bool = True, **parameters: Any) -> Any:
     from sklearn.feature_extraction.text import TfidfVectorizer  # Slow, and seldom needed.
 
-    return TfidfVectorizer(**parameters)
+    words = {"tokenizer": _WORD.findall, "token_pattern": None} if words_keep_marks else {}
+    return TfidfVectorizer(**words, **parameters)
 
 
 def typed_columns(columns: tuple[Column, ...], table: Table) -> list[Any]:
-    """Return each column's values: floats, a `pd.Categorical`, texts, or dates as seconds."""
+    """Return each column's values: floats, dates as seconds, texts, or codes and their texts."""
     positions = table.find([column.name for column in columns])
     return [_typed(column, table, p) for column, p in zip(columns, positions, strict=True)]
 
@@ -78,9 +111,9 @@ def typed_columns(columns: tuple[Column, ...], table: Table) -> list[Any]:
 def _typed(column: Column, table: Table, position: int) -> Any:
     match column.kind:
         case "number":
-            return table.numbers(position)
+            return read_numbers(table, position, column.numbers)
         case "date":
-            return read_dates(table, position, column.day_first)[0]
+            return read_dates(table, position, column.dates)[0]
         case "text":
             return documents(table, position)
         case "category":
@@ -88,8 +121,9 @@ def _typed(column: Column, table: Table, position: int) -> Any:
             texts, rows = table.texts(position)
             known = match_texts(texts, column.codes)
             unseen = [text for text, code in zip(texts, known, strict=True) if code < 0]
-            known[known < 0] = len(column.codes) + np.arange(len(unseen))
-            return pd.Categorical.from_codes(known[rows], [*column.codes, *unseen])
+            if unseen:
+                known[known < 0] = len(column.codes) + np.arange(len(unseen))
+            return known[rows], [*column.codes, *unseen]
         case _:
             assert_never(column.kind)
 
@@ -100,86 +134,45 @@ def documents(table: Table, position: int) -> Any:
     return np.array(["" if text.casefold() in NO_NUMBER else text for text in texts], object)[rows]
 
 
-def raw_features(columns: tuple[Column, ...], table: Table) -> Matrix:
-    """Return the unscaled features: CSR if there are categories or text, and otherwise dense."""
+def raw_features(columns: tuple[Column, ...], table: Table, *, dense: bool = False) -> Matrix:
+    """Return the unscaled features: CSR if there are categories or text, unless `dense`."""
     blocks, filled = [], []
     for column, values in zip(columns, typed_columns(columns, table), strict=True):
-        if column.kind in ("number", "date") and (empty := np.isnan(values)).any():
-            if column.fill is None:
-                place = table.place(table.find([column.name])[0], int(empty.argmax()))
-                raise ValueError(
-                    f"{place}: the cell is empty, and this model has no value to fill it with."
-                )
-            values = np.where(empty, column.fill, values)
-            filled.append(column)
-        blocks.append(_features(column, values))
-    if filled:
-        _warn_of_filling(filled)
-    if not any(map(sparse.issparse, blocks)):
-        return np.hstack(blocks)
-    return sparse.hstack([sparse.csr_array(block) for block in blocks], "csr")
-
-
-def _features(column: Column, values: Any) -> Matrix:
-    match column.kind:
-        case "number":
-            return values[:, None]
-        case "date":
-            return np.column_stack([CALENDAR[part](values) for part in column.calendar])
-        case "text":
-            return column.vectorizer.transform(values)
-        case "category":
-            if unseen := values.categories[column.n_features :].tolist():
-                warn(
-                    f"Column {column.name!r} has values that the training rows did not have, "
-                    f"which count as none of its categories: {listed(unseen, 3)}."
-                )
-            is_known = values.codes < column.n_features
-            starts = np.append(0, np.cumsum(is_known)).astype(np.int32)
-            entries = np.ones(starts[-1]), values.codes[is_known].astype(np.int32), starts
-            return sparse.csr_array(entries, (len(values), column.n_features))
-        case _:
-            assert_never(column.kind)
-
-
-def raw_features_of_records(
-    columns: tuple[Column, ...], rows: list[dict[Any, Any]]
-) -> Floats | None:
-    """Return `raw_features` if each cell is a number, a known category or NaN, and else None.
-
-    This is a short cut: for a few rows, making a `Table` costs far more than the prediction.
-    """
-    if any(column.terms or column.calendar for column in columns):
-        return None
-    raw, start, filled = np.zeros((len(rows), sum(c.n_features for c in columns))), 0, []
-    for column in columns:
-        for number, row in enumerate(rows):
-            cell = row.get(column.name, ...)
-            if type(cell) not in _PLAIN_TYPES:
-                return None
-            if column.kind == "category":
-                if (code := column.codes.get(cell_text(cell))) is None:
-                    return None
-                raw[number, start + code] = 1.0
-            elif type(cell) in (int, float) and abs(cell) < 1e308:
-                raw[number, start] = cell
-            elif cell_text(cell) == "" and column.fill is not None:
-                raw[number, start] = column.fill
+        if column.categories is not None:
+            blocks.append(_one_hot(column, *values, dense))
+        elif column.terms:
+            terms = column.vectorizer.transform(values)
+            blocks.append(terms.toarray() if dense else terms)
+        else:
+            if (empty := np.isnan(values)).any():
+                if column.fill is None:
+                    place = table.place(table.find([column.name])[0], int(empty.argmax()))
+                    raise ValueError(f"{place}: the cell is empty, and this model cannot fill it.")
+                values = np.where(empty, column.fill, values)
                 filled.append(column)
-            else:
-                return None
-        start += column.n_features
+            parts = [CALENDAR[part](values) for part in column.calendar] or [values]
+            blocks += [part[:, None] for part in parts + [empty] * column.marks_empty]
     if filled:
-        _warn_of_filling(list(dict.fromkeys(filled)))
-    return raw
+        value = f"{filled[0].fill:.6g}, " * (len(filled) == 1 and filled[0].kind == "number")
+        names = f"column{'s' * (len(filled) > 1)} {listed([column.name for column in filled])}"
+        warn(f"Empty cells of {names} are filled with {value}the median of the training rows.")
+    if dense or not any(map(sparse.issparse, blocks)):
+        return np.concatenate(blocks, axis=1, dtype=np.float64)
+    return sparse.hstack([sparse.csr_array(block) for block in blocks], "csr", np.float64)
 
 
-def _warn_of_filling(columns: list[Column]) -> None:
-    value = f"{columns[0].fill:.6g}, " * (len(columns) == 1 and columns[0].kind == "number")
-    warn(
-        f"Empty cells of column{'s' * (len(columns) > 1)} {listed([c.name for c in columns])} are "
-        f"filled with {value}the median of the training rows."
-    )
+def _one_hot(column: Column, codes: Indices, texts: list[str], dense: bool) -> Matrix:
+    if unseen := texts[column.n_features :]:
+        warn(
+            f"Column {column.name!r} has values that the training rows did not have, "
+            f"which count as none of its categories: {listed(unseen, 3)}."
+        )
+    if dense:
+        return codes[:, None] == np.arange(column.n_features)
+    is_known = codes < column.n_features
+    starts = np.append(0, np.cumsum(is_known)).astype(np.int32)
+    entries = np.ones(starts[-1]), codes[is_known].astype(np.int32), starts
+    return sparse.csr_array(entries, (len(codes), column.n_features))
 
 
 def has_values(columns: tuple[Column, ...], table: Table) -> Any:
@@ -189,7 +182,8 @@ def has_values(columns: tuple[Column, ...], table: Table) -> Any:
         if found.all():
             break
         texts, rows = table.texts(position)
-        is_value = [t.casefold() not in NO_NUMBER or (t != "" and t in column.codes) for t in texts]
+        values = {*column.codes, *(DASHES if column.numbers.dash == "zero" else ())} - {""}
+        is_value = [text.casefold() not in NO_NUMBER or text in values for text in texts]
         found |= np.array(is_value)[rows]
     return found
 
@@ -213,7 +207,7 @@ def match_texts(texts: list[str], known: dict[str, int]) -> Indices:
 
 def _value_key(text: str) -> str:
     """Return a key that survives a spreadsheet or pandas, which may write 1 as 1.0, or NA as ""."""
-    key = loosely(text)
+    key = loosely(GUARD.sub("", text))
     if key in NO_NUMBER:
         return ""
     number = read_number(key, ".")

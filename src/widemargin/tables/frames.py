@@ -8,9 +8,9 @@ import pandas as pd
 from numpy.dtypes import StringDType
 
 from widemargin.runtime.arrays import Array
-from widemargin.tables.table import DATA_FRAME, Table, cell_text, name_key, tidy
+from widemargin.tables.table import DATA_FRAME, Table, mixed_cell, name_key, tidy
 
-#: Up to this many rows are quicker to encode cell by cell than column by column.
+#: Up to this many rows are quicker to read cell by cell than through pandas.
 _FEW_ROWS = 64
 
 
@@ -21,6 +21,8 @@ def as_frame(X: Any, *layouts: Sequence[str]) -> Any:
     """
     if isinstance(X, pd.DataFrame):
         return X
+    if hasattr(X, "column_names"):  # Arrow's table.
+        return X.to_pandas()
     if hasattr(X, "columns"):  # Another library's data frame.
         return pd.DataFrame({name: np.asarray(X[name]) for name in X.columns})
     frame = pd.DataFrame(X)
@@ -34,34 +36,53 @@ def as_frame(X: Any, *layouts: Sequence[str]) -> Any:
     )
 
 
-def few_records(X: Any) -> list[dict[Any, Any]] | None:
-    """Return each row's cells by name, if X is a short data frame or list of dictionaries."""
-    if isinstance(X, pd.DataFrame) and len(X) <= _FEW_ROWS and X.columns.is_unique:
-        names = X.columns.tolist()
-        return [dict(zip(names, row, strict=True)) for row in X.to_numpy(object).tolist()]
-    is_short = isinstance(X, list) and len(X) <= _FEW_ROWS
-    return X if is_short and all(isinstance(row, dict) for row in X) else None
+def table_of_rows(X: Any, wanted: Sequence[str], inputs: Sequence[str]) -> Table:
+    """Return rows to predict as a table. One row may be a dictionary or a `Series`."""
+    is_row = isinstance(X, dict) and not any(map(pd.api.types.is_list_like, X.values()))
+    if is_row or (isinstance(X, pd.Series) and X.index.inferred_type == "string"):
+        X = [dict(X.items())]
+    if isinstance(X, pd.DataFrame) and 0 < len(X) <= _FEW_ROWS:
+        return _short_table(X.columns.tolist(), X.to_numpy(object).T.tolist(), X.index)
+    if isinstance(X, list) and 0 < len(X) <= _FEW_ROWS and all(type(row) is dict for row in X):
+        names = list(dict.fromkeys(name for row in X for name in row))
+        return _short_table(names, [[row.get(n) for row in X] for n in names], range(len(X)))
+    return table_of_frame(as_frame(X, wanted, inputs), wanted)
+
+
+def _short_table(names: list[Any], columns: list[list[Any]], lines: Any) -> Table:
+    def array(cells: list[Any]) -> Array:
+        if all(type(cell) is float or (type(cell) is int and abs(cell) < 2**53) for cell in cells):
+            return np.array(cells, np.float64)
+        return _texts(None if pd.isna(cell) is True else cell for cell in cells)
+
+    return Table(DATA_FRAME, names, list(map(array, columns)), lines)
 
 
 def table_of_frame(
     frame: Any, wanted: Iterable[str] | None = None, source: str = DATA_FRAME
 ) -> Table:
     """Return a data frame as a table. If only some names are wanted, other columns stay empty."""
-    names, keys = [tidy(str(name)) for name in frame.columns], set(map(name_key, wanted or ()))
-    columns, categorical = [], set()
-    for position, (name, (_, series)) in enumerate(zip(names, frame.items(), strict=True)):
-        is_wanted = wanted is None or name_key(name) in keys
+    keys, columns, categorical = set(map(name_key, wanted or ())), [], set()
+    for position, (name, series) in enumerate(frame.items()):
+        is_wanted = wanted is None or name_key(tidy(str(name))) in keys
         columns.append(_cells(series) if is_wanted else np.broadcast_to(np.nan, len(frame)))
         if isinstance(series.dtype, pd.CategoricalDtype):
             categorical.add(position)
-    return Table(source, names, columns, frame.index, categorical=frozenset(categorical))
+    headings = frame.columns.tolist()
+    return Table(source, headings, columns, frame.index, categorical=frozenset(categorical))
 
 
 def _cells(series: Any) -> Array:
+    if isinstance(series.dtype, pd.ArrowDtype) and series.dtype.kind not in "iuf":
+        series = pd.Series(
+            [None if cell is pd.NA else cell for cell in series.tolist()], dtype=object
+        )
     if series.dtype == object:
         series = series.infer_objects()
-    if series.dtype.kind == "M":  # A time zone is dropped, which leaves the local time.
-        return np.asarray(series.dt.tz_localize(None).to_numpy("datetime64[us]"))
+    if series.dtype.kind == "M" and series.dt.tz is None:
+        return np.asarray(series.to_numpy("datetime64[us]"))
+    if series.dtype.kind == "m":
+        series = series.dt.total_seconds()
     if series.dtype.kind in "iu" and not series.hasnans:  # float64 would round a long identifier.
         return np.asarray(series.to_numpy(f"{series.dtype.kind}8"))
     if series.dtype.kind == "f":
@@ -70,5 +91,8 @@ def _cells(series: Any) -> Array:
         codes, values = pd.factorize(series)
     except TypeError:  # Cells such as lists cannot be hashed.
         codes, values = pd.factorize(series.map(str, na_action="ignore"))
-    # A missing value has the code −1.
-    return np.asarray(np.array([*map(cell_text, values.tolist()), ""], StringDType())[codes])
+    return np.asarray(_texts([*values.tolist(), None])[codes])  # A missing value has the code −1.
+
+
+def _texts(cells: Iterable[Any]) -> Array:
+    return np.array(list(map(mixed_cell, cells)), StringDType())

@@ -1,32 +1,33 @@
-"""Named columns of cells, from a file or a data frame, read as numbers or as text on demand."""
+"""Named columns of cells, from a file or a data frame, as the source spells them."""
 
 import math
 import re
 import unicodedata
 import warnings
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 from inspect import currentframe
-from itertools import takewhile
+from itertools import count, takewhile
 from traceback import walk_stack
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from widemargin.runtime.arrays import Array, Floats, Indices
-from widemargin.tables.numbers import (
-    AMBIGUOUS,
-    CURRENCY,
-    DECIMAL_MARKS,
-    UNKNOWN,
-    number_text,
-    read_number,
-)
+from widemargin.runtime.arrays import Array, Indices
 
+#: What a cell says when its value is not known.
+UNKNOWN = frozenset({"", "?", "n/a", "#n/a", "nan", "null"})
+DASHES = frozenset("-–—")
+#: These may be real labels, but are no number and no date.
+NO_NUMBER = UNKNOWN | DASHES | {"na", "none", "."}
+#: A thousand times larger if its mark groups digits than if it is a decimal mark.
+AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+#: The apostrophe that keeps a spreadsheet from taking a cell of a text file for a formula.
+GUARD = re.compile(r"\A'(?='*\s*[-+=@＝＋－＠])")
 #: The `source` of a table that comes from Python.
 DATA_FRAME = "The data frame"
 #: What parts the words of a name. Between two digits it is kept, so that a1_1 is not a11.
@@ -48,22 +49,33 @@ def warn(message: str) -> None:
 @dataclass(frozen=True, eq=False)
 class Table:
     source: str
-    names: list[str]
-    #: For each name, an array of numbers, of datetime64, or of text with no surrounding spaces.
+    #: The names as the source spells them.
+    headings: list[Any]
+    #: For each, an array of numbers, of datetime64, or of text.
     columns: list[Array]
     #: Each row's line or row number in the file, or its label in the data frame.
     lines: Any
     #: Between the fields of a text file; otherwise empty.
     separator: str = ""
-    #: The decimal mark, if the user has named it.
+    #: The decimal mark and the pattern of dates, if the user has named them.
     decimal: str | None = None
-    #: Whether the model that reads it was trained on decimal commas.
-    expects_comma: bool = False
+    date_format: str | None = None
     #: The positions of the columns that the source itself declares to be categories.
     categorical: frozenset[int] = frozenset()
 
     def __len__(self) -> int:
         return len(self.lines)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [tidy(str(heading)) for heading in self.headings]
+
+    @cached_property
+    def some_texts(self) -> set[str]:
+        """The texts of the first rows, which show how the whole table writes its numbers."""
+        return {
+            text for column in self.columns if column.dtype.kind == "T" for text in column[:200]
+        }
 
     def take(self, rows: Array) -> "Table":
         columns = [column[rows] for column in self.columns]
@@ -75,11 +87,13 @@ class Table:
     def place(self, position: int, row: int) -> str:
         return f"{self.source}, {self.line(row)}, column {self.names[position]!r}"
 
-    def option(self, option: str, name: str) -> str:
-        """Return how the user names a column in an option: as a flag, or in Python."""
-        return f"{option}=[{name!r}]" if self.source == DATA_FRAME else f"--{option} {name!r}"
+    def option(self, option: str, value: str) -> str:
+        """Return how the user gives an option: as a flag, or in Python."""
+        if self.source != DATA_FRAME:
+            return f"--{option.replace('_', '-')} {value!r}"
+        return f"{option}={value if option == 'date_format' else [value]!r}"
 
-    def find(self, wanted: Sequence[str]) -> list[int]:
+    def find(self, wanted: Sequence[str], *, may_repeat: bool = False) -> list[int]:
         """Return each name's position. Its spelling counts only where it tells columns apart."""
         exact = _positions(self.names)
         found = [exact.get(name, []) for name in wanted]
@@ -93,114 +107,39 @@ class Table:
                 f"{listed(self.names, 20)}."
             )
         for name, places in zip(wanted, found, strict=True):
-            if len(places) > 1:
+            if len(places) > 1 and not may_repeat:
                 raise ValueError(f"{self.source} has {len(places)} columns named {name!r}.")
-        return [places[0] for places in found]
+        return [place for places in found for place in places]
 
-    def cells(self, position: int) -> Array:
-        """Return a column's cells as text."""
-        if self.columns[position].dtype.kind == "T":
-            return self.columns[position]
-        texts, codes = self.texts(position)
-        return np.array(texts, object)[codes]
-
-    def texts(self, position: int) -> tuple[list[str], Indices]:
-        """Return a column's different texts, and which of them each row holds."""
+    def spellings(self, position: int) -> tuple[list[str], Indices]:
+        """Return a column's different cells as text, and which of them each row holds."""
         column = self.columns[position]
         if column.dtype.kind != "T":
             codes, values = pd.factorize(column, use_na_sentinel=False)
             return [cell_text(value) for value in values.tolist()], codes
-        codes, values = pd.factorize(column.astype(object))
-        merged, texts = pd.factorize(np.array([tidy(value) for value in values], object))
-        return list(texts), merged[codes]
+        return _numbered(column.tolist())
 
-    def numbers(self, position: int, remedy: str = "") -> Floats:
-        """Return a column as numbers, with NaN in its empty cells. Any other cell is an error."""
-        numbers, not_numbers = self.scan(position)
-        if not_numbers.any():
-            row, others = int(not_numbers.argmax()), int(not_numbers.sum()) - 1
-            more = f", nor are {others} more cells" if others else ""
-            raise ValueError(
-                f"{self.place(position, row)}: {listed([str(self.columns[position][row])])} is not "
-                f"a finite number{more}. Correct it or leave it empty{remedy}."
-            )
-        return numbers
+    def texts(self, position: int) -> tuple[list[str], Indices]:
+        """As `spellings`, but tidy."""
+        spellings, codes = self.spellings(position)
+        texts = map(tidy, spellings)
+        distinct, merged = _numbered([GUARD.sub("", t) for t in texts] if self.separator else texts)
+        return distinct, merged[codes]
 
-    def scan(self, position: int) -> tuple[Floats, Array]:
-        """Return a column's numbers, and a mask of the cells that are neither numbers nor empty."""
-        if (numbers := self._plain_numbers(position)) is not None:
-            return numbers, np.isinf(numbers)
-        texts, codes = self.texts(position)
-        readings = {mark: [read_number(text, mark) for text in texts] for mark in self._marks}
-        reading = readings[self._choose_mark(position, readings, codes)]
-        not_numbers = np.array([number is None for number in reading], bool)
-        if not not_numbers.all():
-            not_numbers |= _in_another_currency(texts)
-        return np.array(reading, np.float64)[codes], not_numbers[codes]
-
-    @property
-    def has_decimal_commas(self) -> bool:
-        return self.decimal == "," or (not self.decimal and self._marks_in_use == [","])
-
-    @property
-    def _marks(self) -> Sequence[str]:
-        return self.decimal or DECIMAL_MARKS
-
-    def _plain_numbers(self, position: int) -> Floats | None:
-        """Return the numbers quickly if they are unambiguous and in Python's form, or else None."""
-        column = self.columns[position]
-        if column.dtype.kind != "T":
-            return None if column.dtype.kind == "M" else column.astype(np.float64, copy=False)
-        try:
-            numbers = np.where(column == "", "nan", column).astype(np.float64)
-        except ValueError:
-            return None
-        pointed = column[np.strings.find(column, ".") >= 0]
-        if len(pointed) and (self.decimal == "," or all(map(AMBIGUOUS.fullmatch, pointed))):
-            return None
-        # Python would read a code such as 12_3 as 123.
-        return None if (np.strings.find(column, "_") >= 0).any() else numbers
-
-    def _choose_mark(self, position: int, readings: dict[str, list[Any]], codes: Indices) -> str:
-        """Return the decimal mark that reads the most cells, or in a tie the table's own."""
-        failures = {mark: reading.count(None) for mark, reading in readings.items()}
-        if len(set(failures.values())) == len(failures):
-            return min(failures, key=failures.__getitem__)
-        differs = np.abs(np.subtract(*np.array(list(readings.values()), np.float64)))[codes] > 0
-        if not differs.any():
-            return "."
-        if len(self._marks_in_use) == 1:
-            return self._marks_in_use[0]
-        row = int(differs.argmax())
-        text = str(self.columns[position][row])
-        if self.expects_comma and "," in text:
-            return ","
-        is_usual = self.separator in ("", ",") or ("." in text and self.separator != ";")
-        if is_usual and not self.expects_comma:
-            return "."
-        remedy = "Pass --decimal . or --decimal , to name the decimal mark"
-        remedy = "Convert the column to numbers" if self.source == DATA_FRAME else remedy
-        raise ValueError(
-            f"{self.place(position, row)}: the mark in {text!r} may start the decimals or group "
-            f"the thousands. {remedy}."
+    def cells(self, position: int) -> Array:
+        """Return a column to copy: its numbers or dates, or its text without spaces around it."""
+        if (column := self.columns[position]).dtype.kind != "T":
+            return column
+        cells = np.strings.strip(column).tolist()
+        return np.array(
+            [GUARD.sub("", cell) for cell in cells] if self.separator else cells, object
         )
 
-    @cached_property
-    def _marks_in_use(self) -> list[str]:
-        sample = {
-            text for column in self.columns if column.dtype.kind == "T" for text in column[:200]
-        }
-        readers = (
-            [mark for mark in DECIMAL_MARKS if read_number(text, mark) is not None]
-            for text in sample
-        )
-        return list({marks[0] for marks in readers if len(marks) == 1})
 
-
-def _in_another_currency(texts: list[str]) -> Array:
-    signs = [found[0] if (found := CURRENCY.search(text)) else "" for text in texts]
-    usual = Counter(filter(None, signs)).most_common(1)
-    return np.array([bool(sign) and sign != usual[0][0] for sign in signs], bool)
+def _numbered(texts: Iterable[str]) -> tuple[list[str], Indices]:
+    numbers: dict[str, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(numbers.__getitem__, texts), np.intp)
+    return list(numbers), codes
 
 
 def _positions(keys: Iterable[str]) -> dict[str, list[int]]:
@@ -210,6 +149,11 @@ def _positions(keys: Iterable[str]) -> dict[str, list[int]]:
     return positions
 
 
+def number_text(number: float) -> str:
+    """Return the shortest text that reads back as this number; a whole one has no point."""
+    return repr(float(number)).removesuffix(".0")
+
+
 def cell_text(value: Any) -> str:
     """Return a typed cell as a CSV file would hold it."""
     if isinstance(value, float):
@@ -217,6 +161,15 @@ def cell_text(value: Any) -> str:
     if isinstance(value, datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
     return "" if value is None else str(value).strip()
+
+
+def mixed_cell(value: Any, decimal: str | None = None) -> str:
+    """Return a typed cell for a column of text, where a decimal mark must not be in doubt."""
+    value = value.total_seconds() if isinstance(value, timedelta) else value
+    text = value if isinstance(value, str) else cell_text(value)
+    if not isinstance(value, float):
+        return text
+    return (f"{text}0" if AMBIGUOUS.fullmatch(text) else text).replace(".", decimal or ".")
 
 
 def tidy(text: str) -> str:

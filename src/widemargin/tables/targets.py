@@ -11,8 +11,8 @@ from widemargin.formats.limits import check_class_count
 from widemargin.runtime.arrays import Array, Floats, Indices
 from widemargin.tables.columns import has_typos, merged_spellings
 from widemargin.tables.features import match_texts
-from widemargin.tables.numbers import UNKNOWN, number_text
-from widemargin.tables.table import Table, cell_text, warn
+from widemargin.tables.numbers import read_numbers, scan
+from widemargin.tables.table import UNKNOWN, Table, cell_text, number_text, warn
 
 #: A number that would not survive as a float: 007, or more digits than float64 holds.
 _CODE = re.compile(r"0\d+|\d{16,}")
@@ -34,14 +34,14 @@ def read_targets(
 ) -> tuple[Table, Targets]:
     """Return the rows that have a target, and their targets."""
     name = table.names[position]
-    numbers, not_numbers = table.scan(position)
+    numbers, not_numbers, _, _ = scan(table, position)
     texts, codes = table.texts(position)
     if classifies is None and position in table.categorical:
         classifies = True
     if classifies is False:
-        table.numbers(position)
-    elif classifies is None and not_numbers.any() and has_typos(texts, codes, not_numbers):
-        table.numbers(position, ", or pass --task classification")
+        read_numbers(table, position)
+    elif classifies is None and has_typos(texts, codes, not_numbers):
+        read_numbers(table, position, remedy=", or pass --task classification")
     are_codes = classifies is not False and any(map(_CODE.fullmatch, texts))
     # Among numbers, "none" is an empty cell. Beside a lone number, it is the other class.
     are_words = classifies is not False and len(np.unique(numbers[~np.isnan(numbers)])) < 2

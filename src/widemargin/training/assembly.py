@@ -91,8 +91,9 @@ class Solutions:
         values = np.where(has_both[..., None], values, sides[..., None])
         by_model = values.reshape(-1, 1 + N_FOLDS, *padded.rows.shape)
         for model, folds in enumerate(self._variants.inner):
-            held_out = np.take_along_axis(by_model[model], 1 + folds.numbers[None, padded.rows], 0)
-            counts, positive = folds.counts[padded.rows], padded.y > 0
+            holders = folds.numbers[padded.rows]
+            held_out = np.take_along_axis(by_model[model], 1 + holders[None], 0)
+            counts, positive = folds.counts[padded.rows] * (holders >= 0), padded.y > 0
             for place, number in enumerate(numbers.tolist()):
                 real = place, slice(self.tasks.sizes[number])
                 sigmoid = fit_sigmoid(held_out[0][real], positive[real], counts[real])

@@ -47,8 +47,8 @@ class Copies(NamedTuple):
             line[rows] = full * np.clip(filled - self.ranks[used], 0, 1)
 
 
-def find_copies(X: Matrix, targets: Targets) -> Copies | None:
-    """The copies among these rows, or None if they are too few to matter."""
+def find_copies(X: Matrix, targets: Targets, folds: Indices | None = None) -> Copies | None:
+    """The copies among these rows, or None if too few. Rows of different `folds` stay apart."""
     rows = np.flatnonzero(targets.weights)
     if len(rows) < _MANY_ROWS:
         return None
@@ -57,10 +57,11 @@ def find_copies(X: Matrix, targets: Targets) -> Copies | None:
         return None
     # The sine mixes the target and the weight into the key, at the key's own scale. Rows that
     # differ may still share one, and come between two copies. That only splits their set.
-    keys += keys.std() * np.sin(targets.y[rows] + np.sqrt(targets.weights[rows]))
+    folds = np.zeros(len(targets.y), np.intp) if folds is None else folds
+    keys += keys.std() * np.sin(targets.y[rows] + np.sqrt(targets.weights[rows]) + folds[rows] / 8)
     order = np.argsort(keys)
     rows, keys = rows[order], keys[order]
-    is_copy = np.append(False, keys[1:] == keys[:-1])
+    is_copy = np.append(False, (keys[1:] == keys[:-1]) & (np.diff(folds[rows]) == 0))
     places = np.flatnonzero(is_copy)
     is_copy[places] = _are_equal(X, targets, rows[places], rows[places - 1])
 

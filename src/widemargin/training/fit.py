@@ -20,7 +20,7 @@ from widemargin.solvers.textbook.solve import solve_textbook
 from widemargin.training.assembly import Fit
 from widemargin.training.checkpoint import Checkpoint
 from widemargin.training.copies import find_copies
-from widemargin.training.folds import Variants, fold_keys, inner_folds
+from widemargin.training.folds import Calibration, Variants
 from widemargin.training.progress import progress_bar
 from widemargin.training.solving import Method, Observer, TaskSolver
 from widemargin.training.source import Source, open_source
@@ -32,8 +32,8 @@ class Settings:
     limits: Limits = field(default_factory=Limits)
     n_jobs: int | None = 1
     solver: str = "auto"
-    #: Asks for probabilities, whose folds are dealt by this seed.
-    probability_seed: int | None = None
+    #: Asks for probabilities.
+    calibration: Calibration | None = None
     #: Seeds the random choices of a textbook solver.
     textbook_seed: int = 0
     #: A model whose multipliers to start from.
@@ -66,12 +66,18 @@ def train(
             bar = progress_bar(settings.progress_title, tasks.sizes, limits.tol)
             observers.append(stack.enter_context(bar))
 
-        copies = find_copies(X, targets) if _may_merge(machine, source, settings) else None
+        copies, calibration = None, settings.calibration
+        if _may_merge(machine, source, settings):
+            copies = find_copies(X, targets, calibration and calibration.numbers)
         posed = Tasks(copies.merged) if copies else tasks
         variants = Variants(posed.targets.bounds[None], np.ones(1))
-        if settings.probability_seed is not None:
-            keys = fold_keys(X, settings.probability_seed, kernel.kind)
-            variants = variants.calibrated([inner_folds(keys, posed.targets)])
+        if calibration is not None:
+            if copies:
+                counts: Any = np.bincount(
+                    copies.firsts, calibration.counts[copies.rows], len(targets.y)
+                )
+                calibration = calibration._replace(counts=counts)
+            variants = variants.calibrated([calibration])
         method: Method = block.solve
         if settings.solver != "auto":
             sign = pair_sign(tasks.n_classes)  # Its steps have the signs that a student sees.

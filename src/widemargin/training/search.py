@@ -10,12 +10,12 @@ import numpy as np
 
 from widemargin.kernels.kernel import Kernel
 from widemargin.models.model import KernelModel
-from widemargin.runtime.arrays import Array, Floats, Indices
+from widemargin.runtime.arrays import Array, Indices
 from widemargin.runtime.threads import parallel_map
 from widemargin.solvers.dual.formulations import Machine
 from widemargin.solvers.dual.stopping import Limits
 from widemargin.training.assembly import Solutions
-from widemargin.training.folds import N_FOLDS, Variants, inner_folds
+from widemargin.training.folds import N_FOLDS, Calibration, Variants
 from widemargin.training.solving import TaskSolver
 from widemargin.training.source import LocalSource
 from widemargin.training.tasks import Targets, Tasks, warm_start
@@ -54,8 +54,8 @@ class CrossValidation(NamedTuple):
     folds: list[Fold]
     #: Returns the limits for one cell, whose time starts then.
     limits: Callable[[], Limits]
-    #: Asks for probabilities: see `fold_keys`.
-    fold_keys: Floats | None
+    #: For each fold, if probabilities are wanted.
+    inner: list[Calibration]
 
     def run(
         self,
@@ -89,8 +89,7 @@ class CrossValidation(NamedTuple):
         report: Callable[[Solved], None],
     ) -> None:
         """Solve cells in the order of C, as many at a time as memory and `max_time` allow."""
-        bounds, keys = np.array([fold.targets.bounds for fold in self.folds]), self.fold_keys
-        inner = [] if keys is None else [inner_folds(keys, fold.targets) for fold in self.folds]
+        bounds, inner = np.array([fold.targets.bounds for fold in self.folds]), self.inner
         each = bounds.size * max(1, tasks.n_classes - 1) * (1 + N_FOLDS * bool(inner))
         count = max(1, _MOST_COEFFICIENTS // each) if self.limits().deadline == np.inf else 1
         previous: KernelModel | None = None

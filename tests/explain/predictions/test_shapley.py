@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.special import beta
 
 from widemargin.explain.predictions.quadrature import rules_for_factors
-from widemargin.explain.predictions.shapley import EXPLAINABLE, Expansion
+from widemargin.explain.predictions.shapley import EXPLAINABLE, Background, Expansion
 from widemargin.kernels.kernel import Kernel
 
 
@@ -31,7 +31,9 @@ def computed(kernel, vectors, weights, X, background, players=None, threads=2):
     players = np.arange(X.shape[1]) if players is None else players
     functions = Expansion(kernel, vectors, sparse.csr_array(weights), np.zeros(len(weights)))
     values, done = np.zeros((X.shape[0], players.max() + 1, len(weights))), []
-    functions.add_shapley_values(X, background, players, values, threads, done.append)
+    functions.add_shapley_values(
+        X, Background.of(background), players, values, threads, done.append
+    )
     assert sum(done) == pytest.approx(X.shape[0])
     return values
 

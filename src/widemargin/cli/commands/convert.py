@@ -1,9 +1,10 @@
 """Convert a model to or from LIBSVM's format, or to ONNX."""
 
 import argparse
-import os
 from pathlib import Path
 from typing import Any
+
+from widemargin.cli.outputs import check_outputs
 
 _SUFFIXES = {".wm": "widemargin", ".model": "libsvm", ".onnx": "onnx"}
 
@@ -49,6 +50,9 @@ def run(arguments: argparse.Namespace) -> None:
         source = "widemargin" if file.readline(80).startswith(b"widemargin") else "libsvm"
     target = _target_format(arguments)
     _check_arguments(arguments, source, target)
+    read, written = (arguments.range, None) if source == "libsvm" else (None, arguments.range)
+    kind = {"widemargin": "model", "libsvm": "libsvm_model"}.get(target, target)
+    check_outputs([arguments.model, read], **{kind: arguments.output}, libsvm_range=written)
     from widemargin.exchange.storage import load, save
 
     model = _read_libsvm(arguments) if source == "libsvm" else load(arguments.model)
@@ -82,9 +86,6 @@ def _check_arguments(arguments: argparse.Namespace, source: str, target: str) ->
         raise ValueError(f"{arguments.model} is a widemargin model file already.")
     if source == target:
         raise ValueError(f"{arguments.model} is not a widemargin model file.")
-    paths = [path for path in (arguments.model, arguments.output, arguments.range) if path]
-    if len(set(map(os.path.realpath, paths))) < len(paths):
-        raise ValueError("The model, the output and the range file must be different files.")
     if arguments.range and "libsvm" not in (source, target):
         raise ValueError("--range goes with a LIBSVM model. An ONNX graph holds its own scaling.")
     if arguments.features is not None and source != "libsvm":
@@ -111,13 +112,15 @@ def _write_libsvm(model: Any, arguments: argparse.Namespace) -> None:
     from widemargin.formats.libsvm.model import write_model
     from widemargin.formats.libsvm.range import write_ranges
 
-    encoder, operations, estimator = take_apart(model, "LIBSVM's model format")
+    encoder, operations, estimator, *decision = take_apart(model, "LIBSVM's model format")
     losses = [] if arguments.drop_preprocessing else _lost_preprocessing(encoder, arguments.range)
     if operations and (arguments.range or not arguments.drop_preprocessing):
         losses.append(
-            "it has a Normalizer or a scaler with clip=True, which svm-scale cannot do. Pass "
+            "it has a Normalizer, a selector or clip=True, which svm-scale cannot do. Pass "
             "--drop-preprocessing without --range, to do all the scaling yourself."
         )
+    if any(decision):
+        losses.append("a threshold or a calibration decides its labels. Convert it to ONNX or C.")
     if not (has_whole_labels(estimator) or arguments.number_labels):
         losses.append("its labels are not whole numbers. Pass --number-labels to number them.")
     if losses:

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from widemargin.cli.options import check_outputs
+from widemargin.cli.outputs import check_outputs
 
 #: With two columns, the report's player can draw the boundary as it moves.
 _PLANE = ["worst radius", "worst concave points"]
@@ -24,7 +24,7 @@ def run(arguments: argparse.Namespace) -> None:
     from widemargin import SVC, explain
     from widemargin.cli.summary import Summary, show
 
-    check_outputs([], [arguments.report])
+    check_outputs([], report=arguments.report)
     tumours = load_breast_cancer(as_frame=True)
     labels = tumours.target_names[tumours.target]
     X, X_new, y, y_new = train_test_split(tumours.data, labels, stratify=labels, random_state=0)

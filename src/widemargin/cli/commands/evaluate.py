@@ -7,9 +7,9 @@ from widemargin.cli.options import (
     FILE_HELP,
     add_file_options,
     add_threshold,
-    check_outputs,
     dialect_of,
 )
+from widemargin.cli.outputs import check_outputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,15 +33,17 @@ def run(arguments: argparse.Namespace) -> None:
     from widemargin.cli.summary import Summary, guessing_findings
     from widemargin.estimators.evaluation import evaluate
     from widemargin.estimators.wrappers import as_table_model
+    from widemargin.exchange.libsvm import as_wide_as
     from widemargin.tables.reading.examples import reread
 
-    check_outputs([arguments.model, arguments.file], [arguments.report])
+    check_outputs([arguments.model, arguments.file], report=arguments.report)
     model = as_table_model(load(arguments.model))
     target = arguments.target or model.target_
     classes = [-1, 0, 1] if is_outlier_detector(model) else getattr(model, "classes_", None)
     X, y = reread(
         arguments.file, dialect_of(arguments), model.encoder_, target, classes, is_new=True
     )
+    X, model = as_wide_as(X, model)
     evaluation = evaluate(model, X, y, arguments.threshold)
     summary = Summary(arguments.json)
     summary.evaluation(evaluation, target, arguments.threshold)

@@ -5,7 +5,8 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from widemargin.cli.options import add_file_options, check_outputs, dialect_of
+from widemargin.cli.options import add_file_options, dialect_of
+from widemargin.cli.outputs import check_outputs
 
 #: The longest that `--trace` spends on its refit.
 REFIT_SECONDS = 10.0
@@ -32,7 +33,7 @@ def run(arguments: argparse.Namespace) -> None:
     from widemargin.explain.diagnosis.scores import score_of
     from widemargin.tables.reading.examples import reread
 
-    check_outputs([arguments.model, arguments.file], [arguments.output])
+    check_outputs([arguments.model, arguments.file], report=arguments.output)
     model = as_table_model(load(arguments.model))
     estimator, target = model.estimator_, arguments.target or model.target_
     classes = getattr(estimator, "classes_", None)

@@ -1,9 +1,7 @@
-"""Predict each row of a file, as CSV."""
+"""Predict each row of a file, as CSV, a workbook or Parquet."""
 
 import argparse
-import sys
 from collections.abc import Iterator
-from contextlib import nullcontext
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -13,10 +11,10 @@ from widemargin.cli.options import (
     FILE_HELP,
     add_file_options,
     add_threshold,
-    check_outputs,
     dialect_of,
     whole_number,
 )
+from widemargin.cli.outputs import check_outputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", type=Path, metavar="MODEL", help="a model file")
     add("file", type=Path, metavar="FILE", help=FILE_HELP)
-    add("--output", "-o", type=Path, metavar="FILE", help="default: standard output")
+    add("--output", "-o", type=Path, metavar="FILE", help=".csv, .tsv, .xlsx or .parquet")
     add("--probability", action="store_true", help="add each class's probability")
     add("--decision", action="store_true", help="add the decision values")
     add(
@@ -39,13 +37,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    import pandas as pd
+
     from widemargin import load
     from widemargin.estimators.wrappers import as_table_model
-    from widemargin.formats.files import atomic_output
+    from widemargin.exchange.libsvm import as_wide_as
     from widemargin.tables.reading.examples import iter_queries
-    from widemargin.tables.writing import csv_bytes, escape_formulas
+    from widemargin.tables.writing import write_table
 
-    check_outputs([arguments.model, arguments.file], [arguments.output])
+    check_outputs([arguments.model, arguments.file], predictions=arguments.output)
     model = as_table_model(load(arguments.model))
     if arguments.probability and not hasattr(model, "predict_proba"):
         raise ValueError(
@@ -54,13 +54,14 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.decision and not hasattr(model, "decision_function"):
         raise ValueError(f"{arguments.model} is a regression, which has no decision values.")
     parts = iter_queries(arguments.file, dialect_of(arguments), model.encoder_, arguments.keep)
-    output = atomic_output(arguments.output) if arguments.output else nullcontext(sys.stdout.buffer)
-    with output as file:
-        for number, (rows, kept) in enumerate(parts):
-            named = [*zip(arguments.keep, kept, strict=True), *_outputs(model, rows, arguments)]
-            header = [escape_formulas(name for name, _ in named)] * (number == 0)
-            columns = (escape_formulas(column.tolist()) for _, column in named)
-            file.write(csv_bytes([*header, *zip(*columns, strict=True)]))
+
+    def frame(rows: Any, kept: list[Any]) -> Any:
+        rows, own = as_wide_as(rows, model)
+        named = [*zip(arguments.keep, kept, strict=True), *_outputs(own, rows, arguments)]
+        names, columns = zip(*named, strict=True)
+        return pd.concat([pd.Series(column) for column in columns], axis=1, keys=names)
+
+    write_table(arguments.output, (frame(*part) for part in parts))
 
 
 def _outputs(model: Any, rows: Any, arguments: argparse.Namespace) -> Iterator[tuple[str, Any]]:
@@ -71,7 +72,7 @@ def _outputs(model: Any, rows: Any, arguments: argparse.Namespace) -> Iterator[t
     from widemargin.estimators.evaluation import predictions
     from widemargin.estimators.wrappers import unwrap
 
-    estimator, X = model.estimator_, model.transform(rows)
+    estimator, X = unwrap(model).without_table(), model.transform(rows)
     predicted = predictions(estimator, X, arguments.threshold)
     # A bare `OneClassSVM` from Python has no background rows, and keeps its own 1 and −1.
     if is_outlier_detector(model) and model.background_ is not None:

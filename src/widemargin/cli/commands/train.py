@@ -16,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--C", "-C", type=float, help="the price of an error (default: 1, or 3 target deviations)")
     add("--gamma", type=float, help="default: as gamma='scale' in Python")
     add("--epsilon", type=float, help="the error that is free (default: 0.1 standard deviations)")
-    add("--nu", type=float, help="the largest share of rows to flag as anomalies (default: 0.05)")
+    add("--nu", type=float, help="the share of new rows to flag as anomalies (default: 0.05)")
     add = work.add_argument
     add("--checkpoint", type=Path, metavar="FILE", help="keep the fit's progress, and resume it")
     add = score.add_mutually_exclusive_group().add_argument
@@ -31,7 +31,7 @@ def run(arguments: argparse.Namespace) -> None:
     from widemargin.cli import fitting, scoring
     from widemargin.estimators.held_out import MANY_ROWS
 
-    job = fitting.start(arguments, arguments.checkpoint)
+    job = fitting.start(arguments, checkpoint=arguments.checkpoint)
     estimator, score = _estimator(job), None
     is_kernel = hasattr(estimator, "kernel")
     is_scored = not (arguments.no_score or job.task == "anomaly")
@@ -48,7 +48,7 @@ def run(arguments: argparse.Namespace) -> None:
         fitting.save_model(job, model)
         job.summary.model(fitted)
         if job.task == "anomaly":
-            job.summary.flagged(fitted.predict(job.encoded.features) < 0)
+            job.summary.flagged(model.predict(job.X) < 0)
         elif folds:
             is_large = arguments.folds is None and len(job.y) > MANY_ROWS
             template = fitting.table_model(job, estimator, on_cluster=bool(address))
@@ -73,7 +73,7 @@ def _estimator(job: Any) -> Any:
         return SVR(**parameters)
     if job.task == "anomaly":
         if "C" in parameters:
-            raise ValueError("--C is not for anomalies. --nu bounds the share of rows to flag.")
+            raise ValueError("--C is not for anomalies. --nu is the share of rows to flag.")
         parameters.setdefault("nu", 0.05)
         return OneClassSVM(**parameters)
     if arguments.text and arguments.kernel is DEFAULT_KERNEL and not arguments.probability:

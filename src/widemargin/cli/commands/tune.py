@@ -27,7 +27,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     if arguments.plot:
         reporting.check_plot(arguments.plot)
-    job = fitting.start(arguments, arguments.plot)
+    job = fitting.start(arguments, plot=arguments.plot)
     summary, classifies = job.summary, job.task == "classification"
     if not (folds := scoring.folds_of(job, arguments.folds)):
         raise ValueError(

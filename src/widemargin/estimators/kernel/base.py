@@ -6,6 +6,7 @@ import os
 import time
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from functools import partial
 from typing import Any, ClassVar
 
@@ -13,7 +14,13 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
-from widemargin.cluster.collections import gathered, is_dask, map_rows
+from widemargin.cluster.collections import (
+    computed,
+    is_dask,
+    is_on_cluster,
+    map_rows,
+    on_workers,
+)
 from widemargin.estimators import parameters as rules
 from widemargin.estimators.base import Estimator, with_parameters
 from widemargin.estimators.inputs import checked_weights
@@ -23,10 +30,11 @@ from widemargin.estimators.kernel.inputs import (
     query_rows,
     training_rows,
 )
+from widemargin.estimators.kernel.stored import fits_width, stored_model
 from widemargin.kernels import kinds
 from widemargin.kernels.kernel import row_count
 from widemargin.kernels.rows import read_only
-from widemargin.models.model import KernelModel, model_from_plain, model_to_plain, pair_sign
+from widemargin.models.model import KernelModel, model_to_plain, pair_sign
 from widemargin.models.prediction import Predictor
 from widemargin.runtime.arrays import Array, Floats
 from widemargin.runtime.threads import thread_count
@@ -36,6 +44,7 @@ from widemargin.solvers.dual.stopping import Limits
 from widemargin.training.advice import cause_of_stall
 from widemargin.training.assembly import Fit
 from widemargin.training.fit import Settings, train
+from widemargin.training.folds import Grouping, calibration_of
 from widemargin.training.solving import Observer
 from widemargin.training.tasks import Targets
 
@@ -105,17 +114,29 @@ class KernelEstimator(Estimator):
         """
         return self._fit(X, y, sample_weight)
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, observers: Sequence[Observer] = ()) -> Any:
-        with self._fitting():
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        observers: Sequence[Observer] = (),
+        grouping: Grouping | None = None,
+    ) -> Any:
+        with self._fitting(), ExitStack() as stack:
             limits = self._limits()  # `max_time` counts from here.
-            X = training_rows(self, X)
-            weights = checked_weights(gathered(sample_weight), row_count(X), depth=2)
-            targets = self._targets(gathered(y), weights)
+            if is_on_cluster(X):
+                check_dask_rows(self, X, fitting=True)
+                X, y, sample_weight = stack.enter_context(on_workers(X, y, sample_weight))
+            else:
+                X, y, sample_weight = computed(X, y, sample_weight)
+                X = training_rows(self, X)
+            targets = self._targets(y, checked_weights(sample_weight, row_count(X), depth=2))
+            seed, kind = self._probability_seed(), kinds.kind_of(self.kernel)
             settings = Settings(
                 limits,
                 self.n_jobs,
                 self.solver,
-                self._probability_seed(),
+                None if seed is None else calibration_of(X, targets, seed, kind, grouping),
                 textbook_seed=self._textbook_seed(),
                 previous=getattr(self, "_model", None) if self.warm_start else None,
                 checkpoint=self.checkpoint,
@@ -162,13 +183,16 @@ class KernelEstimator(Estimator):
 
     def _warn_of_flat_probabilities(self) -> None:
         sigmoids = self._model.sigmoids
-        if sigmoids is not None and (flat := np.count_nonzero(sigmoids[0] == 0)):
-            which = f" on {flat} of {sigmoids.shape[1]} pairs of classes" * (sigmoids.shape[1] > 1)
-            warnings.warn(
-                f"Held-out rows show no skill{which}, so the probabilities are just the classes' "
-                "shares. Tune C and gamma, or use more rows.",
-                stacklevel=4,
+        if sigmoids is None or not (flat := np.count_nonzero(sigmoids[0] == 0)):
+            return
+        effect = ", so the probabilities are just the classes' shares"
+        if flat < (n_pairs := sigmoids.shape[1]):
+            effect = (
+                f" on {flat} of {n_pairs} pairs of classes, so the probabilities hardly tell the "
+                "two classes of such a pair apart"
             )
+        advice = "Tune C and gamma, or use more rows."
+        warnings.warn(f"Held-out rows show no skill{effect}. {advice}", stacklevel=4)
 
     def _warn_unless_solved(self) -> None:
         status = self.certificate_.status
@@ -204,7 +228,8 @@ class KernelEstimator(Estimator):
     def _decide(self, X: Any, reduce: Callable[[Floats], Array]) -> Any:
         """`reduce` of the model's decision values, which have a column for each class pair."""
         model = self._fitted
-        if model.n_support.sum() != len(model.support):
+        width = getattr(self, "n_features_in_", None)
+        if model.n_support.sum() != len(model.support) or not fits_width(model, width):
             raise ValueError(f"The internal representation of {type(self).__name__} was altered.")
         if not self._prepared:
             self._prepared.append(Predictor(model))
@@ -279,7 +304,7 @@ class KernelEstimator(Estimator):
 
     def _from_plain(self, attributes: dict[str, Any]) -> dict[str, Any]:
         if "_model" in attributes:
-            attributes.update(_model=model_from_plain(attributes["_model"]), _prepared=[])
+            attributes.update(_model=stored_model(attributes, self._formulation), _prepared=[])
         return super()._from_plain(attributes)
 
 

@@ -4,13 +4,12 @@ from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
 from widemargin.estimators import parameters as rules
-from widemargin.estimators.base import with_parameters
+from widemargin.estimators.base import Classifier, with_parameters
 from widemargin.estimators.docstrings import with_shared_parts
 from widemargin.estimators.inputs import checked_labels, class_weights, weighted_classes
 from widemargin.estimators.kernel.base import C_RULE, NU_RULE, KernelEstimator
@@ -40,7 +39,7 @@ def _class_scores(values: Floats, n_classes: int) -> Floats:
 
 
 @with_parameters
-class KernelClassifier(ClassifierMixin, KernelEstimator):
+class KernelClassifier(Classifier, KernelEstimator):
     probability: bool = False
     predict_by_probability: bool = False
     class_weight: Any = None

@@ -5,18 +5,16 @@ from typing import Any
 from scipy import sparse
 from sklearn import get_config
 
-from widemargin.cluster.collections import gathered, is_on_cluster, row_blocks, sample_row
+from widemargin.cluster.collections import sample_row
 from widemargin.estimators.inputs import checked_rows
+from widemargin.formats.sparse import checked_sparse
 from widemargin.kernels.kernel import Kernel, row_count
 from widemargin.kernels.kinds import kind_of
 from widemargin.kernels.parameters import KernelParameters
 
 
 def training_rows(estimator: Any, X: Any) -> Any:
-    if is_on_cluster(X):
-        check_dask_rows(estimator, X, fitting=True)
-        return row_blocks(X, counted=True)
-    X, kind = gathered(X), kind_of(estimator.kernel)
+    kind = kind_of(estimator.kernel)
     if kind.is_callable:
         for name in "n_features_in_", "feature_names_in_":
             vars(estimator).pop(name, None)
@@ -60,7 +58,7 @@ def _any_rows(X: Any) -> Any:
     """A callable kernel gets rows as the user gave them, in a container that can be indexed."""
     if row_count(X) == 0:
         raise ValueError("X has no rows.")
-    return X.tocsr() if sparse.issparse(X) else X
+    return checked_sparse(X)
 
 
 def kernel_parameters(estimator: Any) -> KernelParameters:

@@ -3,10 +3,9 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import RegressorMixin
 
 from widemargin.estimators import parameters as rules
-from widemargin.estimators.base import with_parameters
+from widemargin.estimators.base import Regressor, with_parameters
 from widemargin.estimators.docstrings import with_shared_parts
 from widemargin.estimators.inputs import checked_targets
 from widemargin.estimators.kernel.base import C_RULE, NU_RULE, KernelEstimator, only_column
@@ -14,7 +13,7 @@ from widemargin.runtime.arrays import Floats
 from widemargin.training.tasks import Targets
 
 
-class KernelRegressor(RegressorMixin, KernelEstimator):
+class KernelRegressor(Regressor, KernelEstimator):
     def _targets(self, y: Any, weights: Floats) -> Targets:
         return Targets(checked_targets(self, y, len(weights)), weights, np.empty(0))
 

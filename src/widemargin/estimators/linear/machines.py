@@ -1,5 +1,6 @@
 """LinearSVC, LinearSVR and l1_min_c."""
 
+import math
 import warnings
 from dataclasses import field
 from typing import Any, ClassVar, Self
@@ -7,16 +8,17 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 from sklearn import get_config
-from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import LabelBinarizer
 from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
+from widemargin.cluster.collections import computed
 from widemargin.estimators import inputs
 from widemargin.estimators import parameters as rules
-from widemargin.estimators.base import Estimator, with_parameters
+from widemargin.estimators.base import Classifier, Estimator, Regressor, with_parameters
 from widemargin.formats.limits import check_class_count
+from widemargin.formats.sparse import checked_sparse
 from widemargin.runtime.arrays import Array, Floats, Matrix
 from widemargin.training.linear import Classification, Problems, Regression, fit_linear
 
@@ -101,10 +103,29 @@ class _LinearMachine(Estimator):
             f"rounding errors. Raise tol, {easier}."
         )
 
+    def _checked_coef(self) -> Matrix:
+        """Users may assign `coef_` and `intercept_`, so these are checked at each use."""
+        if not hasattr(self, "coef_"):
+            check_is_fitted(self, "coef_")
+        coef = checked_sparse(self.coef_) if sparse.issparse(self.coef_) else np.asarray(self.coef_)
+        intercept, n_classes = np.asarray(self.intercept_), np.size(getattr(self, "classes_", ()))
+        n_functions = n_classes if n_classes > 2 else 1
+        if not (
+            coef.dtype.kind in "iuf"
+            and intercept.dtype.kind in "iuf"
+            and coef.ndim in (1, 2)
+            and math.prod(coef.shape[:-1]) == n_functions
+            and intercept.shape in ((), (1,), (n_functions,))
+        ):
+            raise ValueError(
+                f"This {type(self).__name__} was altered: coef_ and intercept_ must hold numbers "
+                f"for {n_functions} linear function{'s' * (n_functions > 1)}."
+            )
+        return coef
+
     def _scores(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        X = inputs.checked_rows(self, X, fitting=False)
-        coef = self.coef_ if sparse.issparse(self.coef_) else np.asarray(self.coef_)
+        coef = self._checked_coef()
+        X = inputs.checked_rows(self, *computed(X), fitting=False)
         with np.errstate(all="ignore"):
             scores = np.asarray(_products(X, coef) + self.intercept_)
         if not np.isfinite(scores).all():
@@ -118,7 +139,7 @@ class _LinearMachine(Estimator):
 
 
 @with_parameters
-class LinearSVC(ClassifierMixin, _LinearMachine):
+class LinearSVC(Classifier, _LinearMachine):
     """A linear support vector classifier, with a certificate.
 
     Minimises `penalty(w) + C · Σ weight · loss`. The intercept is penalised like a weight; for one
@@ -193,6 +214,7 @@ class LinearSVC(ClassifierMixin, _LinearMachine):
         with self._fitting():
             if self.multi_class == "ovr":
                 self._check_combination(self.penalty)
+            X, y, sample_weight = computed(X, y, sample_weight)
             X = inputs.checked_rows(self, X, fitting=True)
             classes, labels = inputs.checked_labels(self, y, X.shape[0])
             if 2 * len(classes) > len(labels):  # Most likely, these are not classes at all.
@@ -217,20 +239,19 @@ class LinearSVC(ClassifierMixin, _LinearMachine):
 
     def sparsify(self) -> Self:
         """Store `coef_` as a CSR matrix, which saves memory when most weights are 0."""
-        check_is_fitted(self)
         wants_array = get_config().get("sparse_interface") == "sparray"
-        self.coef_ = (sparse.csr_array if wants_array else sparse.csr_matrix)(self.coef_)
+        self.coef_ = (sparse.csr_array if wants_array else sparse.csr_matrix)(self._checked_coef())
         return self
 
     def densify(self) -> Self:
         """Store `coef_` as an array again."""
-        check_is_fitted(self)
-        self.coef_ = self.coef_.toarray() if sparse.issparse(self.coef_) else self.coef_
+        coef = self._checked_coef()
+        self.coef_ = coef.toarray() if sparse.issparse(coef) else coef
         return self
 
 
 @with_parameters
-class LinearSVR(RegressorMixin, _LinearMachine):
+class LinearSVR(Regressor, _LinearMachine):
     """A linear support vector regressor, with a certificate.
 
     Minimises `½‖w‖² + C · Σ weight · loss`. The intercept is penalised like a weight; for one that
@@ -273,6 +294,7 @@ class LinearSVR(RegressorMixin, _LinearMachine):
         """Fit to dense or sparse rows. A weight of 0 drops a row, and k counts it k times."""
         with self._fitting():
             self._check_combination("l2")
+            X, y, sample_weight = computed(X, y, sample_weight)
             X = inputs.checked_rows(self, X, fitting=True)
             targets = inputs.checked_targets(self, y, X.shape[0])
             weights = inputs.checked_weights(sample_weight, X.shape[0])
@@ -315,7 +337,8 @@ def l1_min_c(
         {"loss": loss, "fit_intercept": fit_intercept, "intercept_scaling": intercept_scaling},
         {"loss": rules.one_of("squared_hinge", "log"), **_INTERCEPT_RULES},
     )
-    X = check_array(X, accept_sparse="csr", dtype=np.float64)
+    X, y = computed(X, y)
+    X = check_array(checked_sparse(X), accept_sparse="csr", dtype=np.float64)
     check_consistent_length(X, y)
     signs = LabelBinarizer(neg_label=-1).fit_transform(y)
     # w = 0 is optimal while C·|slope of the loss at 0|·|Σ yᵢxᵢⱼ| ≤ 1 for every column j.

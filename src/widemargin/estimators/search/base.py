@@ -13,25 +13,32 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import check_scoring
-from sklearn.model_selection import ParameterGrid, check_cv
+from sklearn.model_selection import ParameterGrid
 from sklearn.utils import column_or_1d
 from sklearn.utils.validation import check_is_fitted
 from tqdm.auto import tqdm
 
-from widemargin.cluster.collections import gathered, is_on_cluster
+from widemargin.cluster.collections import computed, is_on_cluster
 from widemargin.estimators import parameters as rules
 from widemargin.estimators.base import Estimator, with_parameters
+from widemargin.estimators.held_out import make_folds
 from widemargin.estimators.inputs import checked_weights
 from widemargin.estimators.kernel.base import KernelEstimator
 from widemargin.estimators.kernel.inputs import training_rows
 from widemargin.estimators.search.cells import Grid, Outcome, joined
+from widemargin.estimators.search.scorers import takes_weights
 from widemargin.kernels.kernel import row_count
 from widemargin.kernels.kinds import kind_of
 from widemargin.kernels.parameters import KernelParameters
 from widemargin.runtime.arrays import Floats
 from widemargin.runtime.threads import thread_count
 from widemargin.solvers.certificate import is_solved
-from widemargin.training.folds import fold_keys
+from widemargin.training.folds import (
+    Grouping,
+    calibration_of,
+    grouping_from_plain,
+    grouping_to_plain,
+)
 from widemargin.training.search import CrossValidation, Fold
 from widemargin.training.tasks import Targets
 
@@ -56,6 +63,10 @@ def axis_rule(each: rules.Rule) -> rules.Rule:
         return is_list and len(values) > 0 and all(map(each.accepts, values))
 
     return rules.integer_from(1) | rules.Rule(f"a list, each {each.wanted}", accepts)
+
+
+def _is_splitter(cv: Any) -> bool:
+    return not isinstance(cv, str) and (hasattr(cv, "split") or np.iterable(cv))
 
 
 def axis(wanted: Any, low: float, high: float) -> list[float]:
@@ -90,6 +101,9 @@ class Search(Estimator):
         **{name: rule for name, rule in KernelEstimator._rules.items() if name in _PASSED_ON},
         "Cs": axis_rule(rules.POSITIVE),
         "gammas": axis_rule(rules.POSITIVE),
+        "cv": rules.NONE
+        | rules.integer_from(2)
+        | rules.Rule("a splitter, or a list of folds", _is_splitter),
         "scoring": rules.NONE
         | rules.Rule("a scorer or its name", lambda v: isinstance(v, str) or callable(v)),
         "cache_size": rules.POSITIVE,
@@ -115,7 +129,7 @@ class Search(Estimator):
         X, y, sample_weight
             As for `SVC.fit`. The weights also go to a scorer that takes them.
         groups : array of shape (n_samples,), optional
-            For a splitter such as `GroupKFold`.
+            Rows that share a value stay in one fold. A splitter gets them, and decides itself.
 
         Returns
         -------
@@ -129,8 +143,9 @@ class Search(Estimator):
         """`features_of`, given a fold's training rows, returns that fold's own version of X."""
         with self._fitting():
             on_cluster = self.distributed or is_on_cluster(X)
-            X, y, sample_weight, groups = map(gathered, (X, y, sample_weight, groups))
-            grid, axes = self._grid(X, y, sample_weight, groups)
+            X, y, sample_weight, groups = computed(X, y, sample_weight, groups)
+            self._grouping = Grouping.of(groups)
+            grid, axes = self._grid(X, y, sample_weight)
             if features_of is None:
                 outcomes = self._score(grid, on_cluster)
             else:
@@ -159,7 +174,7 @@ class Search(Estimator):
     def _estimator(self) -> Any:
         return self._searched(**{n: v for n, v in vars(self).items() if n in _PASSED_ON})
 
-    def _grid(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Grid, Axes]:
+    def _grid(self, X: Any, y: Any, sample_weight: Any) -> tuple[Grid, Axes]:
         template = self._estimator().set_params(n_jobs=1)
         X = training_rows(template, X)
         vars(template).pop("feature_names_in_", None)  # Scorers get the checked rows.
@@ -167,27 +182,35 @@ class Search(Estimator):
         targets = template._targets(y, weights)
         y = column_or_1d(y) if is_classifier(self) else targets.y
         classes, folds, estimators = getattr(template, "classes_", None), [], []
-        for train, test in check_cv(self.cv, y, classifier=is_classifier(self)).split(X, y, groups):
-            rows, estimator = np.arange(len(y)), copy.copy(template)
+        kind, told = kind_of(self.kernel), (is_classifier(self), self._grouping)
+        for train, test in make_folds(
+            X, y, self.cv, *told, weights=weights, shuffle=False, kind=kind
+        ):
+            estimator = copy.copy(template)
             # A row that a splitter repeats counts that many times.
-            fold_weights = weights * np.bincount(rows[train], minlength=len(y))
+            fold_weights = weights * np.bincount(train, minlength=len(y))
             if not fold_weights.any():
                 raise ValueError("A fold has no training row of positive weight.")
             own = estimator._targets(y, fold_weights)
             present = np.ones(1, bool) if classes is None else np.isin(classes, estimator.classes_)
-            if len(test := rows[test][weights[test] > 0]):
+            if len(test := test[weights[test] > 0]):
                 folds.append(Fold(own, present, test))
                 estimators.append(estimator)
         if not folds:
-            raise ValueError("cv gave no fold with a held-out row of positive weight.")
+            raise ValueError("There are too few rows, or groups, for cv to hold any out.")
         scorer = None if self.scoring is None else check_scoring(template, self.scoring)
         # Probabilities cost inner folds, so they are left out if the scorer says it needs none.
-        wanted = scorer and getattr(scorer, "_response_method", "predict_proba") == "predict_proba"
-        seed = template._probability_seed() if wanted else None
-        keys = None if seed is None else fold_keys(X, seed, kind_of(self.kernel))
+        methods = np.ravel(getattr(scorer, "_response_method", "predict_proba"))
+        seed = template._probability_seed() if scorer and "predict_proba" in methods else None
+        inner = [
+            calibration_of(X, fold.targets, seed, kind, self._grouping)
+            for fold in folds
+            if seed is not None
+        ]
         carried = replace(targets, carried=weights > 0)
-        validation = CrossValidation(X, carried, folds, template._limits, keys)
-        axes, is_weighted = self._axes(X, targets), sample_weight is not None
+        validation = CrossValidation(X, carried, folds, template._limits, inner)
+        axes = self._axes(X, targets)
+        is_weighted = sample_weight is not None and takes_weights(scorer, self.scoring)
         cells, cache_bytes = list(ParameterGrid(axes)), float(self.cache_size) * 2**20
         return Grid(
             validation, y, weights, is_weighted, estimators, cells, scorer, cache_bytes
@@ -263,6 +286,7 @@ class Search(Estimator):
     def _to_plain(self, attributes: dict[str, Any]) -> dict[str, Any]:
         if "best_estimator_" in attributes:
             attributes["best_estimator_"] = attributes["best_estimator_"].__getstate__()
+            attributes["_grouping"] = grouping_to_plain(attributes.get("_grouping"))
         return attributes
 
     def _from_plain(self, attributes: dict[str, Any]) -> dict[str, Any]:
@@ -270,6 +294,7 @@ class Search(Estimator):
             estimator = self._searched()
             estimator.__setstate__(attributes["best_estimator_"])
             attributes["best_estimator_"] = estimator
+            attributes["_grouping"] = grouping_from_plain(attributes.get("_grouping"))
         return attributes
 
 

@@ -139,13 +139,8 @@ class Grid:
             return self._own_scores(number, values[None])[0]
         estimator = self._estimator(number, cell.number)
         estimator._adopt(solved.solutions.fit(*which))
-        if self.is_weighted:
-            try:
-                return self.scorer(estimator, X, y, sample_weight=self.weights[fold.test])
-            except TypeError as error:
-                if "sample_weight" not in str(error):
-                    raise
-        return self.scorer(estimator, X, y)
+        weights = {"sample_weight": self.weights[fold.test]} if self.is_weighted else {}
+        return self.scorer(estimator, X, y, **weights)
 
     def _own_scores(self, number: int, values: Floats) -> Any:
         """Accuracy or R² on a fold, from decision values with the axes cell, row and class pair."""

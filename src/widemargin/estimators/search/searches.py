@@ -5,11 +5,10 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
 from widemargin.estimators import parameters as rules
-from widemargin.estimators.base import with_parameters
+from widemargin.estimators.base import Classifier, Regressor, with_parameters
 from widemargin.estimators.docstrings import with_shared_parts
 from widemargin.estimators.kernel.classifiers import SVC, offers_probabilities
 from widemargin.estimators.kernel.regressors import SVR
@@ -18,13 +17,13 @@ from widemargin.estimators.search.cells import Grid, Outcome
 from widemargin.kernels.kinds import kind_of
 from widemargin.models.model import class_pairs
 from widemargin.models.probability import fit_sigmoid
-from widemargin.training.folds import fold_keys, inner_folds
+from widemargin.training.folds import calibration_of
 from widemargin.training.tasks import Targets
 
 
 @with_shared_parts
 @with_parameters
-class SVCCV(ClassifierMixin, Search):
+class SVCCV(Classifier, Search):
     """An `SVC` that chooses its own C and gamma by cross-validation.
 
     Parameters
@@ -65,16 +64,17 @@ class SVCCV(ClassifierMixin, Search):
         folds = zip(validation.folds, best.held_out, strict=False)
         complete = [(fold.test, values) for fold, values in folds if fold.classes.all()]
         if not (self.probability and complete):  # Else the refit makes inner folds of its own.
-            return estimator.fit(X, grid.y, weights)
+            return estimator._fit(X, grid.y, weights, grouping=self._grouping)
         rows, values = (np.concatenate(parts, axis=-1) for parts in zip(*complete, strict=True))
-        keys = fold_keys(validation.X, 0, kind_of(self.kernel))
-        counts = inner_folds(keys, validation.targets).counts[rows]
+        counts = calibration_of(validation.X, validation.targets, 0, kind_of(self.kernel)).counts[
+            rows
+        ]
         labels, sigmoids = validation.targets.y[rows], []
         for first, second in class_pairs(len(validation.targets.class_weights)):
             own = np.flatnonzero(((labels == first) | (labels == second)) & (counts > 0))
             positive = labels[own] == first
             if positive.all() or not positive.any():
-                return estimator.fit(X, grid.y, weights)
+                return estimator._fit(X, grid.y, weights, grouping=self._grouping)
             against = np.where(positive, second, first) % len(values)
             sigmoids.append(fit_sigmoid(values[against, own], positive, counts[own]))
         estimator.set_params(probability=False).fit(X, grid.y, weights)
@@ -99,7 +99,7 @@ class SVCCV(ClassifierMixin, Search):
 
 @with_shared_parts
 @with_parameters
-class SVRCV(RegressorMixin, Search):
+class SVRCV(Regressor, Search):
     """An `SVR` that chooses its own C, gamma and epsilon by cross-validation.
 
     Parameters

@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnxruntime
@@ -16,6 +16,7 @@ from widemargin.exchange import trials
 from widemargin.exchange.libsvm import linear_functions
 from widemargin.exchange.onnx.inputs import features
 from widemargin.exchange.preprocessing import Parts, check_columns, take_apart
+from widemargin.exchange.scikit_learn.internals import read_calibration
 from widemargin.formats.limits import check_sparse_width
 from widemargin.formats.onnx import steps
 from widemargin.formats.onnx.graph import Graph
@@ -32,15 +33,20 @@ _METHODS = {
 
 
 def checked_graph(model: Any) -> bytes:
-    parts = encoder, operations, estimator = take_apart(model, "An ONNX graph")
+    parts = take_apart(model, "An ONNX graph")
+    encoder, estimator = parts.encoder, parts.estimator
     check_columns(encoder, "An ONNX graph")
     _check_width(estimator)
     graph = Graph()
-    X = features(graph, encoder, operations)
-    # A table model's classes may have another type than its estimator's. One class has ±1.
-    labels = _as_tensor(model.classes_) if is_classifier(estimator) else np.array([1, -1])
-    add = _add_kernel_machine if isinstance(estimator, KernelEstimator) else _add_linear_machine
-    add(graph, X, estimator, labels)
+    X, flaws = features(graph, encoder, parts.operations)
+    machine = _kernel_machine if isinstance(estimator, KernelEstimator) else _linear_machine
+    outputs = machine(graph, X, estimator)
+    if is_regressor(estimator):
+        graph.output("prediction", graph.take(graph("Add", outputs.scores, flaws), 0), np.float64)
+    else:
+        # A table model's classes may have another type than its estimator's. One class has ±1.
+        labels = _as_tensor(model.classes_) if is_classifier(estimator) else np.array([-1, 1])
+        _add_outputs(graph, _decided(graph, outputs, parts), labels, flaws)
     metadata = {f"{name}_columns": names for name, names in _input_columns(encoder).items()}
     if is_classifier(estimator):
         metadata["classes"] = labels.tolist()
@@ -58,18 +64,22 @@ def _check_width(estimator: Any) -> None:
         check_sparse_width(rows.shape[-1], used, "ONNX, whose input is dense", remedy)
 
 
-def _add_kernel_machine(graph: Graph, X: str, estimator: Any, labels: Array) -> None:
+class _Outputs(NamedTuple):
+    """Tensors, of which the first two have columns."""
+
+    scores: Any
+    n_scores: int = 1
+    #: Each row's class, by its position.
+    winners: Any = None
+    probabilities: Any = None
+
+
+def _kernel_machine(graph: Graph, X: str, estimator: Any) -> _Outputs:
     model = estimator._fitted
     values, n_classes = steps.decision_values(graph, X, model), len(model.n_support)
-    if is_regressor(estimator):
-        graph.output("prediction", graph.take(values, 0), np.float64)
-        return
     if not is_classifier(estimator):
-        scores = graph.take(values, 0)
-        _add_labels(graph, labels, graph.cast(graph("Less", scores, 0.0), np.int64))
-        graph.output("scores", scores, np.float64)
-        return
-
+        is_usual = graph("GreaterOrEqual", graph.take(values, 0), 0.0)
+        return _Outputs(values, 1, graph.cast(is_usual, np.int64))
     deciding, class_scores = steps.votes_and_scores(graph, values, n_classes)
     if estimator.break_ties and n_classes > 2:
         deciding = class_scores
@@ -77,33 +87,54 @@ def _add_kernel_machine(graph: Graph, X: str, estimator: Any, labels: Array) -> 
     if model.sigmoids is not None and hasattr(estimator, "predict_proba"):
         p = steps.probabilities(graph, values, model.sigmoids, n_classes)
         deciding = p if estimator.predict_by_probability else deciding
-    _add_labels(graph, labels, graph("ArgMax", deciding, axis=1, keepdims=0))
     if n_classes == 2:
-        graph.output("scores", graph("Neg", graph.take(values, 0)), np.float64)
-    elif estimator.decision_function_shape == "ovr":
-        graph.output("scores", class_scores, np.float64, n_classes)
-    else:
-        graph.output("scores", values, np.float64, len(model.intercepts))
-    if p is not None:
-        graph.output("probabilities", p, np.float64, n_classes)
+        return _Outputs(graph("Neg", values), 1, _largest(graph, deciding), p)
+    if estimator.decision_function_shape == "ovr":
+        return _Outputs(class_scores, n_classes, _largest(graph, deciding), p)
+    return _Outputs(values, len(model.intercepts), _largest(graph, deciding), p)
 
 
-def _add_linear_machine(graph: Graph, X: str, estimator: Any, labels: Array) -> None:
+def _linear_machine(graph: Graph, X: str, estimator: Any) -> _Outputs:
     weights, intercepts = linear_functions(estimator)
     scores = steps.affine(graph, X, weights, intercepts)
-    if is_regressor(estimator):
-        graph.output("prediction", graph.take(scores, 0), np.float64)
-    elif len(intercepts) == 1:
-        scores = graph.take(scores, 0)
-        _add_labels(graph, labels, graph.cast(graph("Greater", scores, 0.0), np.int64))
-        graph.output("scores", scores, np.float64)
+    if len(intercepts) > 1:
+        return _Outputs(scores, len(intercepts), _largest(graph, scores))
+    return _Outputs(scores, 1, graph.cast(graph("Greater", graph.take(scores, 0), 0.0), np.int64))
+
+
+def _largest(graph: Graph, scores: str) -> str:
+    return graph("ArgMax", scores, axis=1, keepdims=0)
+
+
+def _decided(graph: Graph, outputs: _Outputs, parts: Parts) -> _Outputs:
+    """Apply the model's calibration and its threshold."""
+    if calibration := parts.calibration:
+        curves, n_classes = read_calibration(calibration), len(calibration.classes_)
+        p = steps.calibrated(graph, outputs.scores, calibration.method, curves, n_classes)
+        outputs = _Outputs(None, 0, _largest(graph, p), p)
+    if not parts.threshold:
+        return outputs
+    positive, value, method = parts.threshold
+    if method == "predict_proba":
+        score = graph.take(outputs.probabilities, positive)
     else:
-        _add_labels(graph, labels, graph("ArgMax", scores, axis=1, keepdims=0))
-        graph.output("scores", scores, np.float64, len(intercepts))
+        score = graph("Mul", graph.take(outputs.scores, 0), 1.0 if positive else -1.0)
+    is_second = graph("GreaterOrEqual" if positive else "Less", score, value)
+    return outputs._replace(winners=graph.cast(is_second, np.int64))
 
 
-def _add_labels(graph: Graph, labels: Array, winners: str) -> None:
+def _add_outputs(graph: Graph, outputs: _Outputs, labels: Array, flaws: str) -> None:
+    """A row with a flaw gets NaN for every number, and the first label."""
+    is_sound = graph.cast(graph("Equal", graph.take(flaws, 0), 0.0), np.int64)
+    winners = graph("Mul", outputs.winners, is_sound)
     graph.output("prediction", graph("Gather", labels, winners), labels.dtype)
+    if outputs.n_scores == 1:
+        graph.output("scores", graph.take(graph("Add", outputs.scores, flaws), 0), np.float64)
+    elif outputs.scores:
+        graph.output("scores", graph("Add", outputs.scores, flaws), np.float64, outputs.n_scores)
+    if outputs.probabilities:
+        p = graph("Add", outputs.probabilities, flaws)
+        graph.output("probabilities", p, np.float64, len(labels))
 
 
 def _as_tensor(labels: Array) -> Array:
@@ -118,7 +149,7 @@ def _input_columns(encoder: Encoder) -> dict[str, list[str]]:
 
 
 def _compare(content: bytes, model: Any, parts: Parts) -> None:
-    encoder, operations, estimator = parts
+    encoder, operations, estimator, *_ = parts
     rows = trials.raw_rows(dense(trials.features(estimator)), encoder, operations)
     feeds = {name: rows[names].to_numpy() for name, names in _input_columns(encoder).items()}
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
@@ -126,8 +157,10 @@ def _compare(content: bytes, model: Any, parts: Parts) -> None:
     kept: Any = slice(None)
     if not is_regressor(estimator):  # A scaler with copy=False overwrites its input.
         kept = trials.untied(estimator, unwrap(model).transform(rows.copy()))
+        if parts.calibration or parts.threshold:
+            kept &= trials.clear_of_ties(model, rows.copy(), parts.threshold)
     for output, found in zip(session.get_outputs(), results, strict=True):
-        wanted = _as_tensor(getattr(model, _METHODS[output.name])(rows.copy()))
+        wanted = _as_tensor(getattr(model, _METHODS[output.name])(rows.copy())).reshape(found.shape)
         are_labels = output.name == "prediction" and not is_regressor(estimator)
         if not (np.array_equal if are_labels else trials.agree)(wanted[kept], found[kept]):
             raise ValueError(

@@ -18,6 +18,7 @@ from widemargin.estimators.base import Estimator
 from widemargin.estimators.kernel.base import KernelEstimator
 from widemargin.estimators.search.base import Search
 from widemargin.estimators.table_model import TableModel
+from widemargin.estimators.wrappers import unwrap
 from widemargin.exchange import trials
 from widemargin.exchange.integrity import check_estimator, with_kernel_model
 from widemargin.exchange.scikit_learn.internals import (
@@ -125,7 +126,7 @@ def _to_theirs(ours: Any) -> Any:
                 "scikit-learn has no counterpart of an unfitted TableModel, such as a search's "
                 "`estimator`. Convert the search's `best_estimator_`."
             )
-        return table_pipeline(ours, to_sklearn(ours.estimator_))
+        return table_pipeline(ours, to_sklearn(unwrap(ours).without_table()))
     if isinstance(ours, Search):
         return _to_theirs(ours.best_estimator_ if _is_fitted(ours) else ours._estimator())
     theirs = _counterpart(ours, ORIGINALS)

@@ -8,10 +8,13 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn import calibration
+from sklearn.isotonic import IsotonicRegression
 from sklearn.svm import _classes
 
 from widemargin.kernels.kernel import Kernel, dense, row_count, take_rows
 from widemargin.models.model import KernelModel, pair_sign
+from widemargin.runtime.arrays import Floats
 from widemargin.solvers.dual.formulations import Machine
 
 #: scikit-learn's own classes by name, even while `sklearn.svm` is patched.
@@ -76,6 +79,58 @@ def _csr(pattern: Any, values: Any) -> Any:
     """Return a CSR matrix with these values and 32-bit indices, the only kind that LIBSVM reads."""
     indices, starts = pattern.indices.astype(np.int32), pattern.indptr.astype(np.int32)
     return sparse.csr_matrix((values.copy(), indices, starts), shape=pattern.shape)
+
+
+def read_calibration(calibrated: Any) -> list[Floats]:
+    """Return the numbers of each curve of a `CalibratedClassifierCV` that holds one model.
+
+    They are a sigmoid's A and B, the inverse temperature, or a row of scores over a row of their
+    probabilities.
+    """
+    names = {
+        "sigmoid": ("a_", "b_"),
+        "temperature": ("beta_",),
+        "isotonic": ("X_thresholds_", "y_thresholds_"),
+    }[calibrated.method]
+    curves = calibrated.calibrated_classifiers_[0].calibrators
+    return [np.array([getattr(curve, name) for name in names], np.float64) for curve in curves]
+
+
+def write_calibration(calibrated: Any, curves: list[Floats]) -> None:
+    """Make a `CalibratedClassifierCV` with `classes_` apply these curves to its `estimator`."""
+    calibrators = []
+    for numbers in curves:
+        if calibrated.method == "sigmoid":
+            curve = calibration._SigmoidCalibration()
+            curve.a_, curve.b_ = numbers
+        elif calibrated.method == "temperature":
+            curve = calibration._TemperatureScaling()
+            curve.beta_ = numbers[0]
+        else:
+            curve = IsotonicRegression(out_of_bounds="clip")
+            curve.X_thresholds_, curve.y_thresholds_ = numbers
+            curve.X_min_, curve.X_max_ = numbers[0, [0, -1]]
+            curve._build_f(*numbers)
+        calibrators.append(curve)
+    member = calibration._CalibratedClassifier(
+        calibrated.estimator, calibrators, classes=calibrated.classes_, method=calibrated.method
+    )
+    calibrated.calibrated_classifiers_ = [member]
+
+
+def set_positive_label(tuned: Any, label: Any) -> None:
+    """Tell a `TunedThresholdClassifierCV` which class its threshold is for."""
+    tuned._curve_scorer = tuned._get_curve_scorer()
+    tuned._curve_scorer._kwargs = {"pos_label": label}
+
+
+def target_dimensions(regressor: Any) -> int:
+    """Return 2 if a `TransformedTargetRegressor` was given y as a column, and otherwise 1."""
+    return int(regressor._training_dim)
+
+
+def set_target_dimensions(regressor: Any, count: int) -> None:
+    regressor._training_dim = count
 
 
 def output_container(transformer: Any) -> str | None:

@@ -1,5 +1,7 @@
 """`patch_sklearn` and `unpatch_sklearn`."""
 
+import sys
+from importlib.machinery import PathFinder
 from typing import Any
 
 import sklearn.svm
@@ -9,6 +11,25 @@ from widemargin.exchange.scikit_learn.internals import ORIGINALS
 
 #: What `sklearn.svm` held before the patch. It is empty while there is no patch.
 _replaced: dict[str, Any] = {}
+
+
+class _BeforeConverters:
+    """Lifts the patch while skl2onnx is imported, since it files its converters by these classes."""
+
+    def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
+        spec: Any = PathFinder.find_spec(name, path) if name == "skl2onnx" and _replaced else None
+        if spec:
+            run = spec.loader.exec_module
+
+            def run_unpatched(module: Any) -> None:
+                unpatch_sklearn()
+                try:
+                    run(module)
+                finally:
+                    patch_sklearn()
+
+            spec.loader.exec_module = run_unpatched
+        return spec
 
 
 def patch_sklearn() -> None:
@@ -26,6 +47,8 @@ def patch_sklearn() -> None:
     True
     >>> widemargin.unpatch_sklearn()
     """
+    if not any(isinstance(finder, _BeforeConverters) for finder in sys.meta_path):
+        sys.meta_path.insert(0, _BeforeConverters())
     for name in ORIGINALS:
         _replaced.setdefault(name, getattr(sklearn.svm, name))
         setattr(sklearn.svm, name, getattr(widemargin, name))

@@ -11,6 +11,7 @@ from sklearn.base import is_regressor
 
 from widemargin.estimators.wrappers import unwrap
 from widemargin.explain.fitted import Fitted, examine
+from widemargin.formats.terminal import printable
 from widemargin.runtime.arrays import Indices
 from widemargin.solvers.certificate import Certificate
 
@@ -18,7 +19,7 @@ from widemargin.solvers.certificate import Certificate
 _NOT_THE_PROBLEM = {
     "break_ties", "cache_size", "checkpoint", "decision_function_shape", "dual", "library",
     "max_iter", "max_time", "n_jobs", "predict_by_probability", "probability", "random_state",
-    "shrinking", "solver", "tol", "verbose", "warm_start",
+    "shrinking", "solver", "threshold", "tol", "verbose", "warm_start",
     "class_weight", "gamma",  # These two are compared by their effective values.
 }  # fmt: skip
 
@@ -74,7 +75,7 @@ class Comparison:
         if any(certificate.status == "stationary" for certificate in self.certificates):
             verdict = "with an indefinite kernel no gap can tell which is nearer"
         sentences.append(f"They solve {problem}, and {verdict} its optimum.")
-        return "\n".join(sentences)
+        return printable("\n".join(sentences))
 
 
 def compare(a: Any, b: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Comparison:
@@ -106,7 +107,9 @@ def compare(a: Any, b: Any, X: Any, y: Any = None, sample_weight: Any = None) ->
     # One against the rest, and one against one, are alike only for two classes.
     alike = f.shape == g.shape and (f.shape[1] == 1 or bool(kernels[0]) == bool(kernels[1]))
     if is_regressor(first.estimator):
-        differs = np.abs(f - g)[:, 0] > 10 * max(first.estimator.tol, second.estimator.tol)
+        f, g = first.predictions(rows), second.predictions(rows)
+        tols = [one.estimator.tol * one.unwrapped.value_scaling()[0] for one in (first, second)]
+        differs = np.abs(f - g) > 10 * max(tols)
     else:
         differs = first.predictions(rows) != second.predictions(rows)
     certificates = first.recertified(), second.recertified()
@@ -149,6 +152,8 @@ def _settings(model: Any, fitted: Fitted) -> dict[str, Any]:
         "library": kind.__module__.partition(".")[0],
         "estimator": kind.__name__,
         "preprocessing": [repr(step) for step in unwrap(model).steps if step is not model],
+        "threshold": fitted.unwrapped.threshold,
+        "target's scaling": fitted.unwrapped.value_scaling() if is_regressor(model) else None,
         **fitted.estimator.get_params(),
         "effective class weights": fitted.targets.class_weights.tolist(),
     }

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from widemargin.formats.terminal import printable
 from widemargin.runtime.notebook import html_table
 
 
@@ -15,7 +16,7 @@ class Finding:
     remedy: str
 
     def __str__(self) -> str:
-        return f"{self.message} {self.remedy}"
+        return printable(f"{self.message} {self.remedy}")
 
     def _repr_html_(self) -> str:
         return html_table([("Found", self.message), ("Remedy", self.remedy)], caption=self.kind)
@@ -26,7 +27,7 @@ class Findings(list[Finding]):
 
     def __repr__(self) -> str:
         lines = [f"- {finding.message}\n  {finding.remedy}" for finding in self]
-        return "\n".join(lines) or "Nothing amiss was found."
+        return printable("\n".join(lines)) or "Nothing amiss was found."
 
     def _repr_html_(self) -> str:
         rows = [(finding.kind, finding.message, finding.remedy) for finding in self]

@@ -11,12 +11,19 @@ from sklearn.base import clone, is_outlier_detector
 from sklearn.pipeline import make_pipeline
 
 from widemargin.estimators.evaluation import Evaluation, evaluate
-from widemargin.estimators.held_out import MANY_ROWS, cross_evaluate, make_folds
+from widemargin.estimators.held_out import (
+    MANY_ROWS,
+    cross_evaluate,
+    folds_of,
+    grouping_of,
+    method_of,
+)
 from widemargin.estimators.table_model import TableModel
 from widemargin.estimators.wrappers import unwrap
 from widemargin.explain.diagnosis.diagnose import convergence
 from widemargin.explain.fitted import Fitted
 from widemargin.kernels.kernel import take_rows
+from widemargin.training.folds import Fold
 
 #: A model of more rows than this is not fitted again.
 _MOST_REFITTED = 50_000
@@ -40,34 +47,32 @@ def score_of(model: Any, X: Any, fitted: Fitted) -> Score | None:
         return None
     kept = fitted.kept
     if len(kept) <= _MOST_REFITTED and not any(convergence(fitted)):
-        folds = make_folds(fitted.targets.y[kept], 5, bool(fitted.classes))
-        if folds := [(kept[train], kept[test]) for train, test in folds]:
-            with suppress(ValueError):  # A fold may not suit the parameters, as with a large nu.
+        with suppress(ValueError):  # A fold may not suit the parameters, as with a large nu.
+            if folds := folds_of(model, fitted.X, fitted.y, fitted.targets.weights):
                 return _held_out(model, X, fitted, folds[-1:] if len(kept) > MANY_ROWS else folds)
     return training_score(fitted)
 
 
-def _held_out(model: Any, X: Any, fitted: Fitted, folds: list[Any]) -> Score:
+def _held_out(model: Any, X: Any, fitted: Fitted, folds: list[Fold]) -> Score:
     """Copies learn their own preprocessing, except a table model's, which never sees y."""
-    steps, weights = unwrap(model).steps, fitted.targets.weights
+    unwrapped, weights, grouping = unwrap(model), fitted.targets.weights, grouping_of(model)
+    steps = unwrapped.steps
     while any(isinstance(step, TableModel) for step in steps):
         X = steps.pop(0).transform(X)
-    copy = make_pipeline(*steps, plain_copy(fitted.estimator))
+    copy = make_pipeline(*steps, unwrapped.unfitted_around(plain_copy(fitted.estimator)))
     name = f"{copy.steps[-1][0]}__sample_weight"
     params: dict[str, Any] = {} if (weights == 1).all() else {name: weights}
     # The model's own fit has given any warning.
     with warnings.catch_warnings(action="ignore"), config_context(enable_metadata_routing=False):
         evaluation = cross_evaluate(copy, X, np.ravel(fitted.y), folds, **params)
-    if len(folds) == 1:
-        return Score(evaluation, f"{len(evaluation.rows):,} held-out rows")
-    return Score(evaluation, f"{len(folds)}-fold cross-validation")
+    return Score(evaluation, method_of(folds, len(fitted.kept), grouping))
 
 
 def training_score(fitted: Fitted) -> Score | None:
     if is_outlier_detector(fitted.estimator):
         return None
     rows = fitted.kept
-    evaluation = evaluate(fitted.estimator, take_rows(fitted.given, rows), np.ravel(fitted.y)[rows])
+    evaluation = evaluate(fitted.decider, take_rows(fitted.given, rows), np.ravel(fitted.y)[rows])
     return Score(replace(evaluation, rows=rows), "the training rows", is_held_out=False)
 
 

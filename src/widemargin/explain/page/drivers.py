@@ -10,7 +10,8 @@ from widemargin.explain.fitted import some
 from widemargin.explain.page.subject import Subject, picture
 from widemargin.explain.plots.contributions import cell_text, draw_summary, quantity_name
 from widemargin.explain.predictions.explainer import Explainer, progress_bar
-from widemargin.explain.predictions.reasons import largest_values, with_runners_up
+from widemargin.explain.predictions.reasons import main_reasons, with_runners_up
+from widemargin.explain.predictions.shapley import Background
 from widemargin.runtime.arrays import Indices
 
 #: The most columns that are ranked, and that are named for one row.
@@ -33,8 +34,8 @@ class Drivers:
             players = replace(players, known_names=list(names))
         self._players = replace(players, first_index=subject.first_index)
         self._usable, self._detects_novelty = usable, is_outlier_detector(subject.model)
-        if not explainer.keeps_rows:
-            explainer.background = self._features[some(usable, _BACKGROUND_ROWS)]
+        if not explainer.has_background:
+            explainer.background = Background.of(self._features[some(usable, _BACKGROUND_ROWS)])
 
     def ranking(self) -> dict[str, Any]:
         """Return the columns with the largest mean |contribution|, on a sample of the rows."""
@@ -57,8 +58,8 @@ class Drivers:
             "columns": [(players.name(p), sizes[p], sizes[p] / sizes.sum()) for p in largest],
             "count": players.count,
             "rows": len(rows),
-            "background": explainer.background.shape[0],
-            "keeps_rows": explainer.keeps_rows,
+            "background": len(explainer.background.shares),
+            "has_background": explainer.has_background,
             "is_contest": is_contest,
             "mixer": None if players.mixer is None else type(players.mixer).__name__,
             "pictures": [] if is_contest or not largest else picture(caption, draw_summary, *drawn),
@@ -87,17 +88,14 @@ class Drivers:
             is_rival = (rows.is_wrong & (rows.truth < count)).to_numpy()
             contests[is_rival, 1] = rows.truth[is_rival]
         key = np.abs if contests is None else np.positive
-        with progress_bar(len(rows)) as progress:
-            chosen, values = largest_values(
-                self._explainer, players, features, contests, _REASONS, progress, key
-            )
+        found = main_reasons(self._explainer, players, features, contests, _REASONS, key)
         if self._detects_novelty:
-            values *= np.where(rows.predicted, -1, 1)[:, None]
+            found.values[rows.predicted.to_numpy()] *= -1
         return [
             [
                 (players.name(player), cell_text(cell), value)
-                for player, cell, value in zip(own, players.row(row)[own], values[row], strict=True)
+                for player, cell, value in zip(*of_row, strict=True)
                 if value
             ]
-            for row, own in enumerate(chosen)
+            for of_row in zip(*found, strict=True)
         ]

@@ -16,7 +16,7 @@ _MOST_CLASSES = 30
 def quality(subject: Subject, score: Score, epsilon: float) -> dict[str, Any]:
     evaluation = score.evaluation
     metrics = [
-        (metric.label.replace("^2", "²"), *(metric_text(name, value) for value in metric[1:]))
+        (metric.label, *(metric_text(name, value) for value in metric[1:]))
         for name, metric in evaluation.metrics.items()
     ]
     pictures = _curves(evaluation, subject.target or "y", epsilon) if score.is_held_out else []
@@ -25,7 +25,7 @@ def quality(subject: Subject, score: Score, epsilon: float) -> dict[str, Any]:
         pictures += picture(caption, lambda ax: plot_scores(subject.model, ax))
     return {
         "score": score,
-        "beats_guessing": evaluation.beats_guessing,
+        "beats_guessing": evaluation.beats_guessing or evaluation.has_one_value,
         "metrics": metrics,
         "classes": _classes(evaluation) if evaluation.classes else [],
         "is_tuned": is_tuned,

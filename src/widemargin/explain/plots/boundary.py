@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from widemargin.estimators.table_model import TableModel, assemble
 from widemargin.estimators.wrappers import Unwrapped, unwrap
-from widemargin.explain.fitted import estimators_labels, some, target_name
+from widemargin.explain.fitted import some, target_name
 from widemargin.explain.plots.canvas import axes, legend_below, literal
 from widemargin.explain.plots.colours import BLUE, GREY, INK, ORANGE, class_colour
 from widemargin.explain.solver.tracing import Trace
@@ -45,7 +45,7 @@ def plot_boundary(model: Any, X: Any, y: Any = None, ax: Any = None) -> Any:
             "plot_boundary needs X with one or two numeric columns, and a kernel that is not "
             "precomputed. Fit on two columns, or put PCA(2) before the model in a Pipeline."
         )
-    return draw_boundary(view, estimators_labels(unwrap(model), y), target_name(model, y), ax)
+    return draw_boundary(view, unwrap(model).targets(y), target_name(model, y), ax)
 
 
 class View(NamedTuple):

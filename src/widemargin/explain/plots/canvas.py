@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from widemargin.formats.terminal import printable
+
 NEEDS_MATPLOTLIB = "Plots need matplotlib, which comes with widemargin's extra 'plot'"
 
 
@@ -21,7 +23,7 @@ def literal(text: Any, longest: int = 36) -> str:
 
     Long text is cut short, or it would crowd the plot out of its figure.
     """
-    whole = " ".join(str(text).splitlines())
+    whole = printable(" ".join(str(text).expandtabs(1).splitlines()))
     short = whole if len(whole) <= longest else f"{whole[: longest - 1]}…"
     escaped = short.replace("$", r"\$")
     return f" {escaped}" if escaped.startswith("_") else escaped

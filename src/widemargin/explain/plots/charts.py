@@ -232,9 +232,10 @@ def plot_scores(search: Any, ax: Any = None) -> Any:
 
 def search_in(model: Any) -> Any:
     """The outermost fitted search in `model` that has a single score, or None."""
-    inner, _, wrappers = unwrap(model)
-    scored = (m for m in (*wrappers, inner) if "mean_test_score" in getattr(m, "cv_results_", ()))
-    return next(scored, None)
+    unwrapped = unwrap(model)
+    parts = *unwrapped.wrappers, unwrapped.estimator
+    scored = (m for m in parts if "mean_test_score" in getattr(m, "cv_results_", ()))
+    return next((m for m in scored if "cv_results_" in vars(m)), None)
 
 
 def _label(value: Any) -> float | str:

@@ -15,17 +15,10 @@ from widemargin.runtime.arrays import Array, Floats
 
 def _rankings(evaluation: Evaluation) -> Iterator[tuple[dict[str, Any], Array, Floats]]:
     """Yield a line's style, the members and the scores of each class that gets a curve."""
-    scores = evaluation.probabilities if evaluation.decision is None else evaluation.decision
-    assert scores is not None
-    truth, count = evaluation.codes[0], len(evaluation.classes)
-    for code in range(count == 2, min(count, len(CLASS_COLOURS))):
-        if 0 < (truth == code).sum() < len(truth):
+    for code, scores in evaluation.rankings().items():
+        if code < len(CLASS_COLOURS):
             style = {"color": class_colour(code), "label": literal(evaluation.classes[code], 20)}
-            yield (
-                style,
-                truth == code,
-                scores.reshape(len(truth), -1)[:, -1 if count == 2 else code],
-            )
+            yield style, evaluation.codes[0] == code, scores
 
 
 def draw_roc(ax: Any, evaluation: Evaluation) -> None:

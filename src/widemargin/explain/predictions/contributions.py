@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from widemargin.estimators.wrappers import unwrap
+from widemargin.explain.fitted import support_rows
 from widemargin.explain.predictions.explainer import Explainer, progress_bar
 from widemargin.explain.predictions.outputs import Outputs
 from widemargin.explain.predictions.players import Players
+from widemargin.formats.terminal import printable
 from widemargin.runtime.arrays import Array, Floats, Indices
 
 #: How many training rows are named for each decision value.
@@ -38,7 +41,8 @@ class Contributions:
         For each decision function, such as "b against a" if positive values favour class b.
     training_rows : array of shape (rows, 5), or None
         The positions in the training data of the support vectors with the largest terms in the
-        decision value, largest first. None for `LinearSVC` and `LinearSVR`, which keep none.
+        decision value, largest first. None for `LinearSVC`, `LinearSVR` and a compressed model,
+        which keep none. A model that was fitted elsewhere may need its training rows as X.
     training_terms : array of shape (rows, 5), or None
         Those terms, αᵢyᵢK(xᵢ, x). With all the others and the intercept they sum to the value.
     """
@@ -82,7 +86,7 @@ class Contributions:
         largest = np.argsort(-sizes, kind="stable")[:10]
         table = pd.Series(sizes[largest], [self._players.name(player) for player in largest])
         subject = functions[0] if len(functions) == 1 else f"{len(functions)} decision functions"
-        return (
+        return printable(
             f"Contributions of {n_columns:,} columns in {n_rows:,} row{'s' * (n_rows > 1)}: "
             f"{subject}. The largest mean sizes:\n{table.to_string(float_format='{:.3g}'.format)}"
         )
@@ -103,8 +107,8 @@ def contributions(model: Any, X: Any, background: Any = None) -> Contributions:
         The rows to explain, as for `predict`.
     background : rows like X
         The rows to compare with; all of them are used, and time is proportional to their number.
-        About 50 training rows, drawn at random, are usual. Only a table model has a default: the
-        sample of its training rows that it keeps.
+        About 50 training rows, drawn at random, are usual, or the weighted centres that
+        `shap.kmeans` returns. Only a table model has a default: its `background_`.
 
     Examples
     --------
@@ -135,7 +139,8 @@ def contributions(model: Any, X: Any, background: Any = None) -> Contributions:
     arrays: list[Any] = [values, base, None, None]
     if core is not None:
         vectors, arrays[3] = functions.largest_terms(features, _TRAINING_ROWS)
-        arrays[2] = core.support[vectors]
+        support = support_rows(unwrap(model).estimator, features, explainer.background.rows)
+        arrays[2] = None if support is None else support[vectors]
     if len(functions.intercepts) == 1:
         arrays = [None if array is None else array[..., 0] for array in arrays]
     return Contributions(arrays[0], arrays[1], arrays[2], arrays[3], players, explainer.outputs)

@@ -6,14 +6,21 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
+from widemargin.estimators.inputs import checked_weights
 from widemargin.estimators.kernel.inputs import query_rows
 from widemargin.estimators.table_model import TableModel
 from widemargin.estimators.wrappers import unwrap
 from widemargin.explain.fitted import kernel_model_of, outputs_of
 from widemargin.explain.predictions.players import Players, players_of
-from widemargin.explain.predictions.shapley import EXPLAINABLE, Expansion, is_explainable
+from widemargin.explain.predictions.shapley import (
+    EXPLAINABLE,
+    Background,
+    Expansion,
+    is_explainable,
+)
 from widemargin.kernels.kernel import Kernel, check_rows
 from widemargin.models.model import KernelModel, pair_sign
 from widemargin.runtime.arrays import Floats, Indices, Matrix
@@ -33,22 +40,27 @@ class Explainer:
         if reason := why_unexplainable(self.kernel_model):
             raise ValueError(reason)
         self.outputs = outputs_of(model)
-        self.functions = _functions(unwrapped.estimator, self.kernel_model)
+        self.functions = _functions(unwrapped.estimator, self.kernel_model).scaled(
+            *unwrapped.value_scaling()
+        )
         self._threads = thread_count(getattr(unwrapped.estimator, "n_jobs", None))
         first = next(iter(unwrapped.steps), None)
         self._table = first if isinstance(first, TableModel) else None
         if background is not None:
             try:
-                self.background = self._checked(unwrapped.transform(background))
+                rows, weights = _rows_and_weights(background)
+                features = self._checked(unwrapped.transform(rows))
+                weights = checked_weights(weights, features.shape[0])
+                self.background = Background.of(features, weights)
             except ValueError as error:
                 raise ValueError(f"background must hold rows like those of X. {error}") from error
 
     @property
-    def keeps_rows(self) -> bool:
+    def has_background(self) -> bool:
         return self._table is not None and self._table.background_ is not None
 
     @cached_property
-    def background(self) -> Matrix:
+    def background(self) -> Background:
         """The features of the rows to compare with: unless set, those that a table model keeps."""
         if self._table is None:
             raise ValueError(
@@ -56,13 +68,13 @@ class Explainer:
                 "random, are usual. Contributions say why a row differs from those, so no default "
                 "would do."
             )
-        if not self.keeps_rows:
+        if not self.has_background:
             raise ValueError(
-                "This model keeps no training rows to compare with. Make it again with 'widemargin "
+                "This model keeps no background to compare with. Make it again with 'widemargin "
                 "train', or in Python pass background to explain.contributions."
             )
         rest = self._unwrapped._replace(steps=self._unwrapped.steps[1:])
-        return self._checked(rest.transform(self._table.background_))
+        return Background.of(self._checked(rest.transform(self._table.background_)))
 
     def _checked(self, rows: Any) -> Matrix:
         features = query_rows(self._unwrapped.estimator, self.functions.kernel, rows)
@@ -101,6 +113,16 @@ class Explainer:
             weights = self.outputs.contest(*contest)
             values[rows] = self.values(players, features[rows], progress, weights)[:, :, 0]
         return values
+
+
+def _rows_and_weights(background: Any) -> tuple[Any, Any]:
+    """Return a user's background, which may be the result of `shap.kmeans`, or SHAP's masker."""
+    if not type(background).__module__.startswith("shap."):
+        return background, None
+    rows, weights = background.data, getattr(background, "weights", None)
+    names = getattr(background, "group_names", getattr(background, "feature_names", None))
+    # SHAP keeps a data frame's columns as they are, and makes up a list of names for an array.
+    return pd.DataFrame(rows, columns=names) if isinstance(names, pd.Index) else rows, weights
 
 
 def why_unexplainable(model: KernelModel | None) -> str | None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from widemargin.estimators.kernel.classifiers import _class_scores
+from widemargin.estimators.wrappers import Threshold
 from widemargin.models.model import class_pairs
 from widemargin.runtime.arrays import Floats, Indices
 
@@ -18,6 +19,7 @@ class Outputs:
     #: Whether there is a function for each pair of classes, or for each class against the rest.
     by_pair: bool
     regresses: bool = False
+    threshold: Threshold | None = None
 
     @cached_property
     def sides(self) -> list[tuple[Any, Any]]:

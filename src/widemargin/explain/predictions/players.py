@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn import preprocessing
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import SelectorMixin
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
@@ -18,6 +19,7 @@ from sklearn.utils import _safe_indexing
 from widemargin.estimators.table_model import TableModel
 from widemargin.kernels.kernel import dense, take_rows
 from widemargin.runtime.arrays import Array, Indices
+from widemargin.tables.encoder import Encoder
 
 #: Steps whose output j depends on their input j alone.
 _COLUMN_BY_COLUMN = (
@@ -41,6 +43,8 @@ class Players:
     mixer: Any = None
     #: If they are the features of LIBSVM text, the index that it gives the first.
     first_index: int | None = None
+    #: If a table model has columns of text: the word of each feature, or "" if it is no word.
+    words: Array | None = None
 
     @property
     def count(self) -> int:
@@ -59,6 +63,13 @@ class Players:
     def array(self) -> Array:
         """The cells, as floats if they are all numbers, and else as objects."""
         return _as_array(self.cells)
+
+    def by_word(self) -> "Players":
+        """Return these players, followed by one for each feature, to which the words move."""
+        assert self.words is not None
+        count = len(self.words)
+        of_feature = np.where(self.words == "", self.of_feature, self.count + np.arange(count))
+        return Players(np.empty((0, self.count + count)), of_feature, None)
 
     def take(self, rows: Indices) -> "Players":
         return replace(self, cells=take_rows(self.cells, rows))
@@ -87,7 +98,7 @@ def players_of(steps: list[Any], X: Any) -> tuple[Players, Any]:
     players, mixer = None, None
     names = getattr(X, "columns", None)
     for step in [*steps, None]:
-        if isinstance(step, TableModel) and step.encoder.columns:
+        if is_table := isinstance(step, TableModel) and step.encoder_.columns:
             X = step._typed(X)
             players, names = None, getattr(X, "columns", None)
         if players is None and (cells := _as_table(X)) is not None:
@@ -100,10 +111,21 @@ def players_of(steps: list[Any], X: Any) -> tuple[Players, Any]:
             mixer = mixer if players is None else step
             players, names = None, _names_out(step)
         else:
-            players = replace(players, of_feature=players.of_feature[origins])
+            kept = None if players.words is None else players.words[origins]
+            words = _words(step.encoder_) if is_table else kept
+            players = replace(players, of_feature=players.of_feature[origins], words=words)
     if players is None:
         raise ValueError("X must have rows and columns. For one row, pass X[[0]] or X.iloc[[0]].")
     return players, X
+
+
+def _words(encoder: Encoder) -> Array | None:
+    if not any(column.terms for column in encoder.columns):
+        return None
+    words = np.full(encoder.n_features, "", object)
+    for column, span in zip(encoder.columns, encoder.spans, strict=True):
+        words[span.start : span.start + len(column.terms)] = column.terms
+    return words
 
 
 def _as_table(X: Any) -> Any:
@@ -141,10 +163,12 @@ def _origins(step: Any, width: int) -> Indices | None:
     if step in (None, "passthrough") or isinstance(step, _COLUMN_BY_COLUMN):
         return inputs
     match step:
-        case TableModel() if step.encoder.columns:
-            return np.repeat(inputs, [span.stop - span.start for span in step.encoder.spans])
+        case TableModel() if step.encoder_.columns:
+            return np.repeat(inputs, [span.stop - span.start for span in step.encoder_.spans])
         case TableModel() | preprocessing.FunctionTransformer(func=None | np.ufunc()):
             return inputs
+        case FrozenEstimator():
+            return _origins(step.estimator, width)
         case SelectorMixin():
             return np.flatnonzero(step.get_support())
         case SimpleImputer():

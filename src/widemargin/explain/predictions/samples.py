@@ -10,6 +10,7 @@ import pandas as pd
 
 from widemargin.exchange.recompute import _pose
 from widemargin.explain.fitted import Fitted, examine
+from widemargin.formats.terminal import printable
 from widemargin.kernels.kernel import dense
 from widemargin.models.model import pair_numbers, pair_sign
 from widemargin.runtime.arrays import Floats, Indices
@@ -50,7 +51,7 @@ class Samples:
         lines = [f"{'narrowest ' if self.pairs else ''}margin width: {self.margin_width:.6g}"]
         if self.w is not None:
             lines.append(f"w: {np.array2string(self.w, precision=6, threshold=20)}")
-        return "\n".join([*lines, repr(self.table)])
+        return printable("\n".join([*lines, repr(self.table)]))
 
 
 def samples(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Samples:

@@ -7,7 +7,7 @@ Shapley values are linear in the function. So those of f(x) = Σ aᵢK(sᵢ, x) 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice, product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -42,6 +42,25 @@ def is_explainable(kind: Kind) -> bool:
 EXPLAINABLE = tuple(name for name, kind in KINDS.items() if is_explainable(kind))
 
 
+class Background(NamedTuple):
+    """The rows to compare with, and their shares of the mean, which sum to 1."""
+
+    rows: Matrix
+    shares: Floats
+
+    @classmethod
+    def of(cls, rows: Matrix, weights: Floats | None = None) -> "Background":
+        weights = np.ones(rows.shape[0]) if weights is None else weights
+        return cls(rows, weights / weights.sum())
+
+    def parts(self) -> Iterator[tuple[Matrix, float]]:
+        """Yield the rows of each tile, and the share of each, which is the same within a tile."""
+        for share in np.unique(self.shares):
+            equals = np.flatnonzero(self.shares == share)
+            for start in range(0, len(equals), _TILE_HEIGHT):
+                yield self.rows[equals[start : start + _TILE_HEIGHT]], share
+
+
 @dataclass(frozen=True, eq=False)
 class Expansion:
     """Decision functions f(x) = `coefficients` · K(`vectors`, x) + `intercepts`."""
@@ -51,6 +70,11 @@ class Expansion:
     #: CSR, with a row for each function.
     coefficients: Any
     intercepts: Floats
+
+    def scaled(self, factor: float, offset: float) -> "Expansion":
+        """Return the functions factor·f + offset."""
+        intercepts = factor * self.intercepts + offset
+        return Expansion(self.kernel, self.vectors, factor * self.coefficients, intercepts)
 
     def combined(self, weights: Floats) -> "Expansion":
         """Return a weighted sum of the functions, without the vectors that it does not use."""
@@ -71,9 +95,9 @@ class Expansion:
         """Yield the functions' values, for some rows at a time."""
         return (K @ self.coefficients.T + self.intercepts for K in self._kernel_blocks(X))
 
-    def mean(self, X: Matrix) -> Floats:
-        """Return the mean of each function over the rows."""
-        return np.asarray(sum(block.sum(axis=0) for block in self.decisions(X)) / X.shape[0])
+    def mean(self, background: Background) -> Floats:
+        """Return the mean of each function over the background."""
+        return background.shares @ np.vstack([*self.decisions(background.rows)])
 
     def largest_terms(self, X: Matrix, count: int) -> tuple[Indices, Floats]:
         """Return the vectors i with the largest |aᵢK(sᵢ, x)|, and those terms.
@@ -100,7 +124,7 @@ class Expansion:
     def add_shapley_values(
         self,
         X: Matrix,
-        background: Matrix,
+        background: Background,
         players: Indices,
         values: Floats,
         threads: int,
@@ -114,36 +138,36 @@ class Expansion:
             self._linear_values(X, background, players, values)
             progress(X.shape[0])
             return
-        game, n_rows, n_background = self._game(), X.shape[0], background.shape[0]
-        is_sparse = sparse.issparse(X) and sparse.issparse(background)
+        game, n_rows = self._game(), X.shape[0]
+        is_sparse = sparse.issparse(X) and sparse.issparse(background.rows)
         width = min(X.shape[1], 1 + _TILE_HEIGHT * X.nnz // n_rows) if is_sparse else X.shape[1]
         height = 1 + _TILE_WORK // (_TILE_HEIGHT * width * max(self.vectors.shape[0], games.LANES))
         height = min(height, _TILE_HEIGHT // 2) if is_sparse else height
 
-        def solve(corner: tuple[int, int]) -> tuple[slice, Indices, Floats, float]:
-            rows = slice(corner[0], corner[0] + height)
-            tile, present = _tile(
-                X[rows], background[corner[1] : corner[1] + _TILE_HEIGHT], players
-            )
+        def solve(corner: tuple[int, tuple[Matrix, float]]) -> tuple[slice, Indices, Floats, float]:
+            start, (others, share) = corner
+            rows = slice(start, start + height)
+            tile, present = _tile(X[rows], others, players)
             if game.term == games.PRODUCT:
                 rules = rules_of(game.degree // 2 + game.degree % 2 or 1)
             else:
                 rules = rules_for_factors(len(present))
             sums = games.tile_values(game, tile, rules, len(self.intercepts))
-            return rows, present, sums.swapaxes(1, 2), len(tile.rows) * len(tile.background)
+            done = share * len(tile.rows) * len(tile.background)
+            return rows, present, share * sums.swapaxes(1, 2), done
 
         # A few tiles at a time bound the memory. Their order of summing ignores the threads.
-        corners = product(range(0, n_rows, height), range(0, n_background, _TILE_HEIGHT))
+        corners = product(range(0, n_rows, height), background.parts())
         while batch := list(islice(corners, 8 * threads)):
-            for rows, present, sums, pairs in parallel_map(solve, batch, threads):
-                values[rows, present] += sums / n_background
-                progress(pairs / n_background)
+            for rows, present, sums, done in parallel_map(solve, batch, threads):
+                values[rows, present] += sums
+                progress(done)
 
     def _linear_values(
-        self, X: Matrix, background: Matrix, players: Indices, values: Floats
+        self, X: Matrix, background: Background, players: Indices, values: Floats
     ) -> None:
         """Add φⱼ = wⱼ·(xⱼ − mean zⱼ)."""
-        centre, step = dense(background.mean(axis=0)).ravel(), 1 + _BLOCK // X.shape[1]
+        centre, step = background.shares @ background.rows, 1 + _BLOCK // X.shape[1]
         for output in range(len(self.intercepts)):
             w = dense(self.coefficients[[output]] @ self.vectors).ravel()
             used = np.flatnonzero(w)

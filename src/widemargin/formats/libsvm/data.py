@@ -3,14 +3,14 @@
 import codecs
 import re
 from collections.abc import Iterable, Iterator
-from typing import BinaryIO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from widemargin.formats.files import FilePath, open_input
+from widemargin.formats.files import FilePath, open_input, open_text
 from widemargin.formats.libsvm import scan as scanner
-from widemargin.formats.limits import MAX_FEATURES
+from widemargin.formats.limits import MAX_FEATURES, MAX_LINE, long_line
 from widemargin.models.libsvm import widened
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 
@@ -27,21 +27,27 @@ class Rows(NamedTuple):
 
 
 def read_libsvm(
-    path: FilePath, *, n_features: int = 0, first_index: int = 1
+    path: FilePath, *, n_features: int = 0, first_index: int = 1, encoding: str = "utf-8"
 ) -> tuple[Matrix, Floats]:
     """Return a file's rows, as a float64 CSR array, and its labels.
 
     Index `first_index` is column 0, whatever the file holds. The array is `n_features` wide, or
     wider if the file has a larger index.
     """
-    return _examples(read_rows(path, first_index=first_index), n_features)
+    return _examples(read_rows(path, first_index=first_index, encoding=encoding), n_features)
 
 
 def iter_libsvm(
-    path: FilePath, *, n_features: int = 0, first_index: int = 1, chunk_bytes: int = CHUNK_BYTES
+    path: FilePath,
+    *,
+    n_features: int = 0,
+    first_index: int = 1,
+    encoding: str = "utf-8",
+    chunk_bytes: int = CHUNK_BYTES,
 ) -> Iterator[tuple[Matrix, Floats]]:
     """Yield rows and labels for about `chunk_bytes` of text at a time. Widths may differ."""
-    return (_examples(rows, n_features) for rows in _iter_rows(path, first_index, chunk_bytes))
+    chunks = _iter_rows(path, first_index, encoding, chunk_bytes)
+    return (_examples(rows, n_features) for rows in chunks)
 
 
 def _examples(rows: Rows, n_features: int) -> tuple[Matrix, Floats]:
@@ -49,13 +55,13 @@ def _examples(rows: Rows, n_features: int) -> tuple[Matrix, Floats]:
     return widened(rows.X, n_features), rows.leading[:, 0]
 
 
-def read_rows(path: FilePath, *, first_index: int = 1) -> Rows:
-    return join_rows(_iter_rows(path, first_index, CHUNK_BYTES))
+def read_rows(path: FilePath, *, first_index: int = 1, encoding: str = "utf-8") -> Rows:
+    return join_rows(_iter_rows(path, first_index, encoding, CHUNK_BYTES))
 
 
-def _iter_rows(path: FilePath, first_index: int, chunk_bytes: int) -> Iterator[Rows]:
+def _iter_rows(path: FilePath, first_index: int, encoding: str, chunk_bytes: int) -> Iterator[Rows]:
     rows = None
-    with open_input(path) as file:
+    with open_input(path) if encoding == "utf-8" else open_text(path, encoding) as file:
         for rows in parse_rows(file, path, first_index=first_index, chunk_bytes=chunk_bytes):
             yield rows
     if rows is None:
@@ -92,7 +98,7 @@ def format_rows(leading: Floats, X: Matrix, *, exact: bool) -> Iterator[bytes]:
 
 
 def parse_rows(
-    file: BinaryIO,
+    file: IO[Any],
     name: FilePath,
     *,
     n_leading: int = 1,
@@ -102,7 +108,10 @@ def parse_rows(
 ) -> Iterator[Rows]:
     """Yield the rest of a file in chunks, none empty. Each line starts with `n_leading` numbers."""
     line = first_line
-    while text := file.read(chunk_bytes) + file.readline():
+    while text := file.read(chunk_bytes) + (rest := file.readline(MAX_LINE)):
+        if len(rest) == MAX_LINE:
+            raise long_line(name)
+        text = text.encode() if isinstance(text, str) else text
         text = text.removeprefix(codecs.BOM_UTF8) if line == 1 else text
         text = text if text.endswith(b"\n") else text + b"\n"
         buffers = scanner.Buffers.for_text(len(text))

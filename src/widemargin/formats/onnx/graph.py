@@ -10,6 +10,16 @@ from onnx import helper, numpy_helper
 #: Old enough for most runtimes, and new enough for every operator used to take float64.
 _OPSET, _ML_OPSET, _IR_VERSION = 15, 2, 8
 ML_DOMAIN = "ai.onnx.ml"
+#: An ONNX file holds at most 2 GiB. This leaves room for the rest of it.
+_MOST_BYTES = 1.9 * 2**30
+
+
+def check_size(n_bytes: int) -> None:
+    if n_bytes > _MOST_BYTES:
+        raise ValueError(
+            f"The model is too large for ONNX: as dense matrices its numbers take over "
+            f"{n_bytes / 2**30:.1f} GiB, and the limit is {_MOST_BYTES / 2**30} GiB. Compress it."
+        )
 
 
 class Graph:
@@ -20,6 +30,7 @@ class Graph:
         self._constants: list[onnx.TensorProto] = []
         self._inputs: list[onnx.ValueInfoProto] = []
         self._outputs: list[onnx.ValueInfoProto] = []
+        self._n_bytes = 0
 
     def __call__(self, operator: str, *operands: Any, **attributes: Any) -> str:
         names = [self._name(operand) for operand in operands]
@@ -62,6 +73,8 @@ class Graph:
     def _name(self, operand: Any) -> str:
         if isinstance(operand, str):
             return operand
+        self._n_bytes += np.asarray(operand).nbytes
+        check_size(self._n_bytes)
         name = f"constant_{len(self._constants)}"
         self._constants.append(numpy_helper.from_array(np.asarray(operand), name))
         return name

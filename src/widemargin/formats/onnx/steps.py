@@ -6,15 +6,12 @@ from typing import Any, assert_never
 import numpy as np
 from scipy import sparse
 
-from widemargin.formats.onnx.graph import Graph
+from widemargin.formats.onnx.graph import Graph, check_size
 from widemargin.kernels.kernel import Kernel, dense
 from widemargin.kernels.kinds import Function, Measure
 from widemargin.models.model import KernelModel, pair_numbers
 from widemargin.models.probability import LEAST_PROBABILITY
 from widemargin.runtime.arrays import Floats, Indices
-
-#: An ONNX file holds at most 2 GiB. This leaves room for the rest of it.
-_LARGEST_MATRIX = 1.5 * 2**30
 
 
 def affine(graph: Graph, X: str, weights: Any, intercepts: Any) -> str:
@@ -116,12 +113,7 @@ def _take_features(graph: Graph, X: str, used: Indices, width: int) -> str:
 
 def _dense_block(matrix: Any, used: Indices) -> Floats:
     matrix = matrix if len(used) == matrix.shape[1] else matrix.tocsr()[:, used]
-    if (size := 8 * math.prod(matrix.shape)) > _LARGEST_MATRIX:
-        raise ValueError(
-            f"The model is too large for ONNX: its {matrix.shape[0]:,} vectors of "
-            f"{matrix.shape[1]:,} features take {size / 2**30:.1f} GiB as a dense matrix, and the "
-            f"limit is {_LARGEST_MATRIX / 2**30} GiB."
-        )
+    check_size(8 * math.prod(matrix.shape))
     return dense(matrix)
 
 
@@ -151,6 +143,27 @@ def probabilities(graph: Graph, values: str, sigmoids: Floats, n_classes: int) -
     products = graph("Mul", r, graph("Transpose", r, perm=[0, 2, 1]))
     p = _solve_for_ones(graph, graph("Add", graph("Sub", 1.0, products), diagonal), n_classes)
     p = graph("Max", p, 1e-300)
+    return graph("Div", p, graph.sum(p, 1, keepdims=True))
+
+
+def calibrated(graph: Graph, scores: str, method: str, curves: list[Floats], n_classes: int) -> str:
+    """Return the probabilities of scikit-learn's `CalibratedClassifierCV`."""
+    if method == "temperature":
+        logits = graph("Mul", scores, np.array([-1.0, 1.0])) if n_classes == 2 else scores
+        return graph("Softmax", graph("Mul", logits, curves[0]), axis=1)
+    columns = []
+    for number, curve in enumerate(curves):
+        score = graph.take(scores, [number])
+        if method == "sigmoid":
+            columns.append(graph("Sigmoid", graph("Sub", graph("Mul", score, -curve[0]), curve[1])))
+            continue
+        # A broken line is its first height plus a ramp for each segment.
+        x, y = np.column_stack([curve, curve[:, -1] + (1, 0)])
+        ramps = graph("Clip", graph("Div", graph("Sub", score, x[:-1]), np.diff(x)), 0.0, 1.0)
+        columns.append(graph("Add", graph("MatMul", ramps, np.diff(y)[:, None]), y[0]))
+    if n_classes == 2:
+        return graph("Concat", graph("Sub", 1.0, columns[0]), columns[0], axis=1)
+    p = graph("Add", graph("Concat", *columns, axis=1), 1e-300)  # Zeros become equal shares.
     return graph("Div", p, graph.sum(p, 1, keepdims=True))
 
 

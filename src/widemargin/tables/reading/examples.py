@@ -48,7 +48,7 @@ def read_examples(
     if target is None and not is_table(path, dialect):
         if any(roles):
             raise ValueError(f"{path} is LIBSVM text, which has no columns to name.")
-        examples = _read_libsvm_examples(path, classifies, has_targets)
+        examples = _read_libsvm_examples(path, dialect, classifies, has_targets)
     elif target is None and has_targets:
         with closing(iter_table(path, [], dialect)) as tables:
             names = listed(next(tables).names, 20)
@@ -69,9 +69,11 @@ def read_examples(
     return examples
 
 
-def _read_libsvm_examples(path: FilePath, classifies: bool | None, has_targets: bool) -> Examples:
+def _read_libsvm_examples(
+    path: FilePath, dialect: Dialect, classifies: bool | None, has_targets: bool
+) -> Examples:
     """Indices start at 1, unless the file has an index 0, as scikit-learn writes by default."""
-    rows = read_rows(path, first_index=0)
+    rows = read_rows(path, first_index=0, encoding=dialect.encoding)
     X, first_index = rows.X, int(rows.X.indices.min(initial=1) > 0)
     if first_index == 0:
         warn(f"{path} has an index 0, so the model counts features from 0 in every file.")
@@ -100,9 +102,8 @@ def reread(
     """
     y, classes = None, None if classes is None else np.asarray(classes).tolist()
     if target is None and not is_table(path, dialect) and not encoder.columns:
-        width, first_index = encoder.n_features, encoder.first_index
-        raw, labels = read_libsvm(path, n_features=width, first_index=first_index)
-        X, y = _narrowed(raw, encoder), labels if has_targets else None
+        X, labels = read_libsvm(path, **_libsvm_options(encoder, dialect))
+        y = labels if has_targets else None
     elif target is None and has_targets:
         raise ValueError(f"Name the column of {path} that holds the targets, with --target.")
     else:
@@ -124,9 +125,7 @@ def iter_queries(
 ) -> Iterator[tuple[Table | Matrix, list[Array]]]:
     """Yield the rows to predict in parts, each with the cells of the `kept` columns."""
     if not (encoder.columns or kept or is_table(path, dialect)):
-        width, first_index = encoder.n_features, encoder.first_index
-        for raw, _ in iter_libsvm(path, n_features=width, first_index=first_index):
-            yield _narrowed(raw, encoder), []
+        yield from ((X, []) for X, _ in iter_libsvm(path, **_libsvm_options(encoder, dialect)))
         return
     is_empty = True
     for part in iter_table(path, [*encoder.names, *kept], dialect, _categories(encoder)):
@@ -165,9 +164,7 @@ def _in_order(table: Table, encoder: Encoder, others: list[int]) -> Matrix:
     return raw_features(tuple(map(Column, names)), table)
 
 
-def _narrowed(raw: Matrix, encoder: Encoder) -> Matrix:
-    if raw.shape[1] == encoder.n_features:
-        return raw
-    last = encoder.n_features - 1 + encoder.first_index
-    warn(f"Features past index {last} are ignored: the model has none.")
-    return raw[:, : encoder.n_features]
+def _libsvm_options(encoder: Encoder, dialect: Dialect) -> dict[str, Any]:
+    """Rows are as wide as the model, or wider if the file has later features."""
+    width, first_index = encoder.n_features, encoder.first_index
+    return {"n_features": width, "first_index": first_index, "encoding": dialect.encoding}

@@ -1,18 +1,27 @@
 """Reading a table from a file of any format."""
 
 import csv
-import io
-from collections.abc import Collection, Generator, Iterable, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from widemargin.formats.files import COMPRESSIONS, FilePath, open_input
+from widemargin.formats.arff import read_arff
+from widemargin.formats.files import (
+    FilePath,
+    bounded_lines,
+    open_for_library,
+    open_input,
+    open_text,
+    plain_suffix,
+    require_extra,
+)
+from widemargin.formats.workbook import read_sheet
 from widemargin.tables.frames import table_of_frame
-from widemargin.tables.reading import libraries
 from widemargin.tables.reading.header import (
     HEAD_LINES,
     Header,
@@ -23,9 +32,11 @@ from widemargin.tables.reading.header import (
     splittings,
 )
 from widemargin.tables.reading.rows import tables_of_rows
-from widemargin.tables.table import Table, listed, name_key
+from widemargin.tables.table import Table, listed, mixed_cell, name_key, warn
+from widemargin.tables.writing import PARQUET
 
-_WORKBOOKS, _PARQUET, _ARFF = (".xlsx", ".xlsm"), (".parquet", ".pq"), ".arff"
+_WORKBOOKS, _TYPED = (".xlsx", ".xlsm"), (*PARQUET, ".arff")
+_LONGEST_CELL = csv.field_size_limit()
 _NOT_READ = ".xls", ".xlsb", ".ods", ".json", ".jsonl", ".zip"
 
 
@@ -36,6 +47,7 @@ class Dialect(NamedTuple):
     decimal: str | None = None
     sheet: str | None = None
     has_header: bool = True
+    date_format: str | None = None
 
 
 def read_table(
@@ -50,53 +62,70 @@ def iter_table(
     path: FilePath, wanted: Sequence[str], dialect: Dialect, categories: Collection[str] = ()
 ) -> Generator[Table, None, None]:
     """Yield the file's rows in parts. The `wanted` names of columns help to find the header."""
-    suffix = _suffix(path)
-    encoding = "utf-8-sig" if dialect.encoding == "utf-8" else dialect.encoding
+    suffix = plain_suffix(path)
     if suffix in _NOT_READ:
         raise ValueError(f"{path}: {suffix} files are not read. Save it as .xlsx or 'CSV UTF-8'.")
     if dialect.sheet is not None and suffix not in _WORKBOOKS:
         raise ValueError(f"--sheet is for .xlsx files, and {path} is not one.")
-    if not dialect.has_header and suffix in (*_PARQUET, _ARFF):
-        raise ValueError(f"{path} names its own columns. Leave out --no-header.")
-    try:
-        if suffix in _WORKBOOKS:
-            source, rows = libraries.read_worksheet(path, dialect.sheet, dialect.decimal)
-            header = find_header(source, {"": rows[:HEAD_LINES]}, wanted, dialect.has_header)
-            below = (row for row in rows if row[0] > header.line)
-            yield from tables_of_rows(source, below, header, dialect.decimal, categories)
-        elif suffix in (*_PARQUET, _ARFF):
-            is_arff = suffix == _ARFF
-            frame = libraries.read_arff(path, encoding) if is_arff else libraries.read_parquet(path)
-            if frame.empty:
-                raise ValueError(f"{path} has no rows.")
-            table = table_of_frame(frame, source=str(path))
-            yield replace(table, lines=1 + np.arange(len(table)), decimal=dialect.decimal)
-        else:
-            with open_input(path) as binary, io.TextIOWrapper(binary, encoding, newline="") as file:
-                head = list(islice(file, HEAD_LINES))
-                header = _text_header(path, head, wanted, dialect.has_header)
-                below = _text_rows(path, chain(head[header.line :], file), header)
-                yield from tables_of_rows(str(path), below, header, dialect.decimal, categories)
-    except UnicodeError:
-        raise ValueError(
-            f"{path} is not {dialect.encoding} text. Save it as 'CSV UTF-8', or name its encoding, "
-            "as in --encoding cp1252 or --encoding utf-16."
-        ) from None
+    if suffix in _TYPED:
+        tables: Iterable[Table] = [_typed_table(path, dialect)]
+    else:
+        read = _worksheet_tables if suffix in _WORKBOOKS else _text_tables
+        tables = read(path, wanted, dialect, categories)
+    for table in tables:
+        yield replace(table, decimal=dialect.decimal, date_format=dialect.date_format)
 
 
 def is_table(path: FilePath, dialect: Dialect) -> bool:
     """Whether a file is not LIBSVM text. A pipe cannot be looked into, and counts as LIBSVM."""
-    if dialect.sheet or not dialect.has_header or _suffix(path) in (*_WORKBOOKS, *_PARQUET, _ARFF):
+    if dialect.sheet or not dialect.has_header or plain_suffix(path) in (*_WORKBOOKS, *_TYPED):
         return True
     if not Path(path).is_file():
         return False
     with open_input(path) as file:
-        return not is_libsvm(file.read(2**16).decode("utf-8-sig", "replace").splitlines())
+        head = file.read(2**16).decode(dialect.encoding, "replace")
+    return not is_libsvm(head.removeprefix("\ufeff").splitlines())
 
 
-def _suffix(path: FilePath) -> str:
-    name = Path(Path(path).name.lower())
-    return Path(name.stem).suffix if name.suffix in COMPRESSIONS else name.suffix
+def _typed_table(path: FilePath, dialect: Dialect) -> Table:
+    if not dialect.has_header:
+        raise ValueError(f"{path} names its own columns. Leave out --no-header.")
+    if plain_suffix(path) in PARQUET:
+        require_extra("pyarrow", "parquet", path)
+        with open_for_library(path, "Parquet") as file:
+            frame = pd.read_parquet(file, dtype_backend="numpy_nullable")
+            frame = frame.reset_index(drop=not any(frame.index.names)).rename(lambda row: row + 1)
+    else:
+        frame = read_arff(path, dialect.encoding)
+    if frame.empty:
+        raise ValueError(f"{path} has no rows.")
+    return table_of_frame(frame, source=str(path))
+
+
+def _worksheet_tables(
+    path: FilePath, wanted: Sequence[str], dialect: Dialect, categories: Collection[str]
+) -> Iterator[Table]:
+    title, cells, titles, visible = read_sheet(path, dialect.sheet)
+    if title is None:
+        raise ValueError(
+            f"{path} has no sheet named {dialect.sheet!r}. Its sheets are {listed(titles)}."
+        )
+    if dialect.sheet is None and len(visible) > 1:
+        warn(f"{path} has the sheets {listed(visible)}. The first is read; --sheet names another.")
+    source = f"{path}, sheet {title!r}" if len(titles) > 1 else str(path)
+    rows = [(n, [mixed_cell(cell, dialect.decimal) for cell in row]) for n, row in cells.items()]
+    header = find_header(source, {"": rows[:HEAD_LINES]}, wanted, dialect.has_header)
+    return tables_of_rows(source, (row for row in rows if row[0] > header.line), header, categories)
+
+
+def _text_tables(
+    path: FilePath, wanted: Sequence[str], dialect: Dialect, categories: Collection[str]
+) -> Iterator[Table]:
+    with open_text(path, dialect.encoding) as file:
+        head = list(islice(lines := bounded_lines(file, path), HEAD_LINES))
+        header = _text_header(path, head, wanted, dialect.has_header)
+        below = _text_rows(path, chain(head[header.line :], lines), header)
+        yield from tables_of_rows(str(path), below, header, categories)
 
 
 def _text_header(
@@ -110,15 +139,30 @@ def _text_header(
     return find_header(str(path), heads, wanted, has_header)
 
 
-def _text_rows(path: FilePath, lines: Iterable[str], header: Header) -> Generator[Row, None, None]:
+def _text_rows(path: FilePath, lines: Iterator[str], header: Header) -> Iterator[Row]:
     """Yield each row, with the line on which it starts."""
-    reader, line = csv_reader(lines, header.separator, strict=True), header.line + 1
-    try:
-        for row in reader:
-            yield line, row
-            line = header.line + reader.line_num + 1
-    except csv.Error as error:
-        too_long = ", or a cell has over 131,072 characters" * ("limit" in str(error))
-        raise ValueError(
-            f"{path}, line {line}: a quote is not closed properly{too_long}."
-        ) from None
+    separator, gaps, number = header.separator, header.n_cells - 1, header.line
+    for line in lines:
+        number += 1
+        if separator != " " and '"' not in line and len(line) < _LONGEST_CELL:
+            yield number, line.rstrip("\r\n").split(separator)
+            continue
+        reader = csv_reader(chain([line], lines), separator, strict=True)
+        try:
+            row = next(reader)
+        except csv.Error:
+            row = None
+        if row is None and reader.line_num == 1 and separator == "\t":  # Its quotes are mere text.
+            row = line.rstrip("\r\n").split(separator)
+        # A stray quote swallows whole rows, up to the next one.
+        inside = separator.join(row or ()).splitlines() if reader.line_num > 1 else []
+        is_stray = all(part.count(separator) == gaps for part in inside) and (
+            len(inside) * gaps >= (2 if separator == "\t" else 6)
+        )
+        if row is None or is_stray or max(map(len, row), default=0) > _LONGEST_CELL:
+            raise ValueError(
+                f"{path}, line {number}: a quote is not closed properly, or a cell is longer than "
+                f"the limit of {_LONGEST_CELL:,} characters."
+            )
+        yield number, row
+        number += reader.line_num - 1

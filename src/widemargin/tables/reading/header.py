@@ -25,14 +25,22 @@ class Header(NamedTuple):
     #: The line on which the header ends, or 0 if the file has none.
     line: int
     names: list[str]
-    #: How many cells it has, with the empty ones at its end.
-    n_cells: int
+    #: The cells as they are, with the empty ones at its end.
+    cells: list[str]
+
+    @property
+    def n_cells(self) -> int:
+        return len(self.cells)
 
 
 def csv_reader(lines: Iterable[str], separator: str, strict: bool) -> Any:
-    if separator == " ":  # Any run of spaces and tabs is one separator.
-        lines = (line.replace("\t", " ") for line in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    """Spaces before a quote are skipped, and others kept. If they separate, a run counts as one."""
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip(" ") for line in lines)
+        return csv.reader(lines, delimiter=" ", skipinitialspace=True, strict=strict)
+    padding = rf'(?<![^{separator}]) +(?="(?!"[^{separator}\r\n]))'
+    lines = (re.sub(padding, "", line) if ' "' in line else line for line in lines)
+    return csv.reader(lines, delimiter=separator, strict=strict)
 
 
 def is_libsvm(lines: Iterable[str]) -> bool:
@@ -73,18 +81,36 @@ def find_header(
                 rank = known, is_full, is_split, count * (width > 1), width, -row.line
                 candidates.append((rank, row))
     if not candidates:
-        problem = "is empty" if heads else "has a cell of over 131,072 characters"
+        problem = "is empty" if heads else "has a cell longer than the limit of 131,072 characters"
         raise ValueError(f"{source} {problem}.")
     header = max(candidates, key=lambda candidate: candidate[0])[1]
     rows = tables[header.separator]
     if has_header:
         _check_header(source, header, rows, keys)
+        if (
+            keys.isdisjoint(map(name_key, header.names))
+            and keys
+            and rows[-1].line >= HEAD_LINES - 1
+        ):
+            raise ValueError(
+                f"{source} has no column named {listed(wanted)} in its first {HEAD_LINES} lines, "
+                f"the limit for a header. Line {header.line} has {listed(header.names, 20)}."
+            )
+        # R writes no name above its row names.
+        below = [row for row in rows if row.line > header.line]
+        if (
+            header.separator not in ("", ",")
+            and {row.n_cells for row in below} == {header.n_cells + 1}
+            and len({row.names[0] for row in below}) == len(below)
+            and any(row.cells[-1].strip() for row in below)
+        ):
+            return header._replace(names=["", *header.names], cells=["", *header.cells])
         return header
     # The first row's last cells may be empty, and a worksheet's rows end at their last value.
     width = max(len(row.names) for row in rows)
     width = min(width, header.n_cells) if header.separator else width
     names = [str(number + 1) for number in range(width)]
-    return Header(header.separator, 0, names, header.n_cells)
+    return Header(header.separator, 0, names, names + [""] * (header.n_cells - width))
 
 
 def _filled_rows(separator: str, rows: list[Row]) -> list[Header]:
@@ -95,7 +121,7 @@ def _filled_rows(separator: str, rows: list[Row]) -> list[Header]:
         while cells and not cells[-1]:
             cells.pop()
         if cells:
-            headers.append(Header(separator, line, cells, len(row)))
+            headers.append(Header(separator, line, cells, row))
     return headers
 
 

@@ -19,7 +19,6 @@ def tables_of_rows(
     source: str,
     rows: Iterator[Row],
     header: Header,
-    decimal: str | None,
     categories: Collection[str],
 ) -> Iterator[Table]:
     """Yield the rows in parts. `categories` are words that the caller knows to be values."""
@@ -32,8 +31,8 @@ def tables_of_rows(
         raise ValueError(f"{source} has no rows below its header, which is line {header.line}.")
     while batch:
         lines, cells = zip(*batch, strict=True)
-        columns = list(np.strings.strip(np.array(cells, StringDType())).T)
-        yield Table(source, header.names, columns, np.array(lines), header.separator, decimal)
+        columns, headings = np.array(cells, StringDType()).T, header.cells[: len(header.names)]
+        yield Table(source, headings, list(columns), np.array(lines), header.separator)
         batch = list(islice(rows, step))
 
 

@@ -24,7 +24,7 @@ from widemargin.solvers.dual.problem import Levels
 from widemargin.solvers.dual.stopping import Limits
 from widemargin.training.advice import cause_of_stall
 from widemargin.training.fit import Settings, train
-from widemargin.training.folds import N_FOLDS
+from widemargin.training.folds import N_FOLDS, calibration_of
 from widemargin.training.libsvm.folds import classes_in_order, deal_rows
 from widemargin.training.tasks import Targets, Task
 
@@ -126,9 +126,10 @@ class Trainer:
         serials = None if self.kernel.has_features else dense(X[:, [0]]).ravel().astype(np.intp)
         rows = X if serials is None else dense(X[:, serials])
         log = _Log(self.machine, self._say)
-        seed = 0 if self.probability and self.machine.classifies else None
+        calibrates = self.probability and self.machine.classifies
+        calibration = calibration_of(rows, targets, 0, self.kernel.kind) if calibrates else None
         observers = [log] if self.say else []
-        settings = Settings(self.limits, self.threads, probability_seed=seed, observers=observers)
+        settings = Settings(self.limits, self.threads, calibration=calibration, observers=observers)
         kernel = KernelParameters(
             self.kernel.name, self.kernel.gamma, self.kernel.degree, self.kernel.coef0
         )
