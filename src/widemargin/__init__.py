@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from widemargin.estimators.linear.machines import LinearSVC, LinearSVR, l1_min_c
     from widemargin.estimators.search.searches import SVCCV, SVRCV
     from widemargin.estimators.table_model import TableModel
+    from widemargin.exchange.c_source import to_c
     from widemargin.exchange.certify import certify
+    from widemargin.exchange.compress import compress
     from widemargin.exchange.onnx import to_onnx
     from widemargin.exchange.scikit_learn.convert import from_sklearn, to_sklearn
     from widemargin.exchange.scikit_learn.patch import patch_sklearn, unpatch_sklearn
@@ -35,11 +37,13 @@ __all__ = [
     "OneClassSVM",
     "TableModel",
     "certify",
+    "compress",
     "from_sklearn",
     "l1_min_c",
     "load",
     "patch_sklearn",
     "save",
+    "to_c",
     "to_onnx",
     "to_sklearn",
     "unpatch_sklearn",
@@ -58,6 +62,8 @@ _HOMES = {
     "SVRCV": "estimators.search.searches",
     "TableModel": "estimators.table_model",
     "certify": "exchange.certify",
+    "compress": "exchange.compress",
+    "to_c": "exchange.c_source",
     "save": "exchange.storage",
     "load": "exchange.storage",
     "to_onnx": "exchange.onnx",

@@ -1,3 +1,5 @@
+import shutil
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -22,3 +24,9 @@ def widemargin(tmp_path, monkeypatch, capsys):
         return result
 
     return run
+
+
+@pytest.fixture
+def files(widemargin, tmp_path):
+    """Puts the small files of `support/files` where the commands run."""
+    shutil.copytree(Path(__file__).parents[1] / "support" / "files", tmp_path, dirs_exist_ok=True)

@@ -11,7 +11,7 @@ from sklearn.base import clone, is_classifier, is_outlier_detector, is_regressor
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.impute import SimpleImputer
+from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.inspection import PartialDependenceDisplay, permutation_importance
 from sklearn.metrics import ConfusionMatrixDisplay, PredictionErrorDisplay, RocCurveDisplay
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
@@ -40,7 +40,8 @@ def y(customers):
 def peer(estimator, *more):
     numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
     categories = OneHotEncoder(handle_unknown="ignore"), ["city", "member"]
-    columns = make_column_transformer((numbers, ["age", "balance"]), categories, *more)
+    empty = MissingIndicator(error_on_new=False), ["balance"]
+    columns = make_column_transformer((numbers, ["age", "balance"]), empty, categories, *more)
     return make_pipeline(columns, estimator)
 
 
@@ -51,7 +52,10 @@ def test_each_fold_is_that_of_a_careful_pipeline(X, y):
     machine = SVC(tol=1e-9)
     ours, theirs = (
         cross_val_score(model, X, y, scoring=total)
-        for model in (TableModel(machine, text="note"), peer(machine, (TfidfVectorizer(), "note")))
+        for model in (
+            TableModel(machine, text="note"),
+            peer(machine, (TfidfVectorizer(min_df=2), "note")),
+        )
     )
     np.testing.assert_allclose(ours, theirs, atol=1e-6)
 
@@ -120,7 +124,7 @@ def test_text_and_dates_survive_storage(form, X, y, tmp_path):
     back = pickle.loads(pickle.dumps(model)) if form == "pickle" else wm.load(tmp_path / "model.wm")
     assert (back.decision_function(X) == model.decision_function(X)).all()
     assert (back.background_ == model.background_).all()
-    assert (back.target, list(back.feature_names_in_)) == ("outcome", list(X))
+    assert (back.target_, list(back.feature_names_in_)) == ("outcome", list(X))
     assert (clone(back).fit(X, y).decision_function(X) == model.decision_function(X)).all()
     assert hasattr(back.estimator, "coef_") == (form == "model file")
     names = list(back.get_feature_names_out())

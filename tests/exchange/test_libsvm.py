@@ -178,8 +178,8 @@ def test_a_column_far_from_zero_survives_the_round_trip(command):
     [
         ("m.wm out.txt", "does not say which format"),
         ("m.wm out.wm", "already"),
-        ("m.wm m.wm --to libsvm", "different files"),
-        ("m.wm out.model --range out.model", "different files"),
+        ("m.wm m.wm --to libsvm", "named twice"),
+        ("m.wm out.model --range out.model", "named twice"),
         ("m.wm out.model --range absent/range", "No such file"),
         ("m.wm out.onnx --range range", "--range goes with"),
         ("m.wm out.model --features 9", "--features applies only"),

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
@@ -6,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from widemargin.tables.dates import CALENDAR, read_dates
+from widemargin import SVC, TableModel
+from widemargin.tables.dates import CALENDAR, DateForm, read_dates
 from widemargin.tables.frames import table_of_frame
 
 LAYOUTS = [
@@ -16,9 +18,10 @@ LAYOUTS = [
 ]  # fmt: skip
 
 
-def dates(cells, day_first=None):
-    seconds, day_first = read_dates(table_of_frame(pd.DataFrame({"d": cells})), 0, day_first)
-    return pd.to_datetime(seconds, unit="s").tolist(), day_first
+def dates(cells, day_first=None, pattern=None):
+    table = replace(table_of_frame(pd.DataFrame({"d": cells})), date_format=pattern)
+    seconds, form = read_dates(table, 0, None if day_first is None else DateForm(None, day_first))
+    return pd.to_datetime(seconds, unit="s").tolist(), form.day_first
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -38,18 +41,21 @@ def test_the_training_rows_order_settles_a_doubtful_date():
     assert dates(["13/02/2024"])[1] is True
     assert dates(["01/02/2024"], day_first=True)[0] == [datetime(2024, 2, 1)]
     assert dates(["01/02/2024"], day_first=False)[0] == [datetime(2024, 1, 2)]
-    assert dates(["01.02.2024", "03/03/24"])[0] == [datetime(2024, 2, 1), datetime(2024, 3, 3)]
+    assert dates(["01.02.2024", "03/03/2024"])[0] == [datetime(2024, 2, 1), datetime(2024, 3, 3)]
 
 
 @pytest.mark.parametrize(
     ("cells", "day_first", "message"),
     [
-        (["01/01/2024", "01/02/2024"], None, "row 1, .*the day or the month may come first"),
-        (["13/02/2024", "02/13/2024"], None, "row 1, .*with the day first, as in the other rows"),
-        (["13/02/2024"], False, "with the month first, as in the training rows"),
+        (["01/01/2024", "01/02/2024"], None, "row 1, .*the day or the month first.*date_format="),
+        (["13/02/2024", "02/13/2024"], None, "row 1, .*with the day first"),
+        (["13/02/2024"], False, "with the month first"),
         (["2024-02-30"], None, "'2024-02-30' is not a date"),
         (["2024/13/01"], None, "is not a date"),
         ([45000], None, "'45000' is not a date, but perhaps a count of days"),
+        (["25/03/58"], None, "year of two digits.*date_format='%d/%m/%y'"),
+        (["24-01-15", "24-12-28"], None, "year of two digits"),
+        (["15-Jan-24"], None, "year of two digits"),
         (["March"], None, "'March' is not a date"),
     ],
 )
@@ -67,3 +73,31 @@ def test_the_calendar_agrees_with_pandas():
         point = CALENDAR[f"{cycle}_cos"](seconds) + 1j * CALENDAR[f"{cycle}_sin"](seconds)
         slack = 0.03 if cycle == "season" else 1e-12  # Leap years shift a date by up to a day.
         np.testing.assert_allclose(point, np.exp(2j * np.pi * np.asarray(turn)), atol=slack)
+
+
+@pytest.mark.parametrize(
+    ("cells", "pattern", "expected"),
+    [
+        (["25/03/58", "28/09/99"], "%d/%m/%y", ["1958-03-25", "1999-09-28"]),
+        (["25/03/98", "28/09/24"], "%d/%m/%y", ["1998-03-25", "2024-09-28"]),
+        (["24-01-15"], "%y-%m-%d", ["2024-01-15"]),
+        (["01/02/2020", "2020-03-01"], "%d/%m/%Y", ["2020-02-01", "2020-03-01"]),
+        (["2024年1月5日"], "%Y年%m月%d日", ["2024-01-05"]),
+        ([5012024], "%d%m%Y", ["2024-01-05"]),
+    ],
+)
+def test_a_pattern_settles_the_order_and_the_century(cells, pattern, expected):
+    assert dates(cells, pattern=pattern)[0] == pd.to_datetime(expected).tolist()
+
+
+def test_one_instant_is_one_time():
+    cells = ["2024-03-02T07:00:00Z", "2024-03-01T23:00:00-08:00", "Sat, 02 Mar 2024 16:00 +0900"]
+    assert dates(cells)[0] == [datetime(2024, 3, 2, 7)] * 3
+    tokyo = pd.to_datetime(cells[:1]).tz_convert("Asia/Tokyo")
+    model = TableModel(SVC(), date="d").fit(
+        pd.DataFrame({"d": tokyo.append(tokyo + pd.Timedelta("29h"))}), [0, 1]
+    )
+    assert (
+        len(np.unique(model.transform(pd.DataFrame({"d": [*cells, "2024-03-02 16:00"]})), axis=0))
+        == 1
+    )

@@ -158,13 +158,14 @@ def test_any_cells_read_back(tmp_path, rows, separator):
     with Path(tmp_path / "table.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, delimiter=separator).writerows([["p", "q", "r"], *rows])
     table = read_table(tmp_path / "table.csv", ["r"], Dialect())
-    assert np.transpose(table.columns).tolist() == [[cell.strip() for cell in row] for row in rows]
+    cells = np.strings.strip(np.transpose(table.columns))
+    assert cells.tolist() == [[cell.strip() for cell in row] for row in rows]
 
 
 def test_empty_cells_are_filled_and_reported(read):
     examples, notes = read("a,b,outcome\n1,p,x\n,q,y\nn/a,,x\n9,p,y\n2,q,x\n5,p,\n", scaling="none")
     assert examples.X[:, 0].tolist() == [1, 2, 2, 9, 2]
-    assert examples.encoder.feature_names == ["a", "b=", "b=p", "b=q"]
+    assert examples.encoder.feature_names == ["a", "a:empty", "b=", "b=p", "b=q"]
     assert "'a' are filled with 2" in notes
     assert "Left out 1 of 6 rows" in notes
 

@@ -206,7 +206,6 @@ def cluster(address: str | None) -> Iterator[None]:
 
 
 def save_model(job: Job, model: TableModel) -> None:
-    """Save the model as soon as it is fitted, so that no later step can lose it."""
     if job.arguments.output:
         save(model, job.arguments.output)
 

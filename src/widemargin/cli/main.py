@@ -11,6 +11,7 @@ from functools import partial
 import widemargin
 from widemargin.cli.commands import (
     compile,
+    compress,
     convert,
     demo,
     evaluate,
@@ -24,7 +25,7 @@ from widemargin.cli.failures import run_command
 from widemargin.cli.options import Once
 from widemargin.cli.process import collect_garbage_seldom
 
-_COMMANDS = (demo, train, predict, evaluate, tune, explain, convert, lagrange, compile)
+_COMMANDS = (demo, train, predict, evaluate, tune, explain, compress, convert, lagrange, compile)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -54,8 +54,8 @@ def add_threshold(parser: argparse.ArgumentParser) -> None:
         "--threshold",
         type=_finite_number,
         metavar="T",
-        help="predict the second of two classes from this probability on, or from this decision "
-        "value if the model has no probabilities; flag anomalies from this score on",
+        help="predict the positive one of two classes from this probability on, or from this "
+        "decision value if the model has no probabilities; flag anomalies from this score",
     )
 
 
@@ -90,6 +90,14 @@ def add_training_options(parser: argparse.ArgumentParser, *tasks: str) -> tuple[
     add("--coef0", type=float, help="of the poly and sigmoid kernels (default: 0)")
     add("--balanced", action="store_true", help="give each class the same total weight")
     add("--probability", action="store_true", help="let the model give class probabilities")
+    add("--positive", metavar="CLASS", help="the one of two classes to find (default: the second)")
+    add(
+        "--threshold",
+        type=_number_or_name,
+        metavar="T",
+        help="predict that class from this decision value or --probability on; or a scorer, such "
+        "as f1, whose best threshold is found on held-out rows",
+    )
 
     work = parser.add_argument_group("the work")
     add = work.add_argument
@@ -123,6 +131,16 @@ def _finite_number(text: str) -> float:
         if math.isfinite(float(text)):
             return float(text)
     raise argparse.ArgumentTypeError(f"{text!r} is not a finite number")
+
+
+def _number_or_name(text: str) -> float | str:
+    return text if text.isidentifier() else _finite_number(text)
+
+
+def share(text: str) -> float:
+    if not 0 < _finite_number(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not between 0 and 1, as 0.9 is")
+    return float(text)
 
 
 def number_list(text: str) -> list[float]:

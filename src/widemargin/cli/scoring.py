@@ -3,12 +3,14 @@
 import sys
 from typing import Any, NamedTuple
 
+import numpy as np
 from tqdm import tqdm
 
-from widemargin.cli.fitting import Job, warn_if_cut_short
+from widemargin.cli.deciding import Decision, adopt
+from widemargin.cli.fitting import Job, save_model, warn_if_cut_short
 from widemargin.cli.summary import guessing_findings
 from widemargin.estimators.evaluation import Evaluation
-from widemargin.estimators.held_out import cross_evaluate, make_folds, method_of
+from widemargin.estimators.held_out import MANY_ROWS, cross_evaluate, make_folds, method_of
 from widemargin.estimators.table_model import TableModel
 from widemargin.explain.diagnosis.findings import Finding
 from widemargin.training.folds import Fold
@@ -32,8 +34,8 @@ def too_few(job: Job) -> str:
     return "groups" if job.arguments.group else "times" if job.arguments.time else "rows"
 
 
-def score(job: Job, model: TableModel, folds: list[Fold]) -> Score:
-    """Return the score of copies of an unfitted model on the folds' held-out rows."""
+def _cross_evaluate(job: Job, model: TableModel, folds: list[Fold]) -> tuple[Evaluation, bool]:
+    """Also return whether a fit ran out of time."""
     statuses = set()
     with tqdm(folds, "Scoring", unit="fold", leave=False, disable=not sys.stderr.isatty()) as bar:
 
@@ -43,7 +45,36 @@ def score(job: Job, model: TableModel, folds: list[Fold]) -> Score:
             bar.update()
 
         evaluation = cross_evaluate(model, job.X, job.y, folds, on_fit, job.grouping)
-    method = method_of(folds, len(job.y), job.grouping)
-    # The score of a fit that was cut short says nothing of the columns.
-    findings = [] if "time_limit" in statuses else guessing_findings(evaluation)
-    return Score(evaluation, method, findings)
+    return evaluation, "time_limit" in statuses
+
+
+def score_and_save(
+    job: Job, model: TableModel, decision: Decision | None, template: TableModel, folds: list[Fold]
+) -> Score | None:
+    """Save the fitted model at once, so that no later step can lose it, and score `template`.
+
+    The model is saved again with what the held-out rows teach: its threshold, or its errors.
+    """
+    is_tuned = decision is not None and decision.scorer is not None
+    if is_tuned and not folds:
+        raise ValueError(f"There are too few {too_few(job)} to tune a threshold.")
+    if decision and not is_tuned:
+        adopt(job, model, decision.threshold)
+    if not is_tuned:
+        save_model(job, model)
+    if not folds:
+        return None
+    is_large = job.arguments.folds is None and len(job.y) > MANY_ROWS
+    folds = folds[-1:] if is_large else folds
+    evaluation, is_cut_short = _cross_evaluate(job, template, folds)
+    if decision and is_tuned:
+        adopt(job, model, decision.tuned(evaluation))
+    if job.task == "regression":
+        model._errors = np.sort(evaluation.truth - evaluation.predicted)
+    if is_tuned or job.task == "regression":
+        save_model(job, model)
+    evaluation = decision.applied(evaluation) if decision else evaluation
+    # The score of a fit that was cut short says nothing of the columns, nor does a quantile's.
+    is_telling = not (is_cut_short or getattr(job.arguments, "quantile", None))
+    findings = guessing_findings(evaluation) if is_telling else []
+    return Score(evaluation, method_of(folds, len(job.y), job.grouping), findings)

@@ -198,7 +198,7 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
         if not (isinstance(machine, Estimator) and is_regressor(machine) and hasattr(machine, "C")):
             return
         spread, sample = np.std(np.asarray(y, float)), features[:: 1 + features.shape[0] // 200]
-        if 100 * machine.C < spread and np.std(machine.predict(sample)) < spread / 10:
+        if spread > 100 * machine.C and np.std(machine.predict(sample)) < spread / 10:
             warn(
                 f"C={machine.C:g} is tiny beside the target's standard deviation of {spread:,.0f}, "
                 "so the model is nearly constant. C is in the target's units: raise it, or let "

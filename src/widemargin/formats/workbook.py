@@ -13,7 +13,8 @@ _MOST_ROWS = 2**20
 #: formula whose value is the empty text has t="str".
 _MERGED = re.compile(rb'<(?:\w+:)?mergeCell ref="(\w+:\w+)"')
 _UNCOMPUTED = re.compile(
-    rb'<c (?![^>]*t="str")[^>]*?r="(\w+)"[^>]*>\s*<f\b(?:[^>]*/>|[^<]*</f>)\s*(?:<v ?/>|<v></v>|</c>)'
+    rb'<c (?![^>]*t="str")[^>]*?r="(\w+)"[^>]*>'
+    rb"\s*<f\b(?:[^>]*/>|[^<]*</f>)\s*(?:<v ?/>|<v></v>|</c>)"
 )
 
 

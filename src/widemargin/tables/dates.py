@@ -95,7 +95,7 @@ def read_dates(
             f"{table.place(position, int((codes == code).argmax()))}: {listed([texts[code]])} "
             f"{fault}. Write it as 2024-01-31, or give a pattern, as in {option}."
         ) from None
-    zones = (moment and moment.utcoffset() for moment in moments.values())
+    zones = (moment.utcoffset() if moment else None for moment in moments.values())
     offsets = np.array([np.nan if zone is None else zone.total_seconds() for zone in zones])[codes]
     if is_training and not np.isnan(offsets).all():
         form = form._replace(utc_offset=mode(offsets[~np.isnan(offsets)].tolist()))

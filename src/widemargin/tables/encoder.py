@@ -196,7 +196,10 @@ def _migrated(column: dict[str, Any], decimal_comma: bool) -> dict[str, Any]:
 
 
 def _column_from_plain(plain: dict[str, Any]) -> Column:
-    forms = {"numbers": NumberForm(**plain["numbers"]), "dates": DateForm(**plain["dates"])}
+    forms: dict[str, Any] = {
+        "numbers": NumberForm(**plain["numbers"]),
+        "dates": DateForm(**plain["dates"]),
+    }
     column = Column(**plain | forms)
     parts = [*(column.categories or ()), *column.terms, *column.calendar]
     if not (

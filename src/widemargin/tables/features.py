@@ -139,7 +139,7 @@ def raw_features(columns: tuple[Column, ...], table: Table, *, dense: bool = Fal
     blocks, filled = [], []
     for column, values in zip(columns, typed_columns(columns, table), strict=True):
         if column.categories is not None:
-            blocks.append(_one_hot(column, *values, dense))
+            blocks.append(_one_hot(column, values[0], values[1], dense))
         elif column.terms:
             terms = column.vectorizer.transform(values)
             blocks.append(terms.toarray() if dense else terms)

@@ -128,5 +128,5 @@ def test_what_cannot_be_explained_is_refused():
         explain.samples(SVC().fit(X, y), X[::-1], y[::-1])
     with pytest.raises(TypeError, match="keeps no multipliers"):
         explain.samples(LinearSVC().fit(X, y), X, y)
-    with pytest.raises(TypeError, match="but got StandardScaler"):
+    with pytest.raises(TypeError, match="but got a StandardScaler"):
         explain.samples(StandardScaler().fit(X), X, y)

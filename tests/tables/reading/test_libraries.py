@@ -8,6 +8,7 @@ import pytest
 
 import widemargin as wm
 from widemargin.cli.main import main
+from widemargin.tables.numbers import read_numbers
 from widemargin.tables.reading.files import Dialect, read_table
 
 
@@ -38,9 +39,9 @@ def test_a_sheet_is_chosen_by_name(tmp_path):
     with pd.ExcelWriter(path := tmp_path / "book.xlsx") as book:
         pd.DataFrame({"a": [1]}).to_excel(book, sheet_name="Notes", index=False)
         pd.DataFrame({"a": [2, 3]}).to_excel(book, sheet_name="Data", index=False)
-    assert read_table(path, ["a"], Dialect(sheet="data")).numbers(0).tolist() == [2, 3]
+    assert read_numbers(read_table(path, ["a"], Dialect(sheet="data")), 0).tolist() == [2, 3]
     with pytest.warns(UserWarning, match=r"has the sheets 'Notes', 'Data'.*--sheet"):
-        assert read_table(path, ["a"], Dialect()).numbers(0).tolist() == [1]
+        assert read_numbers(read_table(path, ["a"], Dialect()), 0).tolist() == [1]
     with pytest.raises(ValueError, match=r"no sheet named 'Rows'. Its sheets are 'Notes', 'Data'"):
         read_table(path, ["a"], Dialect(sheet="Rows"))
 
@@ -50,13 +51,13 @@ def test_a_worksheets_own_numbers_are_not_read_by_the_mark_of_its_text(decimal, 
     frame = pd.DataFrame({"a": [1.234, 2.345], "b": ["0,5", "1,25"]})
     frame.to_excel(path := tmp_path / "book.xlsx", index=False)
     table = read_table(path, ["a"], Dialect(decimal=decimal))
-    assert [table.numbers(0).tolist(), table.numbers(1).tolist()] == [[1.234, 2.345], [0.5, 1.25]]
+    assert [read_numbers(table, n).tolist() for n in (0, 1)] == [[1.234, 2.345], [0.5, 1.25]]
 
 
 def test_a_nominal_attribute_is_categories_even_if_they_are_numbers(read):
     text = "@relation r\n@attribute a {1,2}\n@attribute b real\n@attribute outcome {x,y}\n@data\n"
     examples = read(text + "1,?,x\n2,3,y\n?,4,y\n", name="t.arff")[0]
-    assert examples.encoder.feature_names == ["a=1", "a=2", "a=?", "b"]
+    assert examples.encoder.feature_names == ["a=1", "a=2", "a=?", "b", "b:empty"]
 
 
 @pytest.mark.parametrize(
@@ -65,7 +66,7 @@ def test_a_nominal_attribute_is_categories_even_if_they_are_numbers(read):
         ("t.xlsx", "a,outcome\n", {}, "cannot be read as an Excel workbook"),
         ("t.parquet", "a,outcome\n", {}, "cannot be read as Parquet"),
         ("t.arff", "a,outcome\n", {}, "cannot be read as ARFF"),
-        ("t.arff", "@relation r\n@attribute a string\n@data\nx\n", {}, "string attributes"),
+        ("t.arff", "@relation r\n@attribute a real\n@data\n{0 1}\n", {}, "sparse form"),
         ("t.csv", "a,outcome\n", {"sheet": "Data"}, "--sheet is for .xlsx"),
         ("t.parquet", "", {"has_header": False}, "names its own columns"),
     ],

@@ -1,12 +1,13 @@
-"""Convert a model to or from LIBSVM's format, or to ONNX."""
+"""Convert a model to or from LIBSVM's format, or to ONNX or C."""
 
 import argparse
+import re
 from pathlib import Path
 from typing import Any
 
 from widemargin.cli.outputs import check_outputs
 
-_SUFFIXES = {".wm": "widemargin", ".model": "libsvm", ".onnx": "onnx"}
+_SUFFIXES = {".wm": "widemargin", ".model": "libsvm", ".onnx": "onnx", ".c": "c"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "model", metavar="MODEL", help="a widemargin model file, or one of LIBSVM's"
     )
     parser.add_argument(
-        "output", metavar="OUTPUT", help="the file to write: NAME.wm, NAME.model or NAME.onnx"
+        "output", metavar="OUTPUT", help="the file to write: NAME.wm, .model, .onnx or .c"
     )
     parser.add_argument(
         "--to", choices=_SUFFIXES.values(), help="the format, if the output's name does not say"
@@ -60,6 +61,13 @@ def run(arguments: argparse.Namespace) -> None:
         save(model, arguments.output)
     elif target == "libsvm":
         _write_libsvm(model, arguments)
+    elif target == "c":
+        from widemargin.exchange.c_source import to_c
+
+        name = re.sub(r"\W", "_", Path(arguments.output).name.partition(".")[0], flags=re.ASCII)
+        content = to_c(model, name if name[:1].isalpha() else f"model_{name}")
+        with atomic_output(arguments.output) as file:
+            file.write(content.encode())
     else:
         from widemargin.exchange.onnx import to_onnx
 
@@ -74,8 +82,8 @@ def _target_format(arguments: argparse.Namespace) -> str:
     if target := arguments.to or _SUFFIXES.get("".join(suffixes[-1:])):
         return target
     raise ValueError(
-        f"The name {arguments.output} does not say which format to write. End it in .wm, .model "
-        "or .onnx, or pass --to."
+        f"The name {arguments.output} does not say which format to write. End it in .wm, .model, "
+        ".onnx or .c, or pass --to."
     )
 
 
@@ -87,7 +95,7 @@ def _check_arguments(arguments: argparse.Namespace, source: str, target: str) ->
     if source == target:
         raise ValueError(f"{arguments.model} is not a widemargin model file.")
     if arguments.range and "libsvm" not in (source, target):
-        raise ValueError("--range goes with a LIBSVM model. An ONNX graph holds its own scaling.")
+        raise ValueError("--range goes with a LIBSVM model. ONNX and C hold their own scaling.")
     if arguments.features is not None and source != "libsvm":
         raise ValueError("--features applies only when a LIBSVM model is read.")
     if (arguments.features or 0) > MAX_FEATURES:

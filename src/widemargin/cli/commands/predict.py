@@ -12,6 +12,7 @@ from widemargin.cli.options import (
     add_file_options,
     add_threshold,
     dialect_of,
+    share,
     whole_number,
 )
 from widemargin.cli.outputs import check_outputs
@@ -31,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="add the N columns that count most, with their values and contributions",
     )
+    add("--interval", type=share, metavar="SHARE", help="add bounds that hold this share of values")
     add_threshold(parser)
     add("--keep", **COLUMNS, help="copy a column, such as an identifier; may be repeated")
     add_file_options(parser)
@@ -53,6 +55,11 @@ def run(arguments: argparse.Namespace) -> None:
         )
     if arguments.decision and not hasattr(model, "decision_function"):
         raise ValueError(f"{arguments.model} is a regression, which has no decision values.")
+    if arguments.interval and model._errors is None:
+        raise ValueError(
+            f"{arguments.model} has no held-out errors. An interval needs a regression from "
+            "'train' or 'tune' that was scored, and not compressed."
+        )
     parts = iter_queries(arguments.file, dialect_of(arguments), model.encoder_, arguments.keep)
 
     def frame(rows: Any, kept: list[Any]) -> Any:
@@ -69,6 +76,7 @@ def _outputs(model: Any, rows: Any, arguments: argparse.Namespace) -> Iterator[t
     import numpy as np
     from sklearn.base import is_outlier_detector
 
+    from widemargin.estimators.decisions import interval_offsets
     from widemargin.estimators.evaluation import predictions
     from widemargin.estimators.wrappers import unwrap
 
@@ -80,6 +88,9 @@ def _outputs(model: Any, rows: Any, arguments: argparse.Namespace) -> Iterator[t
         yield "score", -estimator.decision_function(X)
     else:
         yield "prediction", _spelled(model, predicted)
+    if arguments.interval:
+        lower, upper = interval_offsets(model._errors, arguments.interval)
+        yield from {"lower": predicted + lower, "upper": predicted + upper}.items()
     classes = list(_spelled(model, getattr(estimator, "classes_", np.empty(0))))
     if arguments.probability:
         names = [f"probability_{label}" for label in classes]

@@ -28,11 +28,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from sklearn.base import clone
 
-    from widemargin.cli import fitting, scoring
-    from widemargin.estimators.held_out import MANY_ROWS
+    from widemargin.cli import deciding, fitting, scoring
 
     job = fitting.start(arguments, checkpoint=arguments.checkpoint)
-    estimator, score = _estimator(job), None
+    estimator, decision = _estimator(job), deciding.decision_of(job)
     is_kernel = hasattr(estimator, "kernel")
     is_scored = not (arguments.no_score or job.task == "anomaly")
     folds = scoring.folds_of(job, arguments.folds or 5) if is_scored else []
@@ -45,18 +44,16 @@ def run(arguments: argparse.Namespace) -> None:
         if is_kernel:
             fitted.set_params(verbose=False, checkpoint=None, **fitting.NOT_KEPT)
         model.estimator = fitted
-        fitting.save_model(job, model)
         job.summary.model(fitted)
-        if job.task == "anomaly":
-            job.summary.flagged(model.predict(job.X) < 0)
-        elif folds:
-            is_large = arguments.folds is None and len(job.y) > MANY_ROWS
-            template = fitting.table_model(job, estimator, on_cluster=bool(address))
-            score = scoring.score(job, template, folds[-1:] if is_large else folds)
-            job.summary.score(score.evaluation, score.method, len(folds))
-        elif is_scored:
-            line = f"none: there are too few {scoring.too_few(job)} to hold any out"
-            job.summary.add("Score", [line], score=None)
+        template = fitting.table_model(job, estimator, on_cluster=bool(address))
+        score = scoring.score_and_save(job, model, decision, template, folds)
+    if job.task == "anomaly":
+        job.summary.flagged(model.predict(job.X) < 0)
+    elif score:
+        job.summary.score(score.evaluation, score.method, len(folds))
+    elif is_scored:
+        line = f"none: there are too few {scoring.too_few(job)} to hold any out"
+        job.summary.add("Score", [line], score=None)
     fitting.finish(job, model, score)
 
 

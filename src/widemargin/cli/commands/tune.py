@@ -10,7 +10,7 @@ from widemargin.cli.options import add_training_options, number_list, whole_numb
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "example: widemargin tune wine.csv --target cultivar --output model.wm"
     score = add_training_options(parser)[2]
-    score.add_argument("--folds", type=whole_number(2), default=5, metavar="N", help="default: 5")
+    score.add_argument("--folds", type=whole_number(2), metavar="N", help="default: 5")
     add = parser.add_argument_group("the search", "The default grid suits the data.").add_argument
     add("--C", "-C", type=number_list, metavar="LIST", help="the values to try, as in 1,10,100")
     add("--gamma", type=number_list, metavar="LIST", help="the values to try")
@@ -23,13 +23,13 @@ def run(arguments: argparse.Namespace) -> None:
     from sklearn.base import clone
 
     from widemargin import SVCCV, SVRCV
-    from widemargin.cli import fitting, reporting, scoring
+    from widemargin.cli import deciding, fitting, reporting, scoring
 
     if arguments.plot:
         reporting.check_plot(arguments.plot)
     job = fitting.start(arguments, plot=arguments.plot)
     summary, classifies = job.summary, job.task == "classification"
-    if not (folds := scoring.folds_of(job, arguments.folds)):
+    if not (folds := scoring.folds_of(job, arguments.folds or 5)):
         raise ValueError(
             f"{arguments.file} has too few {scoring.too_few(job)} to hold any out. Use 'train'."
         )
@@ -38,6 +38,7 @@ def run(arguments: argparse.Namespace) -> None:
         **fitting.shared_parameters(job),
         **fitting.given(Cs=arguments.C, gammas=arguments.gamma, epsilons=arguments.epsilon),
     }
+    decision = deciding.decision_of(job)
     scorer = arguments.scoring or ("accuracy" if classifies else "r2")
     if classifies:
         _check_scoring(scorer, set(job.y.tolist()))
@@ -57,10 +58,10 @@ def run(arguments: argparse.Namespace) -> None:
         template = fitting.table_model(job, clone(best), on_cluster=bool(arguments.scheduler))
         search.set_params(cv=len(folds), verbose=False, distributed=False, **fitting.NOT_KEPT)
         best.set_params(**fitting.NOT_KEPT)
-        fitting.save_model(job, model)
         facts = summary.search(search, scorer, names_kernel=job.kernel != arguments.kernel)
         summary.model(best)
-        score = scoring.score(job, template, folds)
+        score = scoring.score_and_save(job, model, decision, template, folds)
+    assert score
     summary.score(score.evaluation, score.method, len(folds), **facts)
     if arguments.plot:
         reporting.write_heat_map(search, arguments.plot)

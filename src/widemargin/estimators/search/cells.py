@@ -79,11 +79,16 @@ class Grid:
     def by_fold(self, features_of: Callable[[Array], Any]) -> Iterator["Grid"]:
         """Yield a grid for each fold, on its own features. The folds share a cell's `max_time`."""
         folds = self.validation.folds
-        for fold, shared in zip(folds, self.estimators, strict=True):
+        for number, (fold, shared) in enumerate(zip(folds, self.estimators, strict=True)):
             estimator = copy.copy(shared)
             estimator.max_time = shared.max_time and shared.max_time / len(folds)
             X = training_rows(estimator, features_of(fold.targets.weights.nonzero()[0]))
-            validation = self.validation._replace(X=X, folds=[fold], limits=estimator._limits)
+            validation = self.validation._replace(
+                X=X,
+                folds=[fold],
+                limits=estimator._limits,
+                inner=self.validation.inner[number : number + 1],
+            )
             yield replace(self, validation=validation, estimators=[estimator])
 
     def _estimator(self, fold: int, cell: int) -> Any:

@@ -14,7 +14,7 @@ _replaced: dict[str, Any] = {}
 
 
 class _BeforeConverters:
-    """Lifts the patch while skl2onnx is imported, since it files its converters by these classes."""
+    """Lifts the patch while skl2onnx is imported, which files its converters by these classes."""
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
         spec: Any = PathFinder.find_spec(name, path) if name == "skl2onnx" and _replaced else None

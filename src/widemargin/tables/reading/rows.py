@@ -23,17 +23,30 @@ def tables_of_rows(
 ) -> Iterator[Table]:
     """Yield the rows in parts. `categories` are words that the caller knows to be values."""
     rows = _as_wide_as_header(source, rows, header)
-    if any(map(str.isalpha, "".join(header.names))):
-        rows = _without_headers(source, rows, header)
-    rows = _without_totals(source, rows, header, categories)
-    step = 1 + max(_CELLS_AT_ONCE // len(header.names), 255)
-    if not (batch := list(islice(rows, step))):
-        raise ValueError(f"{source} has no rows below its header, which is line {header.line}.")
+    step, follows_header, is_empty = 1 + max(_CELLS_AT_ONCE // len(header.names), 255), True, True
+    values = set(map(str.casefold, categories))
+    batch = list(islice(rows, step))
     while batch:
         lines, cells = zip(*batch, strict=True)
         columns, headings = np.array(cells, StringDType()).T, header.cells[: len(header.names)]
-        yield Table(source, headings, list(columns), np.array(lines), header.separator)
-        batch = list(islice(rows, step))
+        table = Table(source, headings, list(columns), np.array(lines), header.separator)
+        skipped = dict.fromkeys(_repeated_headers(table), "a repeat of the header")
+        for row in [0] * follows_header + [row + 1 for row in skipped if row + 1 < len(cells)]:
+            if len(cells[row]) > 1 and _DASHES.fullmatch("".join(cells[row])):
+                skipped[row] = "a row of dashes"
+        follows_header, batch = len(cells) - 1 in skipped, list(islice(rows, step))
+        # The last row is one of totals, unless its first word is also a value.
+        word = next(filter(None, map(str.strip, cells[-1])))
+        is_total = not batch and _TOTALS.fullmatch(word) and word.casefold() not in values
+        if is_total and not (columns[:, :-1] == word).any():
+            skipped[len(cells) - 1] = "a row of totals"
+        for row, kind in skipped.items():
+            warn(f"{source}, {table.line(row)}: skipped, as {kind}.")
+        if len(skipped) < len(table):
+            is_empty = False
+            yield table.take(np.delete(np.arange(len(table)), list(skipped))) if skipped else table
+    if is_empty:
+        raise ValueError(f"{source} has no rows below its header, which is line {header.line}.")
 
 
 def _place(source: str, header: Header, line: int) -> str:
@@ -65,48 +78,17 @@ def _as_wide_as_header(source: str, rows: Iterator[Row], header: Header) -> Iter
             yield line, row[:width] + [""] * (width - len(row))
 
 
-def _without_headers(source: str, rows: Iterator[Row], header: Header) -> Iterator[Row]:
-    """Drop a row of dashes under the header, and the header where joined files repeat it."""
-    keys = header_keys(header.names)
-    # A test of each row's last cell, which has no byte-order mark, is enough to pass most rows.
-    endings, follows_header = {name[-1:].lower() for name in header.names}, True
-    names = set(keys)
-    for line, row in rows:
-        last = row[-1].strip()
-        if last[-1:].lower() in endings and name_key(last) in names:
-            found = header_keys(row)
-            if sorted(found) == sorted(keys):
-                place, follows_header = _place(source, header, line), True
-                if found != keys:
-                    raise ValueError(f"{place}: the header is repeated, but in another order.")
-                warn(f"{place}: skipped, as a repeat of the header.")
-                continue
-        if follows_header and len(row) > 1 and _DASHES.fullmatch("".join(row)):
-            place = _place(source, header, line)
-            warn(f"{place}: skipped, as a row of dashes.")
-        else:
-            yield line, row
-        follows_header = False
-
-
-def _without_totals(
-    source: str, rows: Iterator[Row], header: Header, categories: Collection[str]
-) -> Iterator[Row]:
-    """Drop a last row that starts with a word such as "Total", unless that word is a category."""
-    held, is_value = None, False
-    for entry in rows:
-        if held:
-            yield held
-            is_value = is_value or bool(_totals_word(held[1]))
-        held = entry
-    word = _totals_word(held[1]) if held and not is_value else None
-    if held and word and word.casefold() not in map(str.casefold, categories):
-        place = _place(source, header, held[0])
-        warn(f"{place}: skipped, as a row of totals.")
-    elif held:
-        yield held
-
-
-def _totals_word(row: list[str]) -> str | None:
-    first = next(filter(None, map(str.strip, row)))
-    return first if _TOTALS.fullmatch(first) else None
+def _repeated_headers(table: Table) -> Iterator[int]:
+    """Yield the rows where joined files repeat the header."""
+    keys, last = header_keys(table.names), table.columns[-1].tolist()
+    names = set(keys) if any(map(str.isalpha, "".join(keys))) else set()
+    endings = {name[-1:].lower() for name in table.names}  # They are enough to pass most cells.
+    alike = {c for c in set(last) if c.strip()[-1:].lower() in endings and name_key(c) in names}
+    for row, cell in enumerate(last if alike else ()):
+        if cell in alike:
+            found = header_keys([column[row] for column in table.columns])
+            if found == keys:
+                yield row
+            elif sorted(found) == sorted(keys):
+                place = f"{table.source}, {table.line(row)}"
+                raise ValueError(f"{place}: the header is repeated, but in another order.")
