@@ -19,7 +19,10 @@ def widemargin(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
 
     def run(line, *more, fails=False):
-        result = Result(main([*line.split(), *map(str, more)]), *capsys.readouterr())
+        words, more = line.split(), list(map(str, more))
+        for flag in {"--target", "-o"} & set(words) & set(more):  # `more` takes its place.
+            del words[words.index(flag) : words.index(flag) + 2]
+        result = Result(main([*words, *more]), *capsys.readouterr())
         assert result.status == fails, result.err
         return result
 

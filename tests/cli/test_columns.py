@@ -124,7 +124,7 @@ def test_text_gives_the_model_of_tf_idf_and_a_linear_machine(widemargin):
     assert "pass --text 'note'" in widemargin(TRAIN, fails=True).err
     facts = json.loads(widemargin(TRAIN, "--text", "note", "--tol", 1e-7, "--json").out)
     assert (facts["estimator"], facts["text"]) == ("LinearSVC", ["note"])
-    peer = make_pipeline(TfidfVectorizer(), LinearSVC(tol=1e-9)).fit(notes, y)
+    peer = make_pipeline(TfidfVectorizer(min_df=2), LinearSVC(tol=1e-9)).fit(notes, y)
     output = pd.read_csv(io.StringIO(widemargin("predict model.wm table.csv --decision").out))
     np.testing.assert_allclose(output.iloc[:, 1:], peer.decision_function(notes), atol=1e-5)
     for option, kernel in ("--probability", "linear"), ("--kernel=rbf", "rbf"):

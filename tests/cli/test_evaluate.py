@@ -130,7 +130,7 @@ def test_anomalies_are_flagged_scored_and_evaluated(widemargin):
     test = split(lambda x: np.zeros(len(x), int), n=800)
     facts = json.loads(widemargin(TRAIN, "--task", "anomaly", "--nu", 0.1, "--json").out)
     assert (facts["estimator"], facts["columns"]) == ("OneClassSVM", ["a", "b"])
-    assert facts["flagged"] == pytest.approx(40, abs=6)
+    assert facts["flagged"] == pytest.approx(40, abs=3 * 6)  # A count of 40 varies by 6.
     test.loc[test.index[:5], ["a", "outcome"]] = 8, 1
     test.to_csv("test.csv", index=False)
     output = pd.read_csv(io.StringIO(widemargin("predict model.wm test.csv").out))
@@ -141,4 +141,4 @@ def test_anomalies_are_flagged_scored_and_evaluated(widemargin):
     assert (facts["score"]["roc_auc"], facts["confusion"][1]) == (1, [0, 5])
     high = facts_of(widemargin, "--threshold", output.score[:5].min() - 1e-9)
     assert high["confusion"] == [[395, 0], [0, 5]]
-    assert "--nu is for anomalies" in widemargin(TRAIN, "--target=b", "--nu=0.1", fails=True).err
+    assert "--nu is for anomalies" in widemargin(TRAIN, "--target", "b", "--nu=0.1", fails=True).err

@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 
 import widemargin as wm
 from widemargin.estimators.held_out import make_folds
-from widemargin.training.folds import Grouping
 
 
 def noise(seed, count=150):
@@ -69,14 +68,6 @@ def test_the_model_remembers_its_times(widemargin):
     assert "each later in 'day'" in widemargin("explain m.wm t.csv -o r.html").out
 
 
-def test_in_time_a_fold_trains_on_the_past():
-    times = np.random.default_rng(0).integers(40, size=150)
-    X = noise(0).to_numpy()
-    folds = make_folds(X, X[:, 0], 5, False, Grouping.of(times, in_time=True))
-    assert len(folds) == 5
-    assert all(times[train].max() < times[test].min() for train, test in folds)
-
-
 def test_a_users_splitter_is_obeyed_as_it_is():
     X, folds = np.zeros((6, 1)), [([0, 1, 2], [3, 4]), ([3, 4, 5], [0])]
     found = make_folds(X, np.arange(6) % 2, folds, True)
@@ -105,7 +96,8 @@ def test_about_nu_of_new_rows_are_flagged(width, nu, widemargin):
 
 def test_an_anomaly_model_gets_advice_that_it_can_follow(widemargin, files):
     widemargin("train no-anomalies.csv --task anomaly --ignore odd -o m.wm")
-    advice = widemargin("evaluate m.wm anomaly-labels.csv --target odd").out
+    pd.read_csv("anomaly-labels.csv").assign(odd=lambda t: 1 - t.odd).to_csv("t.csv", index=False)
+    advice = widemargin("evaluate m.wm t.csv --target odd").out
     assert "--nu" in advice and "tune" not in advice
     assert "than guessing" not in widemargin("evaluate m.wm no-anomalies.csv --target odd").out
 

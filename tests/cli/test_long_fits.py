@@ -64,7 +64,7 @@ def test_a_fit_that_was_cut_short_resumes_from_its_checkpoint(widemargin, frame)
 
 
 def test_a_model_outlives_an_interruption_of_its_scoring(widemargin, frame, monkeypatch):
-    monkeypatch.setattr(scoring, "score", Mock(side_effect=KeyboardInterrupt))
+    monkeypatch.setattr(scoring, "cross_evaluate", Mock(side_effect=KeyboardInterrupt))
     widemargin(f"train {DATA} -o model.wm", fails=130)
     assert wm.load("model.wm").score(frame, frame.outcome) > 0.75
 

@@ -108,4 +108,4 @@ def test_a_later_feature_counts_in_the_kernel(source, widemargin, files):
         train.main(["-q", "-c", "10", "narrow-train.svm", "m.model"])
         widemargin("convert m.model m.wm")
     assert widemargin("predict m.wm wider-test.svm").out.split() == ["prediction", "1", "-1"]
-    assert "accuracy           100.00%" in widemargin("evaluate m.wm wider-test.svm").out
+    assert '"accuracy": 1.0' in widemargin("evaluate m.wm wider-test.svm --json").out

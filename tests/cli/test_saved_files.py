@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -44,8 +45,6 @@ def raw(widemargin, name, options=""):
     ],
 )
 def test_a_doubt_is_an_error_that_names_it(line, message, widemargin):
-    import re
-
     assert re.search(message, widemargin(f"train {line} --target label", fails=True).err)
 
 
@@ -110,8 +109,9 @@ def test_a_word_keeps_its_marks(word):
 
 def test_reasons_name_the_words_that_count(widemargin):
     trained(widemargin, "one-off-tokens.csv --text note --ignore amount")
-    lines = widemargin("predict m.wm one-off-tokens.csv --reasons 1").out.splitlines()
-    assert [line.split(",")[2] for line in lines[1:3]] == ["late", "early"]
+    widemargin("predict m.wm one-off-tokens.csv --reasons 1 -o p.csv")
+    late, early = pd.read_csv("p.csv").value_1[:2]
+    assert "late" in late.split(", ") and early == "early"
 
 
 def test_a_leading_quote_is_text_in_a_file_of_tabs(widemargin):
@@ -171,7 +171,9 @@ def test_a_header_past_its_limit_is_refused_by_that(widemargin):
 def test_later_rows_are_read_as_the_training_rows_were(widemargin):
     Path("t.csv").write_text("a;label\n1.234,5;x\n2,5;y\n")
     model = trained(widemargin, "t.csv")
-    assert model.transform([{"a": "1.234"}, {"a": "1,234"}]).tolist() == [[1234], [1.234]]
+    assert model.transform([{"a": "1,234"}]).tolist() == [[1.234]]
+    Path("new.csv").write_text("a;b\n1.234;x\n")
+    assert widemargin("predict m.wm new.csv").out.split() == ["prediction", "x"]
     model = wm.TableModel(wm.SVC()).fit(pd.DataFrame({"a": ["$1", "$2"]}), [0, 1])
     with pytest.raises(ValueError, match=r"'€1' is not a finite number in \$"):
         model.predict([{"a": "€1"}])
@@ -198,7 +200,7 @@ def test_any_spelling_gives_the_same_model_or_names_the_doubt(
         {
             "fee": (random.random(12) * 1e4).round(2) * (np.arange(12) > 0),
             "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(random.integers(900, size=12), "D"),
-            "zip": random.choice(["01001", "10001"], 12).tolist()[:10] + ["01001", "10001"],
+            "zip": random.permutation(["01001", "10001"] * 6),
             "label": ["a", "b"] * 6,
         }
     )

@@ -9,6 +9,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 import widemargin as wm
 from widemargin.estimators.held_out import make_folds
+from widemargin.training.folds import Grouping
 
 pytestmark = pytest.mark.filterwarnings("ignore:The best cell")
 COMMANDS = ["train --gamma 5 --C 10", "tune --gamma 5 --C 10"]
@@ -67,11 +68,16 @@ def test_time_stops_a_model_from_seeing_the_future(command, widemargin):
 def test_no_fold_shares_a_group_or_looks_ahead():
     random = np.random.default_rng(0)
     y, keys = random.integers(0, 3, 200), random.integers(0, 12, 200)
-    by_group, by_time = make_folds(y, 5, True, groups=keys), make_folds(y, 5, True, times=keys)
+    X = random.normal(size=(200, 2))
+
+    def folds(keys, in_time=False):
+        return make_folds(X, y, 5, True, Grouping.of(keys, in_time))
+
+    by_group, by_time = folds(keys), folds(keys, in_time=True)
     assert len(by_group) == len(by_time) == 5
     assert all(not set(keys[train]) & set(keys[test]) for train, test in by_group)
     assert all(keys[train].max() + 1 == keys[test].min() for train, test in by_time)
-    assert make_folds(y, 5, True, groups=keys * 0) == make_folds(y, 5, True, times=keys % 2) == []
+    assert folds(keys * 0) == folds(keys % 2, in_time=True) == []
 
 
 @pytest.mark.parametrize("outcome", [lambda x: x > 0, lambda x: x > 1.3, lambda x: x])

@@ -99,11 +99,11 @@ def test_a_long_file_is_predicted_in_parts(widemargin, customers, monkeypatch):
     ]
 
     # A fault in the last part must not leave half a file.
-    Path("out.csv").write_text("before")
+    Path("out.csv").write_text("prediction\nold\n")
     pd.concat([customers] * 10 + [customers[:1].assign(age="old")]).to_csv("long.csv", index=False)
     error = widemargin("predict model.wm long.csv -o out.csv", fails=True).err
     assert error.startswith("error: long.csv, line 602, column 'age': 'old'")
-    assert Path("out.csv").read_text() == "before"
+    assert Path("out.csv").read_text() == "prediction\nold\n"
 
 
 def test_text_never_becomes_a_formula(widemargin):
@@ -123,7 +123,8 @@ def test_libsvm_text_keeps_fractional_classes_apart(widemargin):
     Path("new.svm").write_text("0 2:2.1 7:1\n0\n0 2:1.1\n")
     result = widemargin("predict model.wm new.svm")
     assert result.out.split() == ["prediction", "2.5", "1.2", "1.7"]
-    assert "Features past index 2 are ignored" in result.err
+    widemargin("train rows.svm --kernel linear -o model.wm")
+    assert "Features past index 2 are ignored" in widemargin("predict model.wm new.svm").err
 
 
 def test_unused_features_take_no_room_in_the_model_file(widemargin):
@@ -170,10 +171,10 @@ def test_a_class_of_one_row_trains_but_cannot_be_scored(widemargin):
         (f"{TRAIN} --epsilon 1", "--epsilon is for regression"),
         (f"{TRAIN} --task regression", "line 2, column 'outcome'"),
         (f"{TRAIN} --ignore colour", "no column named 'colour'"),
-        (f"{TRAIN} --target age --probability", "is for classes"),
-        (f"{TRAIN} --target id", "most classes would have one row"),
-        (f"{TRAIN} -o table.csv", "table.csv is named twice"),
-        (f"{TRAIN} -o nowhere/model.wm", "nowhere/model.wm: No such file"),
+        (f"train table.csv -o model.wm --target age --probability", "is for classes"),
+        (f"train table.csv -o model.wm --target id", "most classes would have one row"),
+        (f"train table.csv --target outcome -o table.csv", "table.csv is named twice"),
+        (f"train table.csv --target outcome -o nowhere/model.wm", "nowhere/model.wm: No such file"),
         ("predict table.csv model.wm", "table.csv is not a widemargin model"),
         ("predict model.wm table.csv -o model.wm", "model.wm is named twice"),
         ("predict model.wm table.csv --probability", "has no probabilities"),

@@ -2,10 +2,12 @@
 
 import os
 import signal
+import threading
 import time
 
 import dask.array as da
 import dask.dataframe as dd
+import distributed
 import numpy as np
 import pandas as pd
 import pytest
@@ -212,6 +214,17 @@ def test_unusable_chunks_get_a_clear_error(client, spoil, message):
     X, y = blobs()
     with pytest.raises(ValueError, match=message):
         wm.SVC().fit(spoil(da.from_array(X, (40, 3))), y)
+
+
+def test_a_cluster_that_empties_while_the_rows_load_ends_the_fit(monkeypatch):
+    monkeypatch.setattr(backend, "_PATIENCE_SECONDS", 1)
+    options = {"n_workers": 1, "processes": False, "dashboard_address": None}
+    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster):
+        rows = da.ones((40, 2), chunks=(1, 2))
+        rows = rows.map_blocks(lambda block: time.sleep(0.5) or block, meta=np.empty((0, 0)))
+        threading.Timer(0.3, cluster.scale, [0]).start()
+        with pytest.raises(RuntimeError, match="no worker"):
+            wm.SVC().fit(rows, np.arange(40) % 2)
 
 
 def test_a_search_spreads_its_cells(client):

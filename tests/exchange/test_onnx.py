@@ -12,6 +12,7 @@ from support.samples import blobs
 
 import widemargin
 from widemargin import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM
+from widemargin.formats.onnx import graph
 from widemargin.formats.onnx import steps as onnx_steps
 
 METHODS = {"prediction": "predict", "scores": "decision_function", "probabilities": "predict_proba"}
@@ -165,7 +166,7 @@ def test_refusals_leave_the_output_alone(command, monkeypatch):
     monkeypatch.setattr(onnx_steps, "decision_values", lambda g, *a: g("Mul", values(g, *a), 1.001))
     assert "does not reproduce the model's prediction" in refusal()
 
-    monkeypatch.setattr(onnx_steps, "_LARGEST_MATRIX", 100)
+    monkeypatch.setattr(graph, "_MOST_BYTES", 100)
     assert "too large for ONNX" in refusal()
 
     monkeypatch.setitem(sys.modules, "onnxruntime", None)

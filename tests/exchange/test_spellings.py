@@ -48,7 +48,7 @@ def agree(model, X):
 def test_a_frames_spellings(name, output):
     X = FRAMES[name]
     with config_context(transform_output=output):
-        agree(wm.TableModel(wm.SVC(C=10)).fit(X, np.arange(len(X)) % 3), X)
+        agree(wm.TableModel(wm.SVC(C=10)).fit(X, np.arange(len(X)) % 3 == 1), X)
 
 
 def test_a_files_spellings(tmp_path):

@@ -12,7 +12,7 @@ def compiled(source, folder, name="model", single=False):
     """Return a function that gives one of the file's results for each row."""
     path = folder / f"{name}-{len(list(folder.iterdir()))}.c"
     path.write_text(source, "utf-8")
-    flags = "-std=c99 -Wall -Wextra -Werror -pedantic -O1 -shared -fPIC".split()
+    flags = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic", "-O1", "-shared", "-fPIC"]
     flags += [f"-D{name.upper()}_FLOAT"] * single
     subprocess.run([program("cc"), *flags, path, "-o", path.with_suffix(".so"), "-lm"], check=True)
     library, dtype = ctypes.CDLL(path.with_suffix(".so")), np.float32 if single else np.float64

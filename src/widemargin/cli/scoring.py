@@ -64,7 +64,7 @@ def score_and_save(
         save_model(job, model)
     if not folds:
         return None
-    is_large = job.arguments.folds is None and len(job.y) > MANY_ROWS
+    is_large = "folds" not in getattr(job.arguments, "_given", ()) and len(job.y) > MANY_ROWS
     folds = folds[-1:] if is_large else folds
     evaluation, is_cut_short = _cross_evaluate(job, template, folds)
     if decision and is_tuned:

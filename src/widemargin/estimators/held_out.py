@@ -153,7 +153,8 @@ def anomaly_cut(machine: Any, X: Any, weights: Any, grouping: Grouping | None) -
     """Return the decision value below which about the share ν of new rows lies.
 
     A fit bounds that share only for its own rows, each of which counts in its own score. So the
-    threshold is the ν-quantile of held-out scores, which are compared as shares of Σα.
+    threshold is the ν-quantile of held-out values, as shares of Σα. A fold has fewer rows, which
+    raises its scores f + ρ about as much as it lowers its values f, so f + ρ/2 is compared.
     """
     weights = checked_weights(weights, X.shape[0])
     kind, unlabelled = kind_of(machine.kernel), np.zeros(len(weights))
@@ -167,7 +168,9 @@ def anomaly_cut(machine: Any, X: Any, weights: Any, grouping: Grouping | None) -
     for train, test in folds:
         rows = X[:, train] if kind.is_precomputed else X
         copy.fit(rows[train], sample_weight=weights[train])
-        scores.append(copy.score_samples(rows[test]) / copy.dual_coef_.sum())
+        scores.append(
+            (copy.decision_function(rows[test]) + copy.offset_ / 2) / copy.dual_coef_.sum()
+        )
     shares = weights[np.concatenate([test for _, test in folds])]
     least = np.quantile(np.concatenate(scores), machine.nu, weights=shares, method="inverted_cdf")
-    return float(least * machine.dual_coef_.sum() - machine.offset_[0])
+    return float(least * machine.dual_coef_.sum() - machine.offset_[0] / 2)

@@ -207,6 +207,8 @@ def _column_from_plain(plain: dict[str, Any]) -> Column:
         and len(set(parts)) == len(parts)
         and len(column.feature_names) == max(len(parts), 1) + column.marks_empty
         and column.numbers.decimal in (None, *DECIMAL_MARKS)
+        and all(map(isinstance, column.dates, (str | None, bool | None, int | None, float | None)))
+        and isinstance(column.heading, str | int | None)
         and (column.fill is None or math.isfinite(column.fill))
         and (not column.terms or _are_floats(column.idf, len(column.terms)))
         and set(column.calendar) <= set(CALENDAR)

@@ -138,17 +138,18 @@ def _plain_scan(table: Table, position: int) -> Scan | None:
 
 def _mark_in_doubt(table: Table, position: int, row: int, known: str | None) -> str:
     """Return the mark that the training rows or the other columns show, if they agree."""
-    readers = (
-        [m for m in DECIMAL_MARKS if read_number(t, m) is not None] for t in table.some_texts
-    )
-    shown = {marks[0] for marks in readers if len(marks) == 1}
     text = str(table.columns[position][row]).strip()
-    if known and (known in shown or not shown):
-        return known
-    if not known and len(shown) == 1:
+    currency = _CURRENCY.findall(text)  # Amounts in another one may be written in another way.
+    alike = (other for other in table.some_texts if _CURRENCY.findall(other) in ([], currency))
+    readers = ([m for m in DECIMAL_MARKS if read_number(t, m) is not None] for t in alike)
+    shown = {marks[0] for marks in readers if len(marks) == 1}
+    if len(shown) == 1 and known in (None, *shown):
         return shown.pop()
-    # Where commas part the cells, and in Python, decimals take a point.
-    if not known and (table.separator in ("", ",") or ("." in text and table.separator != ";")):
+    # A point starts the decimals, except in amounts of money and among semicolons.
+    is_pointed = "." in text and not currency and table.separator != ";"
+    if known and (len(shown) == 2 or not (shown or (known == "," and is_pointed))):
+        return known
+    if not known and (is_pointed or ("," in text and table.separator in ("", ","))):
         return "."
     remedy = "Pass --decimal . or --decimal , to name the decimal mark"
     remedy = "Convert the column to numbers" if table.source == DATA_FRAME else remedy

@@ -151,7 +151,10 @@ def test_predictions_can_go_to_standard_output(ours):
     ],
 )
 def test_a_mistake_gets_a_message_and_costs_no_file(ours, command, message):
-    Path("kept").write_text("precious")
+    precious = {"train": "svm_type c_svc\n", "predict": "1\n", "scale": "x\n-1 1\n"}[
+        line.split()[0]
+    ]
+    Path("kept").write_text(precious)
     Path("bad").write_text("1 1:1\n2 1;1\n")
     Path("huge").write_text("1 2000000000:1\n2 1:1\n")
     Path("many").write_text("".join(f"{label} 1:1\n" for label in range(1001)))
@@ -159,7 +162,7 @@ def test_a_mistake_gets_a_message_and_costs_no_file(ours, command, message):
     ours("train two model")
     before = set(Path().iterdir())
     assert message in ours(command, 1).stderr
-    assert (Path("kept").read_text(), set(Path().iterdir())) == ("precious", before)
+    assert (Path("kept").read_text(), set(Path().iterdir())) == (precious, before)
 
 
 @pytest.mark.parametrize("tool", ["train", "predict", "scale"])

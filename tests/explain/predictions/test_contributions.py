@@ -131,7 +131,8 @@ def test_only_a_table_model_has_a_default_background(tmp_path):
         explain.contributions(SVR().fit(X, y), X)
     wm.save(TableModel(SVR()).fit(X[:40], y[:40]), tmp_path / "model.wm")
     model = wm.load(tmp_path / "model.wm")
-    assert_allclose(explain.contributions(model, X).base_values, model.predict(X[:40]).mean())
+    expected = model.estimator_.predict(model.background_).mean()
+    assert_allclose(explain.contributions(model, X).base_values, expected)
 
 
 def test_the_training_rows_that_weigh_most():

@@ -10,7 +10,7 @@ from widemargin.cli.options import add_training_options, number_list, whole_numb
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "example: widemargin tune wine.csv --target cultivar --output model.wm"
     score = add_training_options(parser)[2]
-    score.add_argument("--folds", type=whole_number(2), metavar="N", help="default: 5")
+    score.add_argument("--folds", type=whole_number(2), default=5, metavar="N", help="default: 5")
     add = parser.add_argument_group("the search", "The default grid suits the data.").add_argument
     add("--C", "-C", type=number_list, metavar="LIST", help="the values to try, as in 1,10,100")
     add("--gamma", type=number_list, metavar="LIST", help="the values to try")
@@ -29,7 +29,7 @@ def run(arguments: argparse.Namespace) -> None:
         reporting.check_plot(arguments.plot)
     job = fitting.start(arguments, plot=arguments.plot)
     summary, classifies = job.summary, job.task == "classification"
-    if not (folds := scoring.folds_of(job, arguments.folds or 5)):
+    if not (folds := scoring.folds_of(job, arguments.folds)):
         raise ValueError(
             f"{arguments.file} has too few {scoring.too_few(job)} to hold any out. Use 'train'."
         )

@@ -153,19 +153,20 @@ def _to_ours(theirs: Any) -> Any:
     if not _is_fitted(theirs):
         return ours
     vars(ours).update(_fitted_attributes(theirs, _SHARED), certificate_=None)
-    if isinstance(ours, KernelEstimator):
-        ours = with_kernel_model(ours, read_kernel_model(theirs))
-    else:
+    if not isinstance(ours, KernelEstimator):
         vars(ours).update(_fitted_attributes(theirs, ("coef_", "intercept_")))
         ours.coef_ = ours.coef_.astype(np.float64, copy=False)
-    if not callable(getattr(ours, "kernel", None)):
-        try:
+    try:
+        if isinstance(ours, KernelEstimator):
+            ours = with_kernel_model(ours, read_kernel_model(theirs))
+        if not callable(getattr(ours, "kernel", None)):
             check_estimator(ours)
-        except ValueError as error:
-            raise ValueError(
-                f"This {type(theirs).__name__} cannot be converted: {error}. scikit-learn leaves "
-                "such a model if a class has no weight, or if attributes were changed after `fit`."
-            ) from error
+    except ValueError as error:
+        raise ValueError(
+            f"This {type(theirs).__name__} cannot be converted: {error.__cause__ or error}. "
+            "scikit-learn leaves "
+            "such a model if a class has no weight, or if attributes were changed after `fit`."
+        ) from error
     _check_agreement(ours, theirs)
     return ours
 
