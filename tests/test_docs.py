@@ -42,6 +42,8 @@ def printed_by(blocks, folder):
     script = ["import subprocess", "if __name__ == '__main__':"]
     for language, code in blocks:
         if language == "sh":
+            if sys.platform == "win32":
+                pytest.skip("The shell's examples need POSIX.")
             command = [program("bash"), "-e", "-o", "pipefail", "-c", code]
             code = f"subprocess.run({command!r}, check=True)"
         lines = code.splitlines() if language != "output" else []

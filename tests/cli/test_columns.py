@@ -43,7 +43,7 @@ def test_python_gets_the_classes_that_pandas_reads_and_a_file_those_it_spelled(l
     assert (
         json.loads(widemargin("evaluate model.wm table.csv --json").out)["score"]["accuracy"] == 1
     )
-    X, y = reread("table.csv", Dialect(), model.encoder, "outcome", model.estimator.classes_)
+    X, y = reread("table.csv", Dialect(), model.encoder_, "outcome", model.estimator.classes_)
     assert wm.certify(model, X, y).status == "optimal"
 
 

@@ -24,7 +24,7 @@ def test_reasons_are_the_largest_contributions_with_the_files_cells(task, widema
     frame = customers.assign(age=customers.age.where(customers.index > 2).astype("Int64"))
     frame.loc[4, ["joined", "city"]] = None, "=Oslo"
     frame.to_csv("table.csv", index=False)
-    widemargin(f"{TRAIN} --date joined {task}")
+    widemargin(f"{TRAIN} --date joined", *task.split())
     output = reasons(widemargin, 9)
     exact = explain.contributions(wm.load("model.wm"), frame)
     names = np.array(exact.feature_names)

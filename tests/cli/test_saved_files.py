@@ -110,8 +110,7 @@ def test_a_word_keeps_its_marks(word):
 def test_reasons_name_the_words_that_count(widemargin):
     trained(widemargin, "one-off-tokens.csv --text note --ignore amount")
     widemargin("predict m.wm one-off-tokens.csv --reasons 1 -o p.csv")
-    late, early = pd.read_csv("p.csv").value_1[:2]
-    assert "late" in late.split(", ") and early == "early"
+    assert pd.read_csv("p.csv").value_1[:2].tolist() == ["late", "early"]
 
 
 def test_a_leading_quote_is_text_in_a_file_of_tabs(widemargin):

@@ -44,6 +44,7 @@ def test_a_group_stops_a_model_from_scoring_by_memory(command, widemargin):
     people = pd.DataFrame(random.normal(size=(40, 3)), columns=list("abc"))
     people = people.assign(outcome=random.choice(["x", "y"], 40), person=np.arange(40) * 3 % 41)
     visits = pd.concat([people] * 5)
+    visits[list("abc")] += random.normal(size=(200, 3)) / 100
     facts = facts_of(widemargin, visits, command, "--ignore", "person")
     assert facts["score"]["accuracy"] > 0.95
     facts = facts_of(widemargin, visits, command, "--group", "person")

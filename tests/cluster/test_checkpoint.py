@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
+from support.outside import posix_only
 from support.samples import blobs
 
 import widemargin as wm
@@ -41,6 +42,7 @@ def interrupted(estimator, X, y, steps=300):
         return clone(estimator).set_params(max_iter=steps).fit(X, y)
 
 
+@posix_only
 def test_a_killed_fit_resumes(tmp_path):
     X, y = blobs(6000, 5, sep=0.6)
     path = tmp_path / "fit.checkpoint"

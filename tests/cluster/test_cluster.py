@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
 from support.oracle import svc_violation
+from support.outside import posix_only
 from support.samples import blobs
 
 import widemargin as wm
@@ -140,6 +141,7 @@ def test_prediction_is_lazy_and_needs_no_client():
 
 
 @pytest.mark.parametrize("estimator", [wm.SVC(C=10, gamma=0.5), wm.NuSVR(gamma=0.5)], ids=repr)
+@posix_only
 def test_a_killed_worker_costs_only_time(client, estimator):
     X, y = blobs(6000, 5, sep=0.6)
     killed = []

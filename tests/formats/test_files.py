@@ -4,6 +4,7 @@ import stat
 from pathlib import Path
 
 import pytest
+from support.outside import posix_only
 
 from widemargin.formats.files import atomic_output, open_input
 
@@ -24,6 +25,7 @@ def test_a_failure_leaves_everything_as_it_was(failure):
     assert {path.name: path.read_text() for path in Path().iterdir()} == {"old": "old"}
 
 
+@posix_only
 def test_links_and_permissions_are_kept():
     Path("plain").touch()
     put("real")
@@ -43,6 +45,7 @@ def test_a_file_that_may_not_be_written_is_not_replaced(monkeypatch):
     assert Path("old").read_text() == "old"
 
 
+@posix_only
 def test_a_pipe_is_written_to_and_stays_a_pipe():
     os.mkfifo("pipe")
     with os.fdopen(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
@@ -61,6 +64,7 @@ def test_a_device_without_a_file_number_is_not_taken_for_standard_output(capfd, 
     assert capfd.readouterr().out == ""
 
 
+@posix_only
 def test_standard_output_is_added_to_even_when_it_is_a_file(capfd):
     print("before")
     put("/dev/stdout")

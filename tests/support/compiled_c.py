@@ -1,15 +1,19 @@
 """Compiling what `to_c` writes, and calling it."""
 
 import ctypes
+import os
 import subprocess
 
 import numpy as np
+import pytest
 
 from support.outside import program
 
 
 def compiled(source, folder, name="model", single=False):
     """Return a function that gives one of the file's results for each row."""
+    if os.name != "posix":
+        pytest.skip("The flags are those of a POSIX compiler.")
     path = folder / f"{name}-{len(list(folder.iterdir()))}.c"
     path.write_text(source, "utf-8")
     flags = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic", "-O1", "-shared", "-fPIC"]

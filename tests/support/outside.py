@@ -32,3 +32,7 @@ def data_set(name, n_features=None):
 
 def program(name):
     return shutil.which(name) or missing(f"{name} is not installed")
+
+
+#: For a test of signals, devices, named pipes, links or permissions.
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX")

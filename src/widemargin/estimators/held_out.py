@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.special import betainc
 from sklearn import model_selection as selection
 from sklearn.base import clone, is_classifier
 from sklearn.utils import _safe_indexing, check_array, get_tags
@@ -172,5 +173,14 @@ def anomaly_cut(machine: Any, X: Any, weights: Any, grouping: Grouping | None) -
             (copy.decision_function(rows[test]) + copy.offset_ / 2) / copy.dual_coef_.sum()
         )
     shares = weights[np.concatenate([test for _, test in folds])]
-    least = np.quantile(np.concatenate(scores), machine.nu, weights=shares, method="inverted_cdf")
+    least = _smooth_quantile(np.concatenate(scores), shares, machine.nu)
     return float(least * machine.dual_coef_.sum() - machine.offset_[0] / 2)
+
+
+def _smooth_quantile(values: Floats, weights: Floats, share: float) -> float:
+    """Harrell and Davis's mean of the sorted values, which varies less than any one of them."""
+    order, size = values.argsort(), weights.sum() ** 2 / (weights @ weights) + 1
+    ends = np.append(0, np.minimum(weights[order].cumsum() / weights.sum(), 1))
+    return float(
+        np.diff(betainc(size * share, max(size * (1 - share), 1e-9), ends)) @ values[order]
+    )

@@ -148,10 +148,10 @@ def _number_column(table: Table, position: int, found: Scan) -> Column | _Unused
 def _text_column(table: Table, position: int) -> Column | _Unused:
     if not any(texts := documents(table, position)):
         return _Unused("no values")
-    try:  # The model keeps its words, so one that only a single text has would give that away.
-        vectorizer = new_vectorizer(min_df=2).fit(set(texts))
+    try:  # The model keeps its words, so one that only a single row has would give that away.
+        vectorizer = new_vectorizer(min_df=2).fit(texts)
     except ValueError:
-        return _Unused("no word of two letters or more is in two different texts", ("categorical",))
+        return _Unused("no word of two letters or more is in two rows", ("categorical",))
     terms = tuple(vectorizer.get_feature_names_out())
     return Column(table.names[position], terms=terms, idf=vectorizer.idf_)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from sklearn.svm import OneClassSVM
+from support.outside import posix_only
 from support.samples import blobs
 
 from widemargin import SVC
@@ -109,6 +110,7 @@ def test_quiet_mode_and_the_default_model_name(ours):
     assert len(np.loadtxt("out")) == 150
 
 
+@posix_only
 def test_predictions_can_go_to_standard_output(ours):
     ours("train two")
     *labels, score = ours("predict two two.model /dev/stdout").stdout.splitlines()
@@ -152,7 +154,7 @@ def test_predictions_can_go_to_standard_output(ours):
 )
 def test_a_mistake_gets_a_message_and_costs_no_file(ours, command, message):
     precious = {"train": "svm_type c_svc\n", "predict": "1\n", "scale": "x\n-1 1\n"}[
-        line.split()[0]
+        command.split()[0]
     ]
     Path("kept").write_text(precious)
     Path("bad").write_text("1 1:1\n2 1;1\n")
