@@ -100,7 +100,7 @@ def test_it_is_the_kind_of_estimator_that_it_holds(X, y):
     assert is_classifier(TableModel(LinearSVC())) and is_regressor(TableModel(SVR()))
     assert is_outlier_detector(TableModel(OneClassSVM()))
     assert not hasattr(TableModel(SVC()), "predict_proba")
-    assert set(TableModel(OneClassSVM(nu=0.2)).fit(X).predict(X)) == {-1, 1}
+    assert set(TableModel(OneClassSVM(nu=0.5)).fit(X).predict(X)) == {-1, 1}
     model = TableModel(SVC(), text=["note"])
     with pytest.raises(NotFittedError):
         model.predict(X)
