@@ -17,6 +17,8 @@ theme:
   font: false # The site loads nothing from other hosts.
   features: [navigation.tabs, navigation.footer, content.code.copy, search.highlight]
 extra_css: [site.css]
+extra:
+  polyfills: [search/worker.js] # docs/hooks.py writes it.
 hooks: [docs/hooks.py]
 
 markdown_extensions:
@@ -38,6 +40,7 @@ nav:
       - Explain a prediction: contributions.md
       - Explain a fit: explain.md
       - Watch SMO, or check your own: solvers.md
+      - From a table to a device: deploy.md
       - Linear machines: linear.md
       - Large data: distributed.md
       - Standing in for scikit-learn: scikit-learn.md

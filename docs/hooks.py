@@ -1,7 +1,8 @@
-"""What MkDocs does to each page, beyond its usual work: the API reference, links and formulas."""
+"""What MkDocs does beyond its usual work: the API reference, links, formulas and the search."""
 
 import html
 import inspect
+import json
 import re
 from pathlib import Path
 from pkgutil import resolve_name
@@ -36,6 +37,31 @@ def on_page_content(content, page, config, files):
         return f'<{tag} class="formula">{mathml}{punctuation}</{tag}>'
 
     return FORMULA.sub(typeset, content)
+
+
+def on_post_build(config):
+    """Let the search work from disk, where a browser loads scripts but no JSON and no worker.
+
+    The theme's own plugin for that fetches a script from another host.
+    """
+    site = Path(config.site_dir)
+    index = json.loads((site / "search/search_index.json").read_text("utf-8"))
+    names = [entry for entry in index["docs"] if re.match("api/.*#", entry["location"])]
+    for (
+        entry
+    ) in names:  # A query matches longer words too, and rare ones score best: SVCCV for SVC.
+        longer = sum(other["title"].startswith(entry["title"]) for other in names) - 1
+        entry["boost"] = 1 + 9 * longer
+    (worker,) = site.glob("assets/javascripts/workers/search.*.js")
+    blob = f"new Blob([{json.dumps(worker.read_text('utf-8'))}])"
+    files = {
+        "search_index.json": json.dumps(index),
+        "search_index.js": f"var __index = {json.dumps(index)}",
+        "worker.js": "Worker = class extends Worker "
+        f"{{ constructor() {{ super(URL.createObjectURL({blob})) }} }}",
+    }
+    for name, text in files.items():
+        (site / "search" / name).write_text(text, "utf-8")
 
 
 def reference(public):

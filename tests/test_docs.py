@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 import sklearn
 from packaging.version import Version
+from playwright.sync_api import expect, sync_playwright
 from support.outside import ROOT, program
 
 import widemargin
@@ -101,14 +102,30 @@ def test_the_courses_solver_has_at_most_60_lines():
     assert len(solver.splitlines()) <= 60
 
 
-@pytest.mark.slow
-def test_the_site_builds_with_no_warning_and_needs_no_other_host(tmp_path):
-    command = [sys.executable, "-m", "mkdocs", "build", "--site-dir", tmp_path]
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    command = [sys.executable, "-m", "mkdocs", "build", "--site-dir", folder]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8")
     assert result.returncode == 0, result.stderr
-    pages = {
-        p.relative_to(tmp_path).as_posix(): p.read_text("utf-8") for p in tmp_path.rglob("*.html")
-    }
+    return folder
+
+
+@pytest.mark.slow
+def test_the_site_is_searched_from_disk_and_finds_a_name_first(site):
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program("chromium"))
+        page = browser.new_page(offline=True)
+        for name in "SVC", "SVR", "SVCCV":
+            page.goto((site / "theory/margin.html").as_uri())
+            page.get_by_role("textbox", name="Search").press_sequentially(name)
+            best = page.locator(".md-search-result__item").first.locator("a[href*='#']").first
+            expect(best).to_have_attribute("href", re.compile(f"#{name.lower()}$"), timeout=60_000)
+
+
+@pytest.mark.slow
+def test_the_site_builds_with_no_warning_and_needs_no_other_host(site):
+    pages = {p.relative_to(site).as_posix(): p.read_text("utf-8") for p in site.rglob("*.html")}
     assert "<mfrac>" in pages["theory/smo-step.html"]
     assert all(
         f'id="{name.lower()}"' in pages["api/widemargin.html"] for name in widemargin.__all__

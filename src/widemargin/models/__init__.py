@@ -1,1 +1,1 @@
-"""Fitted models as plain arrays: training, prediction, probabilities and tuning."""
+"""Fitted models as plain arrays: prediction, probabilities, compression and LIBSVM's form."""

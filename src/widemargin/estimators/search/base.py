@@ -197,7 +197,9 @@ class Search(Estimator):
                 folds.append(Fold(own, present, test))
                 estimators.append(estimator)
         if not folds:
-            raise ValueError(f"cv can hold out no rows: n_samples={len(y)} is too few, or their groups.")
+            raise ValueError(
+                f"cv can hold out no rows: n_samples={len(y)} is too few, or their groups."
+            )
         scorer = None if self.scoring is None else check_scoring(template, self.scoring)
         # Probabilities cost inner folds, so they are left out if the scorer says it needs none.
         methods = np.ravel(getattr(scorer, "_response_method", "predict_proba"))

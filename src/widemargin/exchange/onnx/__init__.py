@@ -13,8 +13,7 @@ def to_onnx(model: Any) -> bytes:
 
     Parameters
     ----------
-    model : a fitted estimator or `TableModel`, a `Pipeline` of scalers that ends in one, or a
-        fitted search over any of these
+    model : a fitted model that `save` takes, with no free text or dates
 
     Examples
     --------
