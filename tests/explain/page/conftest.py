@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from matplotlib.figure import Figure
 from PIL import Image
@@ -9,9 +11,13 @@ from widemargin import explain
 
 @pytest.fixture(scope="module")
 def browser():
-    chromium = program("chromium")
+    name = os.environ.get("WIDEMARGIN_BROWSER", "chromium")
+    path = program(name)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
+        if "firefox" in name:
+            browser = playwright.firefox.launch(executable_path=path, channel="moz-firefox")
+        else:
+            browser = playwright.chromium.launch(executable_path=path)
         yield browser
         browser.close()
 

@@ -1,4 +1,4 @@
-"""The report in headless Chromium, with the network switched off."""
+"""The report in a headless browser, with the network switched off."""
 
 import re
 
@@ -206,3 +206,89 @@ def test_on_a_phone_numbers_stay_whole_and_the_working_is_beside_the_controls(sh
     assert confusion["x"] + confusion["width"] < 380
     button, text = (page.locator(name).bounding_box() for name in ("#forward", "#working"))
     assert 0 < text["y"] + text["height"] - button["y"] < 700
+
+
+def test_the_progress_chart_and_the_signs_follow_the_menu(show, figures):
+    X, y = blobs(45, d=2, k=3)
+    names = np.array(["a", "b", "c"])[y]
+    run = explain.trace(SVC(solver="platt"), X, names)
+    page = show(run, X, names)
+    charts = [ax for ax in figures if ax.get_xlabel() == "step"]
+    for title in "b against c", "a against c", "a against b":
+        page.select_option("#run", label=title)
+        visible = [figure.is_visible() for figure in page.locator("#progress figure").all()]
+        assert visible == [ax.get_title() == title for ax in charts]
+        step = next(step for step in run.steps if " against ".join(step.pair) == title)
+        plus, minus = (names[row] for row in (step.i, step.j)[:: int(step.y_i)])
+        expect(page.locator("#sides")).to_contain_text(f"+1 is the class “{plus}”")
+        expect(page.locator("#sides")).to_contain_text(f"−1 is “{minus}”")
+
+
+@pytest.mark.parametrize("C", [0.1, 100])
+def test_every_primal_is_in_view_and_the_dual_keeps_its_room(show, figures, moons, C):
+    run = explain.trace(SVC(C=C, solver="second-order"), *moons)
+    heights = show(run, *moons).evaluate("""() => {
+        const found = {}, lines = Chart.prototype.lines;
+        Chart.prototype.lines = function (paths, colour) {
+            found[colour] = paths[0].map(([, y]) => 1 - (this.y(y) - this.top) / this.height);
+        };
+        drawObjectives(player.run, Infinity);
+        Chart.prototype.lines = lines;
+        return [found[BLUE], found[RED]];
+    }""")
+    ax = figures[-1]
+    ax.get_ylim()  # This brings the limits up to date.
+    to_frame = (ax.transScale + ax.transLimits).transform
+    for dual, primal in heights, (to_frame(line.get_xydata())[:, 1] for line in ax.lines[:2]):
+        assert len(primal) == len(run.steps)
+        assert 0.15 < dual[-1] <= min(primal) + 1e-9
+        assert max(primal) < 1
+    assert (max(step.primal for step in run.steps) > 10 * run.steps[-1].dual) == (C == 100)
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+@pytest.mark.parametrize("solver", ["platt", "auto"])
+def test_the_player_keeps_its_height(show, moons, solver, width):
+    page = show(explain.trace(SVC(solver=solver), *moons), *moons)
+    page.set_viewport_size({"width": width, "height": 844})
+    heights = page.evaluate("""() => {
+        dispatchEvent(new Event("resize"));
+        return player.run.frames.map((_, k) => (show(k), element("player").offsetHeight));
+    }""")
+    assert len(set(heights)) == 1
+
+
+def test_on_a_phone_long_names_leave_the_numbers_in_view(show):
+    rows, y = blobs(48, k=3)
+    X = pd.DataFrame(rows).add_prefix("concentration_of_the_substance_number_")
+    labels = np.array([f"needs_a_second_opinion_of_kind_{number}" for number in range(3)])
+    y = pd.Series(labels[y], name="what_the_laboratory_concluded")
+    page = show(SVC().fit(X, y), X, y)
+    page.set_viewport_size({"width": 390, "height": 844})
+    page.locator("details").evaluate_all("all => all.forEach((one) => { one.open = true; })")
+    edges = page.locator("table").evaluate_all(
+        "all => all.map((table) => [table.id, table.getBoundingClientRect().right])"
+    )
+    assert {"classes", "confusion", "worst", "rest", "unseen", "pairs"} <= dict(edges).keys()
+    assert [name for name, right in edges if right > 376] == []
+
+
+def test_the_arrows_step_only_a_player_that_has_the_focus_and_buttons_keep_it(show, moons):
+    page = show(explain.trace(SVC(solver="platt"), *moons), *moons)
+
+    def position_after(key):
+        page.keyboard.press(key)
+        return page.evaluate("player.position")
+
+    assert position_after("ArrowRight") == 1
+    page.click("#plane")
+    assert position_after("ArrowRight") == 2
+    page.click("h1")
+    assert position_after("ArrowLeft") == 2
+    for button, key, change in ("#last", "ArrowLeft", -1), ("#first", "ArrowRight", 1):
+        page.focus(button)
+        end = position_after("Enter")
+        expect(page.locator(button)).to_be_disabled()
+        page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
+        assert position_after(key) == end + change
+        expect(page.locator(button)).to_be_focused()

@@ -1,4 +1,4 @@
-"""What the report answers, as read in Chromium."""
+"""What the report answers, as read in a browser."""
 
 import json
 import re
@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import FixedThresholdClassifier, StratifiedKFold, cross_val_predict
 from support.outside import ROOT
 from support.samples import blobs
 
@@ -39,7 +40,7 @@ def cells(page, rows):
 
 
 def listed_rows(page):
-    return cells(page, "#rows tbody tr:first-child")
+    return cells(page, ":is(#worst, #rest) tbody tr:first-child")
 
 
 def lines_of(ax):
@@ -250,3 +251,66 @@ def test_a_stationary_fit_is_no_failure_and_claims_no_gap(show, figures, moons):
         "indefinite_kernel"
     ]
     expect(page.locator("#columns")).to_contain_text("sigmoid kernel has no exact contributions")
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"),
+    [
+        (wm.SVC(C=0.05, probability=True, predict_by_probability=True), "probabilities"),
+        (FixedThresholdClassifier(wm.SVC(), threshold=0.8), "a threshold"),
+        (wm.SVC(), None),
+    ],
+)
+def test_a_mistake_on_the_right_side_of_the_boundary_is_explained(show, model, cause):
+    X, y = blobs(90)
+    X, y = X[(y == 0) | (np.arange(90) < 50)], y[(y == 0) | (np.arange(90) < 50)]
+    page = show(model.fit(X, y), X, y)
+    odd = [row for row in listed_rows(page) if "misclassified" in row[4] and "−" not in row[3]]
+    said = re.findall(r"answers by\s+([\w ]+)\.", page.text_content("#rows"))
+    assert said == ([cause] if cause else []) and bool(odd) == bool(cause)
+
+
+def test_a_searchs_score_is_told_from_the_score_at_the_top(run, visit, customers):
+    customers.to_csv("table.csv", index=False)
+    run("tune table.csv --target outcome -C 1,2 --gamma 0.1,1 --probability", REPORT)
+    caption = visit().locator("#quality figcaption").last
+    expect(caption).to_contain_text("a mean over the search's own folds")
+    expect(caption).to_contain_text("answers by probabilities")
+
+
+def test_the_mistakes_of_cross_validation_are_named_by_their_lines(run, visit, show):
+    X, y = blobs(60, k=3)
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    answers = cross_val_predict(wm.SVC(C=100, gamma=1), X, y, cv=folds)
+    wrong = [[row, y[row], answers[row]] for row in np.flatnonzero(answers != y)]
+
+    def named(page):
+        return sorted([int(cell) for cell in row[:3]] for row in cells(page, "#unseen tbody tr"))
+
+    page = show(wm.SVC(C=100, gamma=1).fit(X, y), X, y)
+    expect(page.locator("#rows .answer")).to_contain_text("0 of its 60")
+    assert named(page) == wrong != []
+    pd.DataFrame(X).add_prefix("x").assign(outcome=y).to_csv("table.csv", index=False)
+    run(TRAIN, "--task classification --scale none -C 100 --gamma 1", REPORT)
+    assert named(visit()) == [[row + 2, *rest] for row, *rest in wrong]
+
+
+def test_the_page_says_where_the_reasons_stop(show):
+    X, y = blobs(60, k=3)
+    page = show(wm.SVC().fit(X, y), X, y)
+    expect(page.locator("#rows")).to_contain_text(f"first {page.locator('.why').count()} rows")
+    expect(page.locator("#rows summary").first).to_contain_text("without reasons")
+
+
+def test_large_numbers_have_no_exponent(show, figures):
+    X = blobs(60)[0] * [1, 1, 3e4]
+    y = 3e4 * X[:, 0]
+    search = wm.SVRCV(
+        Cs=[1e-3, 2e-3], gammas=[1], epsilons=[2e4], scoring="neg_mean_absolute_error"
+    )
+    text = show(search.fit(X, y), X, y).inner_text("body")
+    assert "R²" in text and "whose targets span" in text
+    for ax in figures:
+        text += " ".join([ax.get_title(), *(words.get_text() for words in ax.texts)])
+        text += " ".join(ax.get_legend_handles_labels()[1])
+    assert not re.findall(r"\S*\de\+\d+", text)

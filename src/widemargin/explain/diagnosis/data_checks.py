@@ -8,6 +8,7 @@ from scipy import sparse
 
 from widemargin.explain.diagnosis.findings import Finding, listed
 from widemargin.explain.fitted import Fitted, some
+from widemargin.formats.terminal import rounded_text
 from widemargin.kernels.rows import random_projection, summarise, used_columns
 
 #: The least ratio of two columns' ranges, and of two classes' weights, that is reported.
@@ -36,8 +37,9 @@ def columns(fitted: Fitted) -> Iterator[Finding]:
             yield Finding(
                 "unscaled_columns",
                 f"The columns are on very different scales: column {name(widest)} spans "
-                f"{ranges[widest]:.4g} and column {name(narrow)} only "
-                f"{ranges[narrow]:.4g}. The wide ones drown the others, and slow the solver.",
+                f"{rounded_text(ranges[widest])} and column {name(narrow)} only "
+                f"{rounded_text(ranges[narrow])}. The wide ones drown the others, "
+                "and slow the solver.",
                 f"Scale the columns, for example with {scaler} in a Pipeline.",
             )
     # Sparse data has empty columns as a matter of course, and they cost nothing.
@@ -90,7 +92,7 @@ def imbalance(fitted: Fitted) -> Iterator[Finding]:
         yield Finding(
             "imbalance",
             f"Class {fitted.classes[heavy]!r} outweighs class {name!r} by "
-            f"{mass[heavy] / mass[light]:.3g} to 1. The model gets {found:.0%} of the training "
-            f"rows of {name!r} right.",
+            f"{rounded_text(mass[heavy] / mass[light], 3)} to 1. The model gets {found:.0%} "
+            f"of the training rows of {name!r} right.",
             "If that class matters, set class_weight='balanced', and judge by balanced accuracy.",
         )

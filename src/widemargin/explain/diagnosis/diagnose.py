@@ -11,6 +11,7 @@ from widemargin.explain.diagnosis import data_checks
 from widemargin.explain.diagnosis.findings import Finding, Findings, listed
 from widemargin.explain.fitted import Fitted, examine, some
 from widemargin.explain.predictions.samples import row_tables
+from widemargin.formats.terminal import rounded_text
 from widemargin.kernels.kinds import Function
 from widemargin.runtime.arrays import Floats
 from widemargin.solvers.certificate import is_solved
@@ -84,18 +85,20 @@ def convergence(fitted: Fitted) -> Iterator[Finding]:
             remedy = "Pair steps crawl on this problem. Use solver='auto', or scale the columns."
         elif fitted.model is not None:
             remedy = cause_of_stall(fitted.model, tol, fitted.names)
-    gap = f", and the duality gap is {certificate.gap:.3g}" * bool(np.isfinite(certificate.gap))
+    gap = f", and the duality gap is {rounded_text(certificate.gap, 3)}" * bool(
+        np.isfinite(certificate.gap)
+    )
     yield Finding(
         "not_converged",
-        f"The fit has not converged: {cause}. The KKT violation is {violation:.3g}, above "
-        f"tol={tol:g}{gap}.",
+        f"The fit has not converged: {cause}. The KKT violation is "
+        f"{rounded_text(violation, 3)}, above tol={tol:g}{gap}.",
         remedy,
     )
     if fitted.model is not None and len(fitted.model.support):
         worst = (table["kkt_violation"] for _, table, _ in row_tables(fitted))
         by_row = pd.concat(part[part > tol / 2] for part in worst).groupby(level=0).max()
         largest = by_row.nlargest(data_checks.NAMED).items()
-        if named := [f"{fitted.row(row)} (by {by:.3g})" for row, by in largest]:
+        if named := [f"{fitted.row(row)} (by {rounded_text(by, 3)})" for row, by in largest]:
             yield Finding(
                 "worst_violators",
                 f"The rows that break the KKT conditions most are {listed(named, len(by_row))}.",
@@ -113,8 +116,8 @@ def _indefinite(fitted: Fitted, K: Floats) -> Iterator[Finding]:
         yield Finding(
             "indefinite_kernel",
             f"The kernel is not positive semi-definite: on {len(K)} rows its eigenvalues run from "
-            f"{eigenvalues[0]:.3g} to {eigenvalues[-1]:.3g}. The problem may have several local "
-            "optima, and no duality gap can tell whether this is the best.",
+            f"{rounded_text(eigenvalues[0], 3)} to {rounded_text(eigenvalues[-1], 3)}. The problem "
+            "may have several local optima, and no duality gap can tell whether this is the best.",
             "Prefer the RBF kernel, or a polynomial with coef0 ≥ 0. For a kernel matrix of your "
             "own, set its negative eigenvalues to zero.",
         )
@@ -133,9 +136,9 @@ def _narrow(fitted: Fitted) -> Finding | None:
         return None
     return Finding(
         "gamma_too_large",
-        f"gamma={model.kernel.gamma:.3g} is so large that a typical row's kernel value with its "
-        f"nearest neighbour is {np.median(nearest):.2g}. The model has memorised the training "
-        "rows, and gives much the same answer everywhere else.",
+        f"gamma={rounded_text(model.kernel.gamma, 3)} is so large that a typical row's kernel "
+        f"value with its nearest neighbour is {np.median(nearest):.2g}. The model has memorised "
+        "the training rows, and gives much the same answer everywhere else.",
         "Lower gamma; gamma='scale' on scaled columns is a sound start.",
     )
 
@@ -148,14 +151,17 @@ def _flat(fitted: Fitted, K: Floats) -> Finding | None:
         wanted = abs(float(model.intercepts[0])) / 100
     if spread >= wanted / 10:
         return None
-    effect = f"The decision function varies by only {spread:.2g} over the training rows"
+    effect = (
+        f"The decision function varies by only {rounded_text(spread, 2)} over the training rows"
+    )
     if is_regressor(estimator):
-        effect += f", whose targets span {wanted:.2g}"
+        effect += f", whose targets span {rounded_text(wanted, 2)}"
     if model is not None and model.kernel.gamma > 0 and np.ptp(K) < 0.01:
         is_saturated = model.kernel.kind.function is Function.TANH and np.abs(K).min() > 0.99
         return Finding(
             "gamma_too_large" if is_saturated else "gamma_too_small",
-            f"{effect}: with gamma={model.kernel.gamma:.3g}, the kernel values are nearly equal.",
+            f"{effect}: with gamma={rounded_text(model.kernel.gamma, 3)}, the kernel values are "
+            "nearly equal.",
             f"{'Lower' if is_saturated else 'Raise'} gamma; gamma='scale' on scaled columns is a "
             "sound start.",
         )
@@ -194,8 +200,9 @@ def _huge_alphas(fitted: Fitted, K: Floats) -> Finding | None:
     setting = f"nu={model.machine.nu:g}" if is_nu else f"C={model.machine.C:g}"
     return Finding(
         "nu_too_small" if is_nu else "C_too_large",
-        f"At {setting}, multipliers reach {largest:.3g}, which is huge for this kernel's scale. "
-        "The margin is all but hard, so one noisy row can bend the model, and training is slow.",
+        f"At {setting}, multipliers reach {rounded_text(largest, 3)}, which is huge for this "
+        "kernel's scale. The margin is all but hard, so one noisy row can bend the model, and "
+        "training is slow.",
         "Raise nu." if is_nu else "Scale the columns and lower C, or let SVCCV or SVRCV choose it.",
     )
 

@@ -21,7 +21,11 @@ def quality(subject: Subject, score: Score, epsilon: float) -> dict[str, Any]:
     ]
     pictures = _curves(evaluation, subject.target or "y", epsilon) if score.is_held_out else []
     if is_tuned := search_in(subject.model) is not None:
-        caption = "The search's cross-validated scores. The best cell is outlined."
+        caption = (
+            "The search's cross-validated scores. The best cell is outlined. Its score can differ "
+            "from the one above: it is a mean over the search's own folds, by the search's metric"
+        )
+        caption += f". The one above also answers by {by}." if (by := subject.answers_by) else "."
         pictures += picture(caption, lambda ax: plot_scores(subject.model, ax))
     return {
         "score": score,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from widemargin.explain.fitted import Fitted, examine, kernel_model_of, outputs_
 from widemargin.explain.page.drivers import Drivers
 from widemargin.explain.page.player import player_data
 from widemargin.explain.page.quality import quality
-from widemargin.explain.page.rows import new_rows, training_rows
+from widemargin.explain.page.rows import is_against_sign, new_rows, training_rows
 from widemargin.explain.page.subject import Subject, can_plot, picture
 from widemargin.explain.plots.boundary import View, draw_boundary, view_of
 from widemargin.explain.plots.canvas import NEEDS_MATPLOTLIB
@@ -28,6 +29,7 @@ from widemargin.explain.plots.evaluation import draw_margins
 from widemargin.explain.predictions.explainer import why_unexplainable
 from widemargin.explain.solver.tracing import MOST_PLAYED, Trace
 from widemargin.formats.files import atomic_output
+from widemargin.formats.terminal import rounded_text
 from widemargin.runtime.arrays import Indices
 from widemargin.solvers.textbook.solve import MOST_ROWS
 
@@ -92,6 +94,7 @@ def write_fit(
         is_training=True,
         quality=score and quality(subject, score, epsilon),
         **_columns_and_rows(subject, fitted.kept, listed, fitted.classes, name, pictures),
+        held_out=_held_out(subject, score) if score and score.is_held_out else None,
         certificate=fitted.certificate,
         is_converged=not any(convergence(fitted)),
         solver=trace and _solver(subject, fitted, trace, view),
@@ -109,6 +112,7 @@ def write_test(path: Any, subject: Subject, score: Score) -> None:
         is_training=False,
         quality=quality(subject, score, getattr(estimator, "epsilon", 0.0)),
         **_columns_and_rows(subject, evaluation.rows, new_rows(evaluation), labels, name, []),
+        held_out=None,
         certificate=certificate,
         is_converged=False,
         solver=None,
@@ -120,9 +124,7 @@ def _columns_and_rows(
 ) -> dict[str, Any]:
     refusal = why_unexplainable(kernel_model_of(unwrap(subject.model).estimator))
     drivers = None if refusal else Drivers(subject, usable)
-    shown = rows.iloc[:_LISTED]
-    numbers = shown.index if subject.lines is None else subject.lines[shown.index]
-    listed = shown.assign(number=numbers).to_dict("records")
+    listed = _records(subject, rows.iloc[:_LISTED])
     reasons = drivers.reasons(rows.iloc[:_EXPLAINED]) if drivers else []
     for row, why in zip(listed, reasons, strict=False):
         row["reasons"] = why
@@ -137,9 +139,26 @@ def _columns_and_rows(
             "count": len(rows),
             "wrong": int(rows.is_wrong.sum()),
             "value": name,
+            "is_against_sign": name != "residual" and is_against_sign(rows).any(),
             "pictures": pictures,
         },
     }
+
+
+def _held_out(subject: Subject, score: Score) -> dict[str, Any]:
+    """Return the mistakes behind the score, or of a regression its largest errors."""
+    evaluation = score.evaluation
+    rows = new_rows(evaluation).iloc[: None if evaluation.classes else _EXPLAINED]
+    return {
+        "listed": _records(subject, rows.iloc[:_LISTED]),
+        "count": len(rows),
+        "labels": evaluation.labels if evaluation.classes else [],
+    }
+
+
+def _records(subject: Subject, rows: Any) -> Any:
+    numbers = rows.index if subject.lines is None else subject.lines[rows.index]
+    return rows.assign(number=numbers).to_dict("records")
 
 
 def _solver(subject: Subject, fitted: Fitted, trace: Trace, view: View | None) -> dict[str, Any]:
@@ -149,7 +168,9 @@ def _solver(subject: Subject, fitted: Fitted, trace: Trace, view: View | None) -
     caption = "The dual rises as the KKT violation falls."
     if np.isfinite(fitted.certificate.primal):
         caption += " The optimum lies between the dual and the primal."
-    has_progress = trace._runs and trace._runs[0].entries
+    # The player shows the picture of the run that it plays.
+    runs = [run for run in trace._runs if run.moves] or [r for r in trace._runs[:1] if r.entries]
+    charts = (partial(plot_progress, trace, pair=run.pair) for run in runs)
     return {
         "player": player_data(trace, fitted, view, "refit's end" if is_refit else "fitted model"),
         "is_refit": is_refit,
@@ -159,7 +180,7 @@ def _solver(subject: Subject, fitted: Fitted, trace: Trace, view: View | None) -
         "problems": len(fitted.certificate.pairs) or 1,
         "most_problems": MOST_PLAYED,
         "most_rows": MOST_ROWS,
-        "pictures": picture(caption, lambda ax: plot_progress(trace, ax)) if has_progress else [],
+        "pictures": [drawn for chart in charts for drawn in picture(caption, chart)],
     }
 
 
@@ -168,7 +189,7 @@ def _write(path: Any, subject: Subject, **parts: Any) -> None:
     outputs = outputs_of(estimator)
     loader = PackageLoader("widemargin.explain.page", "web")
     templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
-    templates.filters |= {"whole": "{:,}".format, "number": _number}
+    templates.filters |= {"whole": "{:,}".format, "number": _number, "rounded": rounded_text}
     page = templates.get_template("report.html").render(
         subject=subject,
         outputs=outputs,
@@ -198,6 +219,10 @@ def _facts(estimator: Any) -> dict[str, str]:
     facts, core = {"machine": type(estimator).__name__}, kernel_model_of(estimator)
     if core is not None:
         facts |= {"support vectors": f"{len(core.support):,}", "kernel": core.kernel.name}
-        facts |= {name: f"{getattr(core.kernel, name):.4g}" for name in core.kernel.kind.parameters}
+        facts |= {
+            name: rounded_text(getattr(core.kernel, name)) for name in core.kernel.kind.parameters
+        }
     own = estimator.get_params()
-    return facts | {name: f"{own[name]:g}" for name in ("C", "nu", "epsilon") if name in own}
+    return facts | {
+        name: rounded_text(own[name], 6) for name in ("C", "nu", "epsilon") if name in own
+    }

@@ -14,6 +14,8 @@ from widemargin.estimators.evaluation import Evaluation
 from widemargin.explain.fitted import Fitted, outputs_of
 from widemargin.explain.predictions.samples import MARGIN_ROLES, TUBE_ROLES, row_tables
 
+_ROUNDING = 1e-9
+
 
 def training_rows(fitted: Fitted) -> tuple[Any, float]:
     """Return all the rows, with a further column `is_support`, and for regression the tube's ε."""
@@ -62,18 +64,24 @@ def new_rows(evaluation: Evaluation) -> Any:
 
     Of a regression it returns every row, with its residual.
     """
-    truth, predicted = evaluation.truth, evaluation.predicted
+    truth, predicted = (
+        evaluation.codes if evaluation.classes else (evaluation.truth, evaluation.predicted)
+    )
+    rows = pd.DataFrame({"truth": truth, "predicted": predicted, "is_wrong": True}, evaluation.rows)
     if not evaluation.classes:
-        rows = pd.DataFrame({"truth": truth, "predicted": predicted, "value": truth - predicted})
-        return _worst_first(rows.assign(is_wrong=True), -rows.value.abs())
-    (truth, predicted), scores = evaluation.codes, evaluation.decision
+        return _worst_first(rows.assign(value=truth - predicted), -abs(truth - predicted))
+    scores = evaluation.decision
     lead = np.full(len(truth), np.nan)
     if scores is not None:
         scores = np.column_stack([0 * scores, scores]) if scores.ndim == 1 else scores
         known = np.flatnonzero(truth < len(evaluation.classes))
         lead[known] = scores[known, truth[known]] - scores[known, predicted[known]]
-    rows = pd.DataFrame({"truth": truth, "predicted": predicted, "value": lead, "is_wrong": True})
-    return _worst_first(rows, rows.value).query("truth != predicted")
+    return _worst_first(rows.assign(value=lead), lead).query("truth != predicted")
+
+
+def is_against_sign(rows: Any) -> Any:
+    """Return which of a classifier's rows are wrong with a positive value, or the reverse."""
+    return rows.value.where(rows.is_wrong, -rows.value) > _ROUNDING
 
 
 def _worst_first(rows: Any, goodness: Any) -> Any:

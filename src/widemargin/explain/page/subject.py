@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import Any
 
+from widemargin.estimators.wrappers import unwrap
 from widemargin.explain.diagnosis.findings import Finding
 from widemargin.runtime.arrays import Indices
 
@@ -26,6 +27,15 @@ class Subject:
     lines: Indices | None = None
     #: The index of the first feature in LIBSVM text. It is None unless X came from a file.
     first_index: int | None = None
+
+    @property
+    def answers_by(self) -> str | None:
+        """What turns the decision values into a class, if it is not their signs."""
+        unwrapped = unwrap(self.model)
+        if unwrapped.threshold:
+            return "a threshold"
+        by_probability = getattr(unwrapped.estimator, "predict_by_probability", False)
+        return "probabilities" if by_probability or unwrapped.calibration is not None else None
 
 
 def can_plot() -> bool:

@@ -13,6 +13,7 @@ from widemargin.explain.plots.canvas import axes, legend_below, literal
 from widemargin.explain.plots.colours import BLUE, GREEN, GREY, INK, PALE, RED
 from widemargin.explain.solver.steps import BlockRound, Step
 from widemargin.explain.solver.tracing import Trace
+from widemargin.formats.terminal import rounded_text
 from widemargin.runtime.arrays import Floats
 from widemargin.solvers.certificate import is_solved
 from widemargin.solvers.textbook.step import dual_gain
@@ -51,9 +52,8 @@ def plot_progress(trace: Trace, ax: Any = None, *, pair: tuple[Any, Any] | None 
     if isinstance(entries[0], Step) and has_bound:
         primal = np.array([entry.primal for entry in entries])
         handles += ax.plot(time, primal, color=RED, label="primal", **{**style, "lw": 1.2})
-        # The first primals are often so high that they would flatten everything else.
-        top = min(primal[np.isfinite(primal)].max(initial=dual[-1]), 3 * dual[-1])
-        ax.set_ylim(0, 1.08 * max(top, min(primal[-1], 100 * dual[-1])))
+        _bend_axis(ax, 2 * dual[-1], primal[np.isfinite(primal)].max(initial=0))
+        ax.set_ylim(bottom=0)
     elif isinstance(entries[0], BlockRound):
         # A round measures the violation that the one before it left.
         time, violation = np.append(0, time), np.append(violation, certificate.kkt_violation)
@@ -78,6 +78,20 @@ def plot_progress(trace: Trace, ax: Any = None, *, pair: tuple[Any, Any] | None 
         ax.set_title(" against ".join(map(literal, pairs[wanted[0]] or ())))
     legend_below(ax, handles, 4)
     return ax
+
+
+def _bend_axis(ax: Any, knee: float, peak: float) -> None:
+    """Make the upper half logarithmic, if the first primals would flatten everything else."""
+    if not 0 < 2 * knee < peak:
+        return
+    ticks = [tick for tick in ax.yaxis.get_major_locator().tick_values(0, knee) if tick <= knee]
+    ax.set_yscale("symlog", linthresh=knee, linscale=math.log10(peak / knee))
+    above = [*np.geomspace(knee, peak, 4)[1:]]
+    ticks = [*ticks[::2], *(float(f"{tick:.2g}") for tick in above)]
+    ax.set_yticks(ticks, map(rounded_text, ticks))
+    ax.axhline(knee, color=GREY, lw=0.8, ls=":")
+    place = ax.get_yaxis_transform()
+    ax.text(0.99, knee, "log scale above", transform=place, ha="right", va="bottom", color=GREY)
 
 
 def plot_step(step: Step, ax: Any = None) -> Any:
@@ -135,7 +149,10 @@ def plot_step(step: Step, ax: Any = None) -> Any:
     upper.yaxis.set_major_formatter("{x:.3g}")  # An offset's text would cover the label of L.
     upper.axhline(0, color=GREY, lw=0.6)
     labels = upper.secondary_xaxis("top")
-    marks = {step.low: f"L = {step.low:.3g}", step.high: f"H = {step.high:.3g}"}
+    marks = {
+        step.low: f"L = {rounded_text(step.low, 3)}",
+        step.high: f"H = {rounded_text(step.high, 3)}",
+    }
     if close:
         zoom = f"magnified {(right - left) / (close[1] - close[0]):,.0f} times"
         marks = {sum(close) / 2: ",  ".join([*marks.values(), zoom])}
@@ -146,7 +163,7 @@ def plot_step(step: Step, ax: Any = None) -> Any:
     labels.tick_params(length=0)
     ax.set_xlabel(rf"$\alpha_j$ (row {step.j})")
     ax.set_ylabel(rf"$\alpha_i$ (row {step.i})", y=0.3)
-    ax.set_title(f"Step {step.number}:  η = {step.eta:.3g}", pad=22)
+    ax.set_title(f"Step {step.number}:  η = {rounded_text(step.eta, 3)}", pad=22)
     legend_below(ax, handles, 4)
     return ax
 
@@ -218,7 +235,9 @@ def plot_scores(search: Any, ax: Any = None) -> Any:
             ax.fill(*square, fill=False, ec=RED, lw=2.5, zorder=3, clip_on=False)
         if max(grid.shape) <= 12 and math.isfinite(scores[cell]):
             colour = "black" if image.norm(scores[cell]) > 0.55 else "white"
-            text = f"{scores[cell]:.3f}" if abs(scores[cell]) < 10 else f"{scores[cell]:.3g}"
+            text = (
+                f"{scores[cell]:.3f}" if abs(scores[cell]) < 10 else rounded_text(scores[cell], 3)
+            )
             size = 9 if len(columns) < 9 else 7
             ax.text(x, y, text, ha="center", va="center", color=colour, size=size)
     ax.set_xticks(range(len(columns)), columns, rotation=45 if len(columns) > 8 else 0)
@@ -226,7 +245,7 @@ def plot_scores(search: Any, ax: Any = None) -> Any:
     ax.set(xlabel=literal(names[0]), ylabel=literal(names[1]) if len(names) > 1 else "")
     where = ", ".join(f"{literal(name)} = {_tick(cells.loc[best, name])}" for name in names)
     note = "\nhatched cells were cut short" * bool(is_cut[shown].any())
-    ax.set_title(f"Best score {scores[best]:.4g} at {where}{note}", size="medium")
+    ax.set_title(f"Best score {rounded_text(scores[best])} at {where}{note}", size="medium")
     return ax
 
 

@@ -10,6 +10,7 @@ from widemargin.explain.plots.canvas import axes, literal
 from widemargin.explain.plots.colours import BLUE, GREY, INK, ORANGE, class_colour
 from widemargin.explain.predictions.contributions import Contributions
 from widemargin.explain.predictions.outputs import Outputs
+from widemargin.formats.terminal import rounded_text
 from widemargin.runtime.arrays import Floats, Indices
 
 
@@ -120,7 +121,7 @@ def _draw_waterfall(
     ax.plot([ends[0]] * 2, [-0.6, 0.35], color=INK, lw=1.5)
     ax.margins(x=0.14)
     _name_bars(ax, names)
-    title = f"From {base:.4g} for the background to {ends[0]:.4g} for this row"
+    title = f"From {rounded_text(base)} for the background to {rounded_text(ends[0])} for this row"
     ax.set_title(title.replace(" -", " −"), size="medium")
 
 
@@ -132,7 +133,7 @@ def draw_summary(ax: Any, players: Any, values: Floats, top: int, quantity: str)
     bars = ax.barh(range(len(shown)), sizes[shown], 0.74, color="#d5dbe1" if has_dots else BLUE)
     _name_bars(ax, [literal(players.name(player), 30) for player in shown])
     if not has_dots:
-        ax.bar_label(bars, fmt="{:.3g}", padding=3, size="small")
+        ax.bar_label(bars, fmt=lambda size: rounded_text(size, 3), padding=3, size="small")
         ax.margins(x=0.1)
         ax.set_xlabel(f"mean size of the contribution to a {quantity}")
         return

@@ -10,6 +10,7 @@ from widemargin.estimators.evaluation import Evaluation
 from widemargin.explain.fitted import some
 from widemargin.explain.plots.canvas import legend_below, literal
 from widemargin.explain.plots.colours import BLUE, CLASS_COLOURS, GREY, INK, RED, class_colour
+from widemargin.formats.terminal import rounded_text
 from widemargin.runtime.arrays import Array, Floats
 
 
@@ -76,7 +77,7 @@ def _scatter(ax: Any, across: Floats, up: Floats) -> None:
 def _mark_tube(line: Any, epsilon: float) -> None:
     if epsilon > 0:
         line(-epsilon, color=RED, lw=1, ls="--")
-        line(epsilon, color=RED, lw=1, ls="--", label=f"±ε = ±{epsilon:.4g}")
+        line(epsilon, color=RED, lw=1, ls="--", label=f"±ε = ±{rounded_text(epsilon)}")
 
 
 def _finish(ax: Any, across: str, up: str) -> None:

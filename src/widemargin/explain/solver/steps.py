@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from math import isclose, prod
 from typing import Any
 
+from widemargin.formats.terminal import rounded_text
 from widemargin.runtime.notebook import html_table
 from widemargin.solvers.textbook.step import StepValues
 
@@ -201,4 +202,6 @@ def _zeroed(value: float) -> float:
 
 
 def _number(value: float, digits: int = 4) -> str:
-    return f"{value + 0.0:.{digits}g}".replace("inf", "∞").replace("-", "−", int(value < 0))
+    # A comma separates the terms of min and max, so it cannot also group digits.
+    text = rounded_text(value + 0.0, digits).replace(",", "")
+    return text.replace("inf", "∞").replace("-", "−", int(value < 0))

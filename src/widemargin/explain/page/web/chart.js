@@ -28,20 +28,21 @@ class Chart {
   /**
    * Set the ranges and label them. What is drawn from here on is clipped to the frame.
    * An axis with the `units` [slope, offset] shows a value as slope·value + offset.
+   * `upMarks`, a list of [value, place], replaces the even marks on the upright axis.
    */
-  axes(across, up, acrossName, upName = "", units = [[1, 0], [1, 0]]) {
+  axes(across, up, acrossName, upName = "", units = [[1, 0], [1, 0]], upMarks = null) {
     const { pen, left, top, width, height } = this;
     this.x = (value) => left + width * (value - across[0]) / (across[1] - across[0]);
     this.y = (value) => top + height * (up[1] - value) / (up[1] - up[0]);
     const faint = { colour: GREY, font: "11px" };
     const marks = (range, [slope, offset], most) =>
       Chart.ticks(range.map((end) => slope * end + offset), most)
-        .map((tick) => [Chart.label(tick), (tick - offset) / slope]);
-    for (const [label, place] of marks(across, units[0], Math.min(width / 42, 6))) {
-      this.write(label, this.x(place), top + height + 14, faint);
+        .map((tick) => [tick, (tick - offset) / slope]);
+    for (const [tick, place] of marks(across, units[0], Math.min(width / 42, 6))) {
+      this.write(Chart.label(tick), this.x(place), top + height + 14, faint);
     }
-    for (const [label, place] of marks(up, units[1], 5)) {
-      this.write(label, left - 4, this.y(place) + 4, { ...faint, align: "right" });
+    for (const [tick, place] of upMarks ?? marks(up, units[1], 5)) {
+      this.write(Chart.label(tick), left - 4, this.y(place) + 4, { ...faint, align: "right" });
     }
     this.write(acrossName, left + width / 2, top + height + 30);
     pen.save();

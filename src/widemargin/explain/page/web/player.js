@@ -1,6 +1,6 @@
 const element = (id) => document.getElementById(id);
 const trace = JSON.parse(element("trace").textContent);
-const player = { run: null, plane: null, position: 0, alpha: null, timer: null };
+const player = { run: null, plane: null, position: 0, alpha: null, timer: null, width: 0 };
 
 /** Each frame lists the multipliers that it sets, so α is the replay of all frames so far. */
 function multipliersAt(run, position) {
@@ -60,13 +60,23 @@ function drawObjectives(run, position) {
   const frames = run.frames.slice(1, -1), duals = frames.map((frame) => frame.dual);
   const primals = frames.filter((frame) => frame.primal != null);
   const [lowest, highest] = extent([0, ...duals]);
-  const best = Math.min(extent(primals.map((frame) => frame.primal))[0], 20 * highest);
-  const top = primals.length ? 2 * Math.max(highest, best) : highest + 0.15 * (highest - lowest || 1);
+  const peak = extent([highest, ...primals.map((frame) => frame.primal)])[1];
+  // The first primals can dwarf the optimum, so the upper half of the axis is then logarithmic.
+  const knee = 2 * highest, isBent = knee > 0 && peak > 2 * knee;
+  const place = (value) =>
+    (isBent && value > knee ? knee * (1 + Math.log(value / knee) / Math.log(peak / knee)) : value);
+  const ticks = isBent ? [...Chart.ticks([0, knee], 3), Number(peak.toPrecision(2))] : null;
+  const across = [0, Math.max(frames.length + 0.5, 5)];
+  const up = [1.1 * lowest, place(peak) + 0.15 * (place(peak) - lowest || 1)];
   const chart = new Chart(element("objectives"), primals.length ? "Primal and dual" : "The dual");
-  chart.axes([0, Math.max(frames.length + 0.5, 5)], [1.1 * lowest, top], run.unit);
+  chart.axes(across, up, run.unit, "", undefined, ticks?.map((tick) => [tick, place(tick)]));
+  if (isBent) {
+    chart.lines([across.map((end) => [end, knee])], GREY, 1, [2, 3]);
+    chart.write("log scale above", chart.left + chart.width - 6, chart.y(knee) - 4, { colour: GREY, align: "right" });
+  }
   for (const [name, colour, line, list] of [["primal", RED, 14, primals], ["dual", BLUE, 28, frames]]) {
     if (!list.length) continue;
-    const path = list.map((frame) => [frame.number, Math.min(frame[name], 10 * top)]);
+    const path = list.map((frame) => [frame.number, place(frame[name])]);
     const past = path.filter(([number]) => number <= position);
     chart.lines([path], `${colour}33`, 1.2);
     chart.lines([past], colour, 1.6);
@@ -94,8 +104,9 @@ function show(wanted) {
   element("position").value = position;
   element("counter").textContent = position === last ? trace.end : `${run.unit} ${position} of ${last - 1}`;
   element("working").textContent = frame.text;
-  element("first").disabled = element("back").disabled = position === 0;
-  element("last").disabled = element("forward").disabled = position === last;
+  // A button that was really disabled would lose the focus.
+  element("first").ariaDisabled = element("back").ariaDisabled = position === 0;
+  element("last").ariaDisabled = element("forward").ariaDisabled = position === last;
   if (position === last) pause();
   player.plane?.draw(alpha, frame);
   if (run.unit === "step") drawStep(frame.step);
@@ -122,7 +133,18 @@ function goTo(position) {
   show(position);
 }
 
+/** Give the working the height of its tallest frame, so that nothing moves between steps. */
+function reserveWorking() {
+  const working = element("working");
+  const blocks = player.run.frames.map(({ text }) => Object.assign(document.createElement("div"), { textContent: text }));
+  working.replaceChildren(...blocks);
+  const tallest = extent(blocks.map((block) => block.getBoundingClientRect().height))[1];
+  working.style.minHeight = `${Math.ceil(tallest)}px`;
+}
+
 function fitToWindow() {
+  player.width = element("deck").clientWidth;
+  reserveWorking();
   player.plane = player.run.points && new Plane(element("plane"), player.run, trace);
 }
 
@@ -131,7 +153,9 @@ function load(number) {
   run.largest = extent(run.frames.flatMap((frame) => frame.values))[1] || 1;
   element("plane").hidden = !run.points;
   element("box").hidden = element("parabola").hidden = run.unit !== "step";
-  element("working").classList.toggle("steps", run.unit === "step");
+  element("sides").hidden = !run.labels.length;
+  element("sides").textContent = `y = +1 is the class “${run.labels[1]}”, and y = −1 is “${run.labels[0]}”.`;
+  [...element("progress").children].forEach((figure, k) => { figure.hidden = k !== number; });
   element("position").max = run.frames.length - 1;
   fitToWindow();
   goTo(1);
@@ -150,10 +174,11 @@ element("run").append(...trace.runs.map((run) => new Option(run.title)));
 element("run").hidden = trace.runs.length < 2;
 element("run").onchange = (event) => load(event.target.selectedIndex);
 window.onresize = () => {
-  fitToWindow();
+  // A phone's height changes as it scrolls.
+  if (player.width !== element("deck").clientWidth) fitToWindow();
   show(player.position);
 };
-document.onkeydown = (event) => {
+element("deck").onkeydown = (event) => {
   const move = { ArrowLeft: moves.back, ArrowRight: moves.forward }[event.key];
   // The slider and the menu answer to the arrows themselves, and Alt with an arrow is the browser's.
   if (move && !event.altKey && !event.metaKey && !event.target.matches("input, select")) move();
