@@ -101,3 +101,15 @@ def test_one_instant_is_one_time():
         len(np.unique(model.transform(pd.DataFrame({"d": [*cells, "2024-03-02 16:00"]})), axis=0))
         == 1
     )
+
+
+def test_later_years_of_two_digits_are_near_the_training_rows():
+    model = TableModel(SVC(), date="d", date_format="%d/%m/%y")
+    model.fit(pd.DataFrame({"d": ["1950-01-01", "1961-07-09"]}), [0, 1])
+    short, long = model.transform([{"d": "25/03/58"}, {"d": "1958-03-25"}])
+    assert short.tolist() == long.tolist()
+
+
+def test_a_year_of_two_digits_is_read_only_by_the_pattern():
+    with pytest.raises(ValueError, match="'24/01/15' has a year of two digits"):
+        dates(["23-12-31", "24/01/15"], pattern="%y-%m-%d")

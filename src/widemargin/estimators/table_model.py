@@ -263,7 +263,7 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
         self.background_, self._inputs, self._spellings = background, [], {}
         self._grouping, self._cut, self._errors = None, 0.0, None
 
-    def _rows(self, X: Any) -> Table | Matrix:
+    def _rows(self, X: Any, may_encode: bool = False) -> Table | Matrix:
         """Return a user's rows as the encoder takes them: a table, or a matrix of raw features."""
         if "encoder_" not in vars(self):
             check_is_fitted(self)
@@ -271,11 +271,11 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
             return X
         if not (names := self.encoder_.names) or sparse.issparse(X):
             return _checked_matrix(X)
-        return table_of_rows(X, names, self._inputs)
+        return table_of_rows(X, names, self._inputs, self.encoder_.columns if may_encode else ())
 
     def transform(self, X: Any) -> Any:
         """Return the features that `estimator_` sees for these rows."""
-        rows = self._rows(X)
+        rows = self._rows(X, may_encode=True)
         features = self.encoder_.transform(rows)
         names = getattr(self.estimator_, "feature_names_in_", None)
         return features if names is None else pd.DataFrame(features, columns=names)

@@ -96,13 +96,13 @@ def _choose(table: Table, position: int, role: str | None) -> Column | _Unused:
         return _date_column(table, position)
     if role is None and position not in table.categorical:
         found = scan(table, position)
-        if found.misfits.any() or (code := _leading_zero(table, position)):
-            if unused := _why_not_categories(table, position, found.misfits):
-                return unused
-            if not found.misfits.any():
-                warn(f"Column {table.names[position]!r} is read as categories: {code!r} is a code.")
-        else:
+        code = None if found.misfits.any() else _leading_zero(table, position)
+        if not (code or found.misfits.any()):
             return _number_column(table, position, found)
+        if unused := _why_not_categories(table, position, found.misfits):
+            return unused
+        if code:
+            warn(f"Column {table.names[position]!r} is read as categories: {code!r} is a code.")
     return _category_column(table, position, is_named=role is not None)
 
 
@@ -138,10 +138,8 @@ def _number_column(table: Table, position: int, found: Scan) -> Column | _Unused
         if table.source == DATA_FRAME and not found.is_plain:
             is_formatted = (pd.to_numeric(cells[~is_empty].tolist(), "coerce") != known).any()
     median = 2 * float(np.median(known / 2))  # The sum of two huge numbers would overflow.
-    column = Column(
-        name, fill=median, n_filled=int(is_empty.sum()), marks_empty=bool(is_empty.any())
-    )
-    spellings = tuple(sorted(blanks))
+    n_filled, spellings = int(is_empty.sum()), tuple(sorted(blanks))
+    column = Column(name, fill=median, n_filled=n_filled, marks_empty=n_filled > 0)
     return replace(column, numbers=found.form, spellings=spellings, is_formatted=bool(is_formatted))
 
 

@@ -68,9 +68,12 @@ class DateForm(NamedTuple):
 
 
 def read_dates(
-    table: Table, position: int, form: DateForm | None = None
+    table: Table, position: int, form: DateForm | None = None, median: float | None = None
 ) -> tuple[Floats, DateForm]:
-    """Return a column's dates, with NaN in its empty cells. Training rows have no `form` yet."""
+    """Return a column's dates, with NaN in its empty cells.
+
+    Later rows have the `form` and the `median` of the training rows.
+    """
     column, is_training, form = table.columns[position], form is None, form or DateForm()
     form = form._replace(pattern=table.date_format or form.pattern)
     if column.dtype.kind == "M":
@@ -78,7 +81,8 @@ def read_dates(
     texts, codes = table.texts(position)
     moments = {n: _by_pattern(text, form.pattern) for n, text in enumerate(texts)}
     if "%y" in (form.pattern or "") and (years := {m.year for m in moments.values() if m}):
-        form = form._replace(first_year=(first := form.first_year or _first_year(years)))
+        near = years if median is None else {(_EPOCH + timedelta(seconds=median)).year}
+        form = form._replace(first_year=(first := form.first_year or _first_year(near)))
         for n, m in moments.items():  # By `timedelta`, since 29 February 2000 has no twin in 1900.
             moments[n] = m and m.replace(_year(m.year, first), day=1) + timedelta(m.day - 1)
     rest = {n: t for n, t in enumerate(texts) if not (moments[n] or t.casefold() in NO_NUMBER)}
@@ -156,7 +160,7 @@ def _read_date(text: str, form: DateForm) -> datetime:
         with suppress(ValueError, ArithmeticError):
             parsed = parser.parse(text, years, default=_EPOCH, tzinfos=lambda _, offset: offset)
             moment = datetime.fromisoformat(parsed.isoformat())  # It checks the offset.
-    if years.is_short and not form.first_year:
+    if years.is_short and (form.pattern or not form.first_year):
         raise ValueError(
             "has a year of two digits, so its order and century are in doubt", "%d/%m/%y"
         )

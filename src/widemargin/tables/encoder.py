@@ -196,11 +196,8 @@ def _migrated(column: dict[str, Any], decimal_comma: bool) -> dict[str, Any]:
 
 
 def _column_from_plain(plain: dict[str, Any]) -> Column:
-    forms: dict[str, Any] = {
-        "numbers": NumberForm(**plain["numbers"]),
-        "dates": DateForm(**plain["dates"]),
-    }
-    column = Column(**plain | forms)
+    numbers, dates = NumberForm(**plain["numbers"]), DateForm(**plain["dates"])
+    column = replace(Column(**plain), numbers=numbers, dates=dates)
     parts = [*(column.categories or ()), *column.terms, *column.calendar]
     if not (
         all(isinstance(text, str) for text in (column.name, *parts, *column.spellings))

@@ -1,11 +1,12 @@
 """The unscaled features that each kind of column makes."""
 
-from collections.abc import Callable
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, assert_never
 
 import numpy as np
+import pandas as pd
 import regex
 from scipy import sparse
 
@@ -58,13 +59,13 @@ class Column:
     spellings: tuple[str, ...] = ()
     is_formatted: bool = False
 
-    @property
+    @cached_property
     def kind(self) -> Literal["number", "category", "text", "date"]:
         if self.categories is not None:
             return "category"
         return "text" if self.terms else "date" if self.calendar else "number"
 
-    @property
+    @cached_property
     def n_features(self) -> int:
         return (len(self.categories or self.terms or self.calendar) or 1) + self.marks_empty
 
@@ -113,7 +114,7 @@ def _typed(column: Column, table: Table, position: int) -> Any:
         case "number":
             return read_numbers(table, position, column.numbers)
         case "date":
-            return read_dates(table, position, column.dates)[0]
+            return read_dates(table, position, column.dates, column.fill)[0]
         case "text":
             return documents(table, position)
         case "category":
@@ -144,7 +145,7 @@ def raw_features(columns: tuple[Column, ...], table: Table, *, dense: bool = Fal
             terms = column.vectorizer.transform(values)
             blocks.append(terms.toarray() if dense else terms)
         else:
-            if (empty := np.isnan(values)).any():
+            if np.count_nonzero(empty := np.isnan(values)):
                 if column.fill is None:
                     place = table.place(table.find([column.name])[0], int(empty.argmax()))
                     raise ValueError(f"{place}: the cell is empty, and this model cannot fill it.")
@@ -159,6 +160,24 @@ def raw_features(columns: tuple[Column, ...], table: Table, *, dense: bool = Fal
     if dense or not any(map(sparse.issparse, blocks)):
         return np.concatenate(blocks, axis=1, dtype=np.float64)
     return sparse.hstack([sparse.csr_array(block) for block in blocks], "csr", np.float64)
+
+
+def plain_features(columns: tuple[Column, ...], cells: dict[Any, Any], n: int) -> Floats | None:
+    """Return `raw_features` if each cell is a finite number or a known category, and else None.
+
+    For a few rows, a `Table` costs several times as much as the prediction.
+    """
+    raw, start = np.zeros((n, sum(column.n_features for column in columns))), 0
+    for column in columns:
+        for row, cell in enumerate(cells.get(column.name, [None])):
+            if column.kind == "number" and type(cell) in (int, float) and abs(cell) < 1e308:
+                raw[row, start] = cell
+            elif type(cell) in (str, bool, int) and str(cell) in column.codes:
+                raw[row, start + column.codes[str(cell)]] = 1.0
+            else:
+                return None
+        start += column.n_features
+    return raw if columns else None
 
 
 def _one_hot(column: Column, codes: Indices, texts: list[str], dense: bool) -> Matrix:
@@ -194,7 +213,6 @@ def match_texts(texts: list[str], known: dict[str, int]) -> Indices:
     A text that is not spelled as any of them matches by looser keys, if only one of them fits.
     """
     codes = [known.get(text, -1) for text in texts]
-    key: Callable[[str], str]
     for key in spelling_key, _value_key:
         if -1 in codes:
             alike: dict[str, int] = {}
@@ -208,6 +226,8 @@ def match_texts(texts: list[str], known: dict[str, int]) -> Indices:
 def _value_key(text: str) -> str:
     """Return a key that survives a spreadsheet or pandas, which may write 1 as 1.0, or NA as ""."""
     key = loosely(GUARD.sub("", text))
+    if re.fullmatch(r"-?\d{1,5} days \+?\d\d:\d\d:\d\d", key):  # A category of version 2.
+        return number_text(pd.Timedelta(key).total_seconds())
     if key in NO_NUMBER:
         return ""
     number = read_number(key, ".")

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.dtypes import StringDType
 
-from widemargin.runtime.arrays import Array
+from widemargin.runtime.arrays import Array, Floats
+from widemargin.tables.features import Column, plain_features
 from widemargin.tables.table import DATA_FRAME, Table, mixed_cell, name_key, tidy
 
 #: Up to this many rows are quicker to read cell by cell than through pandas.
@@ -36,26 +37,32 @@ def as_frame(X: Any, *layouts: Sequence[str]) -> Any:
     )
 
 
-def table_of_rows(X: Any, wanted: Sequence[str], inputs: Sequence[str]) -> Table:
-    """Return rows to predict as a table. One row may be a dictionary or a `Series`."""
+def table_of_rows(
+    X: Any, wanted: Sequence[str], inputs: Sequence[str], columns: tuple[Column, ...] = ()
+) -> Table | Floats:
+    """Return rows to predict as a table, or as the `plain_features` of these `columns`.
+
+    One row may be a dictionary or a `Series`.
+    """
     is_row = isinstance(X, dict) and not any(map(pd.api.types.is_list_like, X.values()))
     if is_row or (isinstance(X, pd.Series) and X.index.inferred_type == "string"):
         X = [dict(X.items())]
     if isinstance(X, pd.DataFrame) and 0 < len(X) <= _FEW_ROWS:
-        return _short_table(X.columns.tolist(), X.to_numpy(object).T.tolist(), X.index)
-    if isinstance(X, list) and 0 < len(X) <= _FEW_ROWS and all(type(row) is dict for row in X):
-        names = list(dict.fromkeys(name for row in X for name in row))
-        return _short_table(names, [[row.get(n) for row in X] for n in names], range(len(X)))
-    return table_of_frame(as_frame(X, wanted, inputs), wanted)
+        names, cells, lines = X.columns.tolist(), X.to_numpy(object).T.tolist(), X.index
+    elif isinstance(X, list) and 0 < len(X) <= _FEW_ROWS and all(type(row) is dict for row in X):
+        names, lines = list(dict.fromkeys(name for row in X for name in row)), range(len(X))
+        cells = list(zip(*(map(row.get, names) for row in X), strict=True))
+    else:
+        return table_of_frame(as_frame(X, wanted, inputs), wanted)
+    by_name = dict(zip(names, cells, strict=True))
+    raw = plain_features(columns, by_name, len(X)) if len(by_name) == len(names) else None
+    return Table(DATA_FRAME, names, list(map(_short_column, cells)), lines) if raw is None else raw
 
 
-def _short_table(names: list[Any], columns: list[list[Any]], lines: Any) -> Table:
-    def array(cells: list[Any]) -> Array:
-        if all(type(cell) is float or (type(cell) is int and abs(cell) < 2**53) for cell in cells):
-            return np.array(cells, np.float64)
-        return _texts(None if pd.isna(cell) is True else cell for cell in cells)
-
-    return Table(DATA_FRAME, names, list(map(array, columns)), lines)
+def _short_column(cells: Sequence[Any]) -> Array:
+    if all(type(cell) is float or (type(cell) is int and abs(cell) < 2**53) for cell in cells):
+        return np.array(cells, np.float64)
+    return _texts(None if pd.isna(cell) is True else cell for cell in cells)
 
 
 def table_of_frame(
@@ -74,9 +81,7 @@ def table_of_frame(
 
 def _cells(series: Any) -> Array:
     if isinstance(series.dtype, pd.ArrowDtype) and series.dtype.kind not in "iuf":
-        series = pd.Series(
-            [None if cell is pd.NA else cell for cell in series.tolist()], dtype=object
-        )
+        series = pd.Series(series.to_numpy(object, na_value=None), dtype=object)
     if series.dtype == object:
         series = series.infer_objects()
     if series.dtype.kind == "M" and series.dt.tz is None:

@@ -1,6 +1,7 @@
 """Numbers as people write them in tables: 1234.5, 1,234.5, 1.234,5, US$ 12, 5% and (7)."""
 
 import math
+import re
 import unicodedata
 from typing import NamedTuple
 
@@ -17,14 +18,12 @@ _CURRENCY = regex.compile(
 )
 
 
-def _grammar(mark: str, grouping: str) -> regex.Pattern[str]:
-    """Digits are grouped in threes or, as in India, in twos before the last three."""
-    gap = f"[{grouping} '’]"
-    whole = rf"\d+|[1-9]\d{{0,2}}(?:{gap}\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}(?<!{mark}.*)"
-    return regex.compile(rf"[+-]?(?:(?:{whole})(?:{mark}\d*)?|{mark}\d+)(?:[eE][+-]?\d+)?")
-
-
-_GRAMMARS = {".": _grammar("[.٫]", ",٬"), ",": _grammar(",", ".")}
+#: Digits are grouped in threes or, as in India, in twos before the last three.
+_NUMBER = r"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:{groups}))(?:{mark}\d*)?|{mark}\d+)(?:[eE][+-]?\d+)?"
+_GRAMMARS = {
+    ".": re.compile(_NUMBER.format(mark="[.٫]", groups=r"(?:[,٬ '’]\d{3})+|(?:,\d\d)+,\d{3}")),
+    ",": re.compile(_NUMBER.format(mark=",", groups=r"(?:[. '’]\d{3})+")),
+}
 _TO_PYTHON = {".": str.maketrans("٫", ".", ",٬ '’"), ",": str.maketrans(",", ".", ". '’")}
 
 
@@ -50,20 +49,31 @@ class Scan(NamedTuple):
     is_plain: bool
 
 
-def read_number(text: str, mark: str) -> float | None:
-    """Return a cell's finite number, NaN if it is empty, or None if it holds something else."""
+def _taken_apart(text: str) -> tuple[str, int, str | None]:
+    """Return a cell's signed digits, or "" if it is empty; what divides them; and its currency."""
+    if text[-1:].isdecimal() and not text.strip("0123456789.,+-"):
+        return text, 1, None
     text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-").strip()
     if text.casefold() in NO_NUMBER:
-        return math.nan
-    if not _GRAMMARS[mark].fullmatch(digits := text):
-        if (text := _CURRENCY.sub("", text, count=1).strip()) in DASHES:  # Accountants' zero.
-            return 0.0
-        text = f"-{text[1:-1]}" if text.startswith("(") and text.endswith(")") else text
-        text = text.replace("- ", "-", 1).strip()
-        if not _GRAMMARS[mark].fullmatch(digits := text.removesuffix("%").rstrip()):
-            return None
-    number = float(digits.translate(_TO_PYTHON[mark])) / (1 if digits == text else 100)
+        return "", 1, None
+    if currency := (found := _CURRENCY.search(text)) and found[0]:
+        text = text.replace(currency, "", 1).strip()
+    text = f"-{text[1:-1].strip()}" if text.startswith("(") and text.endswith(")") else text
+    digits = text.replace("- ", "-", 1).removesuffix("%").rstrip() or "?"
+    is_zero = currency and text in DASHES  # As accountants write it.
+    return "0" if is_zero else digits, 100 if text.endswith("%") else 1, currency
+
+
+def _value(digits: str, divisor: int, mark: str) -> float | None:
+    if not _GRAMMARS[mark].fullmatch(digits):
+        return None if digits else math.nan
+    number = float(digits.translate(_TO_PYTHON[mark])) / divisor
     return number if math.isfinite(number) else None
+
+
+def read_number(text: str, mark: str) -> float | None:
+    """Return a cell's finite number, NaN if it is empty, or None if it holds something else."""
+    return _value(*_taken_apart(text)[:2], mark)
 
 
 def read_numbers(
@@ -71,7 +81,7 @@ def read_numbers(
 ) -> Floats:
     """Return a column as numbers, with NaN in its empty cells. Any other cell is an error."""
     numbers, misfits, form, _ = scan(table, position, form)
-    if not misfits.any():
+    if not np.count_nonzero(misfits):
         return numbers
     row, others = int(misfits.argmax()), int(misfits.sum()) - 1
     cell = str(table.columns[position][row]).strip()
@@ -87,7 +97,8 @@ def scan(table: Table, position: int, form: NumberForm = _UNSEEN) -> Scan:
     if plain := _plain_scan(table, position):
         return plain
     texts, codes = table.texts(position)
-    readings = {m: [read_number(text, m) for text in texts] for m in table.decimal or DECIMAL_MARKS}
+    parts, marks = list(map(_taken_apart, texts)), table.decimal or DECIMAL_MARKS
+    readings = {m: [_value(digits, divisor, m) for digits, divisor, _ in parts] for m in marks}
     fewest = min(reading.count(None) for reading in readings.values())
     fitting = {m: np.array(r, float) for m, r in readings.items() if r.count(None) == fewest}
     mark = next(iter(fitting)) if len(fitting) == 1 else None
@@ -95,10 +106,7 @@ def scan(table: Table, position: int, form: NumberForm = _UNSEEN) -> Scan:
         mark = _mark_in_doubt(table, position, int(differs[codes].argmax()), form.decimal)
     numbers = fitting[mark or "."]
     misfits = np.array([number is None for number in readings[mark or "."]])
-    signs = [
-        found[0] if not is_misfit and (found := _CURRENCY.search(text)) else None
-        for text, is_misfit in zip(texts, misfits, strict=True)
-    ]
+    signs = [None if is_misfit else p[2] for p, is_misfit in zip(parts, misfits, strict=True)]
     currency = form.currency or next(filter(None, signs), None)
     misfits |= [sign not in (None, currency) for sign in signs]
     dash = form.dash

@@ -6,7 +6,7 @@ import unicodedata
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cached_property
 from inspect import currentframe
@@ -62,6 +62,7 @@ class Table:
     date_format: str | None = None
     #: The positions of the columns that the source itself declares to be categories.
     categorical: frozenset[int] = frozenset()
+    _texts: dict[int, tuple[list[str], Indices]] = field(default_factory=dict, init=False)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -121,10 +122,14 @@ class Table:
 
     def texts(self, position: int) -> tuple[list[str], Indices]:
         """As `spellings`, but tidy."""
-        spellings, codes = self.spellings(position)
-        texts = map(tidy, spellings)
-        distinct, merged = _numbered([GUARD.sub("", t) for t in texts] if self.separator else texts)
-        return distinct, merged[codes]
+        if position not in self._texts:
+            spellings, codes = self.spellings(position)
+            texts = [GUARD.sub("", t) if self.separator else t for t in map(tidy, spellings)]
+            if texts != spellings:
+                texts, merged = _numbered(texts)
+                codes = merged[codes]
+            self._texts[position] = texts, codes
+        return self._texts[position]
 
     def cells(self, position: int) -> Array:
         """Return a column to copy: its numbers or dates, or its text without spaces around it."""
@@ -174,6 +179,8 @@ def mixed_cell(value: Any, decimal: str | None = None) -> str:
 
 def tidy(text: str) -> str:
     """Return the text with its accents and spaces in one standard form."""
+    if text.isascii() and "\0" not in text:
+        return text.strip()
     return unicodedata.normalize("NFC", text.translate(_INVISIBLE).strip())
 
 

@@ -29,9 +29,7 @@ def write_table(path: FilePath | None, parts: Iterable[Any]) -> None:
         elif suffix in PARQUET:
             require_extra("pyarrow", "parquet", path)
             frame = pd.concat(parts).infer_objects()
-            for name in frame.columns[
-                [dtype.kind == "O" for dtype in frame.dtypes]
-            ]:  # A column has one type.
+            for name in frame.columns[frame.dtypes == "O"]:  # A column has one type.
                 frame[name] = frame[name].map(cell_text)
             frame.to_parquet(content := io.BytesIO(), index=False)
             file.write(content.getvalue())

@@ -13,7 +13,7 @@ from widemargin.runtime.arrays import Array, Matrix
 from widemargin.tables.columns import Roles
 from widemargin.tables.encoder import Encoder
 from widemargin.tables.features import Column, has_values, raw_features
-from widemargin.tables.reading.files import Dialect, is_table, iter_table, read_table
+from widemargin.tables.reading.files import Dialect, is_table, iter_table, joined, read_table
 from widemargin.tables.table import Table, listed, spelling_key, warn
 from widemargin.tables.targets import (
     Targets,
@@ -109,9 +109,8 @@ def reread(
     else:
         targets = [target] if target is not None and has_targets else []
         wanted = [*targets, *encoder.names]
-        table = read_table(path, wanted, dialect, _categories(encoder) if is_new else ())
-        if is_new and not len(table := _with_values(table, encoder)):
-            raise ValueError(f"{path} has no row with a value in the model's columns.")
+        parts = _new_rows(path, wanted, dialect, encoder)
+        table = joined(parts if is_new else iter_table(path, wanted, dialect))
         if positions := table.find(targets):
             keys = {spelling_key(str(label)) for label in classes or ()}
             apart = len(keys) < len(classes or ())  # The model tells classes apart by their case.
@@ -127,30 +126,30 @@ def iter_queries(
     if not (encoder.columns or kept or is_table(path, dialect)):
         yield from ((X, []) for X, _ in iter_libsvm(path, **_libsvm_options(encoder, dialect)))
         return
-    is_empty = True
-    for part in iter_table(path, [*encoder.names, *kept], dialect, _categories(encoder)):
-        if len(table := _with_values(part, encoder)):
-            is_empty, positions = False, table.find(kept)
-            rows = table if encoder.columns else _in_order(table, encoder, positions)
-            yield rows, [table.cells(position) for position in positions]
+    for table in _new_rows(path, [*encoder.names, *kept], dialect, encoder):
+        positions = table.find(kept)
+        rows = table if encoder.columns else _in_order(table, encoder, positions)
+        yield rows, [table.cells(position) for position in positions]
+
+
+def _new_rows(
+    path: FilePath, wanted: list[str], dialect: Dialect, encoder: Encoder
+) -> Iterator[Table]:
+    """Yield a file in parts, without the rows in which each of the model's columns is empty."""
+    is_empty, categories = True, {text for column in encoder.columns for text in column.codes}
+    for table in iter_table(path, wanted, dialect, categories):
+        if encoder.columns and not (found := has_values(encoder.columns, table)).all():
+            more = f", like {(~found).sum() - 1:,} more" * int((~found).sum() > 1)
+            warn(
+                f"{table.source}, {table.line(int(found.argmin()))}: skipped{more}, since it has "
+                "no value in any of the model's columns."
+            )
+            table = table.take(found)
+        if len(table):
+            is_empty = False
+            yield table
     if is_empty:
         raise ValueError(f"{path} has no row with a value in the model's columns.")
-
-
-def _categories(encoder: Encoder) -> set[str]:
-    return {text for column in encoder.columns for text in column.categories or ()}
-
-
-def _with_values(table: Table, encoder: Encoder) -> Table:
-    """Return the table without the rows in which every column that the model reads is empty."""
-    if not encoder.columns or (found := has_values(encoder.columns, table)).all():
-        return table
-    more = f", like {(~found).sum() - 1:,} more" * int((~found).sum() > 1)
-    warn(
-        f"{table.source}, {table.line(int(found.argmin()))}: skipped{more}, since it has no value "
-        "in any of the model's columns."
-    )
-    return table.take(found)
 
 
 def _in_order(table: Table, encoder: Encoder, others: list[int]) -> Matrix:

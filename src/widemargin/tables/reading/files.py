@@ -50,10 +50,12 @@ class Dialect(NamedTuple):
     date_format: str | None = None
 
 
-def read_table(
-    path: FilePath, wanted: Sequence[str], dialect: Dialect, categories: Collection[str] = ()
-) -> Table:
-    parts = list(iter_table(path, wanted, dialect, categories))
+def read_table(path: FilePath, wanted: Sequence[str], dialect: Dialect) -> Table:
+    return joined(iter_table(path, wanted, dialect))
+
+
+def joined(tables: Iterable[Table]) -> Table:
+    parts = list(tables)
     columns = [np.concatenate(pieces) for pieces in zip(*(p.columns for p in parts), strict=True)]
     return replace(parts[0], columns=columns, lines=np.concatenate([p.lines for p in parts]))
 
@@ -141,7 +143,7 @@ def _text_header(
 
 def _text_rows(path: FilePath, lines: Iterator[str], header: Header) -> Iterator[Row]:
     """Yield each row, with the line on which it starts."""
-    separator, gaps, number = header.separator, header.n_cells - 1, header.line
+    separator, gaps, number = header.separator, len(header.cells) - 1, header.line
     for line in lines:
         number += 1
         if separator != " " and '"' not in line and len(line) < _LONGEST_CELL:

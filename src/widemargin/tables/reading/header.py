@@ -28,10 +28,6 @@ class Header(NamedTuple):
     #: The cells as they are, with the empty ones at its end.
     cells: list[str]
 
-    @property
-    def n_cells(self) -> int:
-        return len(self.cells)
-
 
 def csv_reader(lines: Iterable[str], separator: str, strict: bool) -> Any:
     """Spaces before a quote are skipped, and others kept. If they separate, a run counts as one."""
@@ -87,11 +83,8 @@ def find_header(
     rows = tables[header.separator]
     if has_header:
         _check_header(source, header, rows, keys)
-        if (
-            keys.isdisjoint(map(name_key, header.names))
-            and keys
-            and rows[-1].line >= HEAD_LINES - 1
-        ):
+        is_unknown = keys and keys.isdisjoint(map(name_key, header.names))
+        if is_unknown and rows[-1].line >= HEAD_LINES - 1:
             raise ValueError(
                 f"{source} has no column named {listed(wanted)} in its first {HEAD_LINES} lines, "
                 f"the limit for a header. Line {header.line} has {listed(header.names, 20)}."
@@ -100,7 +93,7 @@ def find_header(
         below = [row for row in rows if row.line > header.line]
         if (
             header.separator not in ("", ",")
-            and {row.n_cells for row in below} == {header.n_cells + 1}
+            and {len(row.cells) for row in below} == {len(header.cells) + 1}
             and len({row.names[0] for row in below}) == len(below)
             and any(row.cells[-1].strip() for row in below)
         ):
@@ -108,9 +101,9 @@ def find_header(
         return header
     # The first row's last cells may be empty, and a worksheet's rows end at their last value.
     width = max(len(row.names) for row in rows)
-    width = min(width, header.n_cells) if header.separator else width
+    width = min(width, len(header.cells)) if header.separator else width
     names = [str(number + 1) for number in range(width)]
-    return Header(header.separator, 0, names, names + [""] * (header.n_cells - width))
+    return Header(header.separator, 0, names, names + [""] * (len(header.cells) - width))
 
 
 def _filled_rows(separator: str, rows: list[Row]) -> list[Header]:

@@ -16,10 +16,7 @@ _DASHES = re.compile(r"[-–—=_: ]*")
 
 
 def tables_of_rows(
-    source: str,
-    rows: Iterator[Row],
-    header: Header,
-    categories: Collection[str],
+    source: str, rows: Iterator[Row], header: Header, categories: Collection[str]
 ) -> Iterator[Table]:
     """Yield the rows in parts. `categories` are words that the caller knows to be values."""
     rows = _as_wide_as_header(source, rows, header)
@@ -49,10 +46,6 @@ def tables_of_rows(
         raise ValueError(f"{source} has no rows below its header, which is line {header.line}.")
 
 
-def _place(source: str, header: Header, line: int) -> str:
-    return f"{source}, {'line' if header.separator else 'row'} {line}"
-
-
 def _as_wide_as_header(source: str, rows: Iterator[Row], header: Header) -> Iterator[Row]:
     """Yield the rows that are not blank. Only a worksheet's rows may have any width."""
     width, has_warned = len(header.names), False
@@ -62,16 +55,17 @@ def _as_wide_as_header(source: str, rows: Iterator[Row], header: Header) -> Iter
         if len(row) == width:
             yield line, row
             continue
-        if header.separator and (len(row) < width or "".join(row[header.n_cells :]).strip()):
+        place = f"{source}, {'line' if header.separator else 'row'} {line}"
+        if header.separator and (len(row) < width or "".join(row[len(header.cells) :]).strip()):
             hint = f" Is a {header.separator!r} outside quotes?" * (len(row) > width)
             raise ValueError(
-                f"{_place(source, header, line)}: the {'header' if header.line else 'first row'} "
+                f"{place}: the {'header' if header.line else 'first row'} "
                 f"has {width} columns, but this row has {len(row)}: {listed(row, 3)}.{hint}"
             )
         if not has_warned and "".join(row[width:]).strip():
             has_warned = True
             warn(
-                f"{_place(source, header, line)}: left out the cells after column "
+                f"{place}: left out the cells after column "
                 f"{header.names[-1]!r}, here and below, since their columns have no names."
             )
         if any(map(str.strip, row[:width])):
