@@ -44,3 +44,9 @@ def test_a_dash_is_an_empty_cell_which_no_feature_marks(version):
     dash, empty = model.transform([{"height": cell, "soil": "clay"} for cell in ("-", None)])
     assert dash.tolist() == empty.tolist()
     assert model.get_feature_names_out().tolist() == ["height", "soil=clay", "soil=sand"]
+
+
+def test_a_point_in_an_amount_starts_the_decimals():
+    model = wm.load(HERE / "version-2/table.wm")
+    amount, number = (model.transform({"height": c, "soil": "clay"}) for c in ("$1.234", 1.234))
+    assert amount.tolist() == number.tolist()

@@ -190,6 +190,14 @@ def test_a_doubtful_column_is_never_taken_silently(name, values, note, is_used, 
     assert (name in names(examples)) == is_used
 
 
+@pytest.mark.parametrize(
+    ("other", "kind"), [("12", "category"), ("-12", "number"), ("1,5", "number")]
+)
+def test_a_leading_zero_marks_a_code_only_among_counting_numbers(other, kind, read):
+    examples, _ = read("a;outcome\n" + f"07;p\n{other};q\n" * 2)
+    assert examples.encoder.columns[0].kind == kind
+
+
 def test_grades_are_categories_and_options_override(customers, read):
     text = text_of(customers.assign(doors=["2", "4", "more"] * 20))
     examples = read(text, roles={"ignore": ["Balance", "city"], "categorical": ["id"]})[0]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from widemargin.runtime.arrays import Array, Indices
+from widemargin.runtime.arrays import Array, Floats, Indices
 from widemargin.tables.dates import CALENDAR, DATE, read_dates
 from widemargin.tables.features import Column, documents, new_vectorizer
 from widemargin.tables.numbers import Scan, read_numbers, scan
@@ -96,7 +96,9 @@ def _choose(table: Table, position: int, role: str | None) -> Column | _Unused:
         return _date_column(table, position)
     if role is None and position not in table.categorical:
         found = scan(table, position)
-        code = None if found.misfits.any() else _leading_zero(table, position)
+        code = (
+            None if found.misfits.any() else _leading_zero(table.columns[position], found.numbers)
+        )
         if not (code or found.misfits.any()):
             return _number_column(table, position, found)
         if unused := _why_not_categories(table, position, found.misfits):
@@ -106,15 +108,13 @@ def _choose(table: Table, position: int, role: str | None) -> Column | _Unused:
     return _category_column(table, position, is_named=role is not None)
 
 
-def _leading_zero(table: Table, position: int) -> str | None:
-    """Return a cell such as 007, if the column has one and no fraction."""
-    if (column := table.columns[position]).dtype.kind != "T":
+def _leading_zero(column: Array, numbers: Floats) -> str | None:
+    """Return a cell such as 007, if the column has one, and no fraction or negative number."""
+    if column.dtype.kind != "T" or (np.floor(np.abs(numbers)) != numbers)[~np.isnan(numbers)].any():
         return None
-    cells = np.strings.lstrip(column)
+    cells = np.strings.strip(column)
     cells = cells[np.strings.startswith(cells, "0") & (cells != "0")]
-    codes = cells[np.strings.isdecimal(np.strings.rstrip(cells))]
-    code = next((cell.strip() for cell in codes if len(cell.strip()) > 1), None)
-    return code if code and (np.strings.find(column, ".") < 0).all() else None
+    return next(filter(str.isdecimal, cells), None)
 
 
 def _number_column(table: Table, position: int, found: Scan) -> Column | _Unused:

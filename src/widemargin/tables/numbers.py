@@ -32,7 +32,7 @@ class NumberForm(NamedTuple):
 
     decimal: str | None = None
     currency: str | None = None
-    #: What a lone dash stands for: "zero" or "empty".
+    #: What a lone dash stands for: "zero", or in models of versions 1 and 2 "empty".
     dash: str | None = None
 
 
@@ -103,7 +103,7 @@ def scan(table: Table, position: int, form: NumberForm = _UNSEEN) -> Scan:
     fitting = {m: np.array(r, float) for m, r in readings.items() if r.count(None) == fewest}
     mark = next(iter(fitting)) if len(fitting) == 1 else None
     if not mark and (differs := np.abs(fitting["."] - fitting[","]) > 0).any():
-        mark = _mark_in_doubt(table, position, int(differs[codes].argmax()), form.decimal)
+        mark = _mark_in_doubt(table, position, int(differs[codes].argmax()), form)
     numbers = fitting[mark or "."]
     misfits = np.array([number is None for number in readings[mark or "."]])
     signs = [None if is_misfit else p[2] for p, is_misfit in zip(parts, misfits, strict=True)]
@@ -144,17 +144,17 @@ def _plain_scan(table: Table, position: int) -> Scan | None:
     return Scan(numbers, np.isinf(numbers), NumberForm(mark), True)
 
 
-def _mark_in_doubt(table: Table, position: int, row: int, known: str | None) -> str:
+def _mark_in_doubt(table: Table, position: int, row: int, form: NumberForm) -> str:
     """Return the mark that the training rows or the other columns show, if they agree."""
-    text = str(table.columns[position][row]).strip()
+    text, known = str(table.columns[position][row]).strip(), form.decimal
     currency = _CURRENCY.findall(text)  # Amounts in another one may be written in another way.
     alike = (other for other in table.some_texts if _CURRENCY.findall(other) in ([], currency))
     readers = ([m for m in DECIMAL_MARKS if read_number(t, m) is not None] for t in alike)
     shown = {marks[0] for marks in readers if len(marks) == 1}
     if len(shown) == 1 and known in (None, *shown):
         return shown.pop()
-    # A point starts the decimals, except in amounts of money and among semicolons.
-    is_pointed = "." in text and not currency and table.separator != ";"
+    # A point starts the decimals, except among semicolons and, since version 3, in money.
+    is_pointed = "." in text and (not currency or form.dash == "empty") and table.separator != ";"
     if known and (len(shown) == 2 or not (shown or (known == "," and is_pointed))):
         return known
     if not known and (is_pointed or ("," in text and table.separator in ("", ","))):
