@@ -63,15 +63,17 @@ certificate_ : Certificate
     fit_status_ : int
         0 if the certificate says "optimal" or "stationary", else 1.""",
     "{search parameters}": """\
-gammas : int or list of float, default=6
+gammas : int or list of float, optional
         The values of gamma, or how many to take from 2⁻⁶ to 2⁴ times `gamma="scale"` (2⁻⁴ to 2
-        for "poly" and "sigmoid", 2⁻⁴ to 2⁶ for "chi2"). Other kernels have no gamma.
+        for "poly" and "sigmoid", 2⁻⁴ to 2⁶ for "chi2"). None searches from 2⁻¹⁶ to 2¹⁰ times that.
+    transformer : scikit-learn transformer, optional
+        A clone is fitted on each fold's training rows, and one on all rows for the refit.
     cv : int, splitter or iterable of (train, test), default=5
         As for `GridSearchCV`.
     scoring : str or callable, optional
         As for `GridSearchCV`. None is the estimator's own `score`.
     kernel, degree, coef0, tol
-        As for `SVC`.
+        As for `SVC`. `kernel` may also be a list of the built-in kernels' names.
     max_time : float, optional
         Seconds for all the folds of one cell, and for the refit.
     cache_size : float, default=1024
@@ -85,12 +87,15 @@ gammas : int or list of float, default=6
     "{search attributes}": """\
 cv_results_ : dict of columns
         As in `GridSearchCV`, with each cell's worst `status` and `kkt_violation`. Cells that were
-        not solved to `tol` rank below all that were.
+        not solved to `tol` rank below all that were. One that was `dropped` has no mean score.
+    held_out_values_ : array
+        The best cell's `decision_function`, or prediction, for each row from the fold that held
+        it out. A model file does not keep them.
     best_params_, best_score_, best_index_, n_splits_
         As in `GridSearchCV`.
     best_estimator_
         The best cell, refitted on all rows. Its fitted attributes, such as `certificate_` and
-        `support_`, are the search's too.""",
+        `support_`, are the search's too. With a transformer, it is a `Pipeline` of the two.""",
 }
 
 

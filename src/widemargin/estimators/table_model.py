@@ -24,9 +24,11 @@ from widemargin.estimators.kernel.base import KernelEstimator
 from widemargin.estimators.kernel.one_class import OneClassSVM
 from widemargin.estimators.kernel.stored import are_floats, require
 from widemargin.estimators.search.base import Search
+from widemargin.estimators.search.folds import Preprocessing
+from widemargin.estimators.search.grid import is_list
 from widemargin.estimators.wrappers import unwrap
 from widemargin.formats.sparse import checked_sparse
-from widemargin.runtime.arrays import Floats, Indices, Matrix
+from widemargin.runtime.arrays import Floats, Matrix
 from widemargin.tables.columns import Roles
 from widemargin.tables.encoder import (
     Encoded,
@@ -207,7 +209,7 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
 
     @property
     def _kernel(self) -> Any:
-        return getattr(self.estimator, "kernel", None)
+        return strictest_kernel(getattr(self.estimator, "kernel", None))
 
     def _roles(self) -> Roles:
         values = (getattr(self, role) for role in Roles._fields)
@@ -223,7 +225,7 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
         estimator, features, cut = self._estimator_to_fit(), encoded.features, 0.0
         weights = given.get("sample_weight")
         if isinstance(estimator, Search):
-            estimator._fit(features, y, weights, grouping, self._fold_encoding(encoded))
+            estimator._fit(features, y, weights, grouping, self._encoding(encoded))
         elif isinstance(estimator, KernelEstimator):
             estimator._fit(self._placed(features), y, weights, grouping=grouping)
         else:
@@ -245,18 +247,11 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
         """Return the features where the fit is to run. A subclass may send them to a cluster."""
         return features
 
-    def _fold_encoding(self, encoded: Encoded) -> Any:
-        """Return the function that encodes every row as the given training rows teach."""
-        rows, roles, kernel = encoded.rows, encoded.encoder.roles, self._kernel
-        if isinstance(rows, Table):  # The whole table settles which columns are used, and as what.
-            rows = table_of_frame(encoded.encoder.typed(rows))
-
-        def features_of(train: Indices) -> Matrix:
-            with warnings.catch_warnings(action="ignore", category=TableWarning):
-                part = rows.take(train) if isinstance(rows, Table) else rows[train]
-                return learn_encoder(part, roles, encoded.scale, kernel).encoder.transform(rows)
-
-        return features_of
+    def _encoding(self, encoded: Encoded) -> Preprocessing:
+        """The whole table settles which columns are used, and as what. A fold learns the rest."""
+        rows, encoder = encoded.rows, encoded.encoder
+        rows = encoder.typed(rows) if isinstance(rows, Table) else rows
+        return Preprocessing(rows, _Encoding(encoder.roles, encoded.scale, self._kernel))
 
     def _adopt(self, estimator: Any, encoder: Encoder, target: str | None, background: Any) -> None:
         self.estimator_, self.encoder_, self.target_ = estimator, encoder, target
@@ -433,6 +428,35 @@ class TableModel(MetaEstimatorMixin, BaseEstimator):
             require(are_floats(rows, (rows.shape[0], width), may_be_sparse=True), "background")
         require(np.isfinite(self._cut), "threshold")
         require(self._errors is None or are_floats(self._errors, (len(self._errors),)), "errors")
+
+
+class _Encoding(BaseEstimator):
+    """`learn_encoder`, as a transformer of a typed data frame or a matrix."""
+
+    def __init__(self, roles: Any, scale: str | None, kernel: Any) -> None:
+        self.roles, self.scale, self.kernel = roles, scale, kernel
+
+    def __sklearn_clone__(self) -> Self:
+        return type(self)(self.roles, self.scale, self.kernel)
+
+    def fit_transform(self, X: Any, y: Any = None) -> Matrix:
+        with warnings.catch_warnings(action="ignore", category=TableWarning):
+            encoded = learn_encoder(self._rows(X), self.roles, self.scale, self.kernel)
+        self.encoder_ = encoded.encoder
+        return encoded.features
+
+    def transform(self, X: Any) -> Matrix:
+        with warnings.catch_warnings(action="ignore", category=TableWarning):
+            return self.encoder_.transform(self._rows(X))
+
+    @staticmethod
+    def _rows(X: Any) -> Table | Matrix:
+        return table_of_frame(X) if isinstance(X, pd.DataFrame) else X
+
+
+def strictest_kernel(kernel: Any) -> Any:
+    """Of a list, the kernel that the scaling must suit: chi2 takes no negative value."""
+    return ("chi2" if "chi2" in list(kernel) else None) if is_list(kernel) else kernel
 
 
 def _checked_matrix(X: Any) -> Matrix:

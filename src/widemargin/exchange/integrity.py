@@ -9,6 +9,7 @@ from widemargin.estimators.base import STATE_VERSION
 from widemargin.estimators.kernel.base import KernelEstimator
 from widemargin.estimators.kernel.stored import are_floats, require
 from widemargin.estimators.parameters import check_parameters
+from widemargin.estimators.wrappers import unwrap
 from widemargin.exchange.preprocessing import SCALERS, Affine, operations_of
 from widemargin.exchange.scikit_learn import internals
 from widemargin.models.model import KernelModel, model_to_plain
@@ -33,7 +34,7 @@ def check_estimator(estimator: Any) -> None:
     check_parameters(type(estimator).__name__, vars(estimator), estimator._rules)
     if hasattr(estimator, "best_estimator_"):
         require(estimator.best_estimator_.n_features_in_ == width, "number of features")
-        check_estimator(estimator.best_estimator_)
+        check_estimator(unwrap(estimator).estimator)
         return
     # A model that was converted has no certificate.
     require(isinstance(estimator.certificate_, Certificate | None), "certificate")

@@ -1,20 +1,23 @@
 """The fits of a search. Under one kernel, folds and values of C are variants of the same tasks."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from itertools import groupby
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from widemargin.kernels.kernel import Kernel
-from widemargin.models.model import KernelModel
-from widemargin.runtime.arrays import Array, Indices
+from widemargin.kernels.kernel import Kernel, take_rows
+from widemargin.models.model import KernelModel, class_pairs
+from widemargin.models.prediction import Predictor
+from widemargin.models.probability import fit_sigmoid
+from widemargin.runtime.arrays import Array, Floats, Indices
 from widemargin.runtime.threads import parallel_map
+from widemargin.solvers.certificate import STATUSES
 from widemargin.solvers.dual.formulations import Machine
 from widemargin.solvers.dual.stopping import Limits
-from widemargin.training.assembly import Solutions
+from widemargin.training.assembly import Fit
 from widemargin.training.folds import N_FOLDS, Calibration, Variants
 from widemargin.training.solving import TaskSolver
 from widemargin.training.source import LocalSource
@@ -24,88 +27,138 @@ from widemargin.training.tasks import Targets, Tasks, warm_start
 _MOST_COEFFICIENTS = 2**22
 
 
-class Fold(NamedTuple):
-    #: Its own classes are numbered from 0. They are those in the mask `classes`.
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Checked rows and their targets. Those that any fold uses are carried."""
+
+    X: Any
     targets: Targets
+
+
+class Split(NamedTuple):
+    """One fold of some `Rows`."""
+
+    #: What multiplies each row's bounds. It is 0 for all but the training rows.
+    bounds: Floats
+    #: A mask of the classes that it trains on. It is [True] if there are no classes.
     classes: Array
     test: Indices
+    #: Asks for probabilities.
+    inner: Calibration | None
 
 
-class Cell(NamedTuple):
-    #: Its place in the grid.
-    number: int
-    machine: Machine
+class Path(NamedTuple):
+    """Cells that differ only in C, and the folds on which to fit each of them."""
+
+    rows: Rows
     kernel: Kernel
+    #: One for each cell, in increasing order of C.
+    machines: Sequence[Machine]
+    splits: Sequence[Split]
+    #: The seconds that a cell may take, on all of these folds together.
+    max_time: float
 
 
-class Solved(NamedTuple):
-    """Cells that differ only in C. Fold f of cell c is model c·folds + f of `solutions`."""
+class Fits(NamedTuple):
+    """Some cells of a path, on all of its folds. The arrays have the axes cell and fold."""
 
-    cells: list[Cell]
-    solutions: Solutions
-    source: LocalSource
+    #: Their places in the path.
+    cells: range
+    #: The worst among the pairs of classes. A status is a place in `STATUSES`.
+    statuses: Indices
+    violations: Floats
     seconds: float
+    #: Of a cell and fold, both counted within these fits: the model, and its decision values with
+    #: a row for each held-out row and a column for each pair of the fold's classes.
+    fit: Callable[[int, int], Fit]
+    values: Callable[[int, int], Floats]
 
 
-class CrossValidation(NamedTuple):
-    X: Any
-    #: Of all the rows, each of which is carried if it has weight.
-    targets: Targets
-    folds: list[Fold]
-    #: Returns the limits for one cell, whose time starts then.
-    limits: Callable[[], Limits]
-    #: For each fold, if probabilities are wanted.
-    inner: list[Calibration]
+def solve_paths(
+    paths: Sequence[Path],
+    tol: float,
+    cache_bytes: float,
+    threads: int,
+    report: Callable[[int, Fits], None],
+) -> None:
+    """Solve every cell and fold, with results that do not depend on `threads`.
 
-    def run(
-        self,
-        cells: Sequence[Cell],
-        threads: int,
-        cache_bytes: float,
-        report: Callable[[Solved], None],
-    ) -> None:
-        """Solve every fold of these cells. `report` is called from the threads that do."""
-        # The narrowest kernels come first: they take longest, and should not be left to run alone.
-        cells = sorted(cells, key=lambda c: (-c.kernel.gamma, c.machine.epsilon, c.machine.C))
-        paths = [list(path) for _, path in groupby(cells, lambda c: (c.kernel, c.machine.epsilon))]
-        tasks, weights = Tasks(self.targets), self.targets.weights
-        source = LocalSource(cells[0].machine, cells[0].kernel, self.X, weights)
-        # Each path may fill half of the cache, so that two can always run side by side.
-        room = int(cache_bytes / min(cache_bytes / 2, 8 * len(weights) ** 2))
-        lanes = min(threads, len(paths), room) if source.points.thread_safe else 1
+    The kernels are all of one kind. `report` gets a path's place in `paths` and its fits, from the
+    thread that solved them.
+    """
+    sources = {
+        rows: LocalSource(path.machines[0], path.kernel, rows.X, rows.targets.weights)
+        for rows, path in {path.rows: path for path in paths}.items()
+    }
+    # Each path may fill half of the cache, so that two can always run side by side.
+    matrix_bytes = 8 * max(len(rows.targets.y) for rows in sources) ** 2
+    room = int(cache_bytes / min(cache_bytes / 2, matrix_bytes))
+    is_safe = all(source.points.thread_safe for source in sources.values())
+    lanes = min(threads, len(paths), room) if is_safe else 1
+    limits = Limits(tol=tol, cache_bytes=cache_bytes / 2, polish=False)
 
-        def solve(path: list[Cell]) -> None:
-            own = source.with_kernel(path[0].kernel, threads // lanes)
-            self._solve_path(path, tasks, own, cache_bytes / 2, report)
+    def solve(place: int) -> None:
+        path = paths[place]
+        source = sources[path.rows].with_kernel(path.kernel, threads // lanes)
+        each = len(path.splits) * len(path.rows.targets.y) * len(path.splits[0].classes)
+        each *= 1 + N_FOLDS * (path.splits[0].inner is not None)
+        count = max(1, _MOST_COEFFICIENTS // each) if path.max_time == math.inf else 1
+        cells, previous = range(len(path.machines)), None
+        for first in cells[::count]:
+            fits = _solve(path, cells[first : first + count], source, limits, previous)
+            if first + count < len(cells):
+                previous = fits.fit(count - 1, len(path.splits) - 1).model
+            report(place, fits)
 
-        parallel_map(solve, paths, lanes)
+    # The narrowest kernels come first: they take longest, and should not be left to run alone.
+    parallel_map(solve, sorted(range(len(paths)), key=lambda p: -paths[p].kernel.gamma), lanes)
 
-    def _solve_path(
-        self,
-        path: list[Cell],
-        tasks: Tasks,
-        source: LocalSource,
-        cache_bytes: float,
-        report: Callable[[Solved], None],
-    ) -> None:
-        """Solve cells in the order of C, as many at a time as memory and `max_time` allow."""
-        bounds, inner = np.array([fold.targets.bounds for fold in self.folds]), self.inner
-        each = bounds.size * max(1, tasks.n_classes - 1) * (1 + N_FOLDS * bool(inner))
-        count = max(1, _MOST_COEFFICIENTS // each) if self.limits().deadline == np.inf else 1
-        previous: KernelModel | None = None
-        for first in range(0, len(path), count):
-            cells, started = path[first : first + count], time.perf_counter()
-            machine, Cs = cells[0].machine, np.array([cell.machine.C for cell in cells])
-            factors = np.repeat(Cs / machine.C, len(bounds))
-            growth = factors / np.append(1.0, factors[:-1])  # Most multipliers grow with C.
-            variants = Variants(factors[:, None] * np.tile(bounds, (len(cells), 1)), growth)
-            if inner:
-                variants = variants.calibrated(inner * len(cells))
-            solver = TaskSolver(
-                machine, tasks, variants, source, warm_start(machine, previous, tasks)
-            )
-            solutions = solver.solve(replace(self.limits(), cache_bytes=cache_bytes, polish=False))
-            if first + count < len(path):
-                last = len(factors) - 1, cells[-1].machine, source, self.folds[-1].classes
-                previous = solutions.model(*last)
-            report(Solved(cells, solutions, source, time.perf_counter() - started))
+
+def _solve(
+    path: Path, cells: range, source: LocalSource, limits: Limits, previous: KernelModel | None
+) -> Fits:
+    started, splits, machines = time.perf_counter(), path.splits, [path.machines[c] for c in cells]
+    tasks = Tasks(path.rows.targets)
+    factors = np.repeat([machine.C / machines[0].C for machine in machines], len(splits))
+    growth = factors / np.append(1.0, factors[:-1])  # Most multipliers grow with C.
+    bounds = np.tile([split.bounds for split in splits], (len(cells), 1))
+    variants = Variants(factors[:, None] * bounds, growth)
+    if inner := [split.inner for split in splits if split.inner is not None]:
+        variants = variants.calibrated(inner * len(cells))
+    start = warm_start(machines[0], previous, tasks)
+    solver = TaskSolver(machines[0], tasks, variants, source, start)
+    solutions = solver.solve(replace(limits, deadline=time.monotonic() + path.max_time))
+
+    def fit(cell: int, fold: int) -> Fit:
+        number = cell * len(splits) + fold
+        return solutions.fit(number, machines[cell], source, splits[fold].classes)
+
+    def values(cell: int, fold: int) -> Floats:
+        number, split = cell * len(splits) + fold, splits[fold]
+        if len(tasks) == 1:  # The last check has computed them.
+            return solutions.values[number, 0, split.test, None]
+        predictor = Predictor(solutions.model(number, machines[cell], source, split.classes))
+        return predictor.decision_values(take_rows(path.rows.X, split.test), source.threads)
+
+    shape = len(cells), len(splits), -1
+    kept = np.array([solutions.tasks_among(split.classes) for split in splits])
+    best = STATUSES.index("optimal" if solutions.is_definite else "stationary")
+    statuses = solutions.statuses.reshape(shape).max(2, initial=best, where=kept)
+    violations = solutions.numbers[..., 3].reshape(shape).max(2, initial=0, where=kept)
+    return Fits(cells, statuses, violations, time.perf_counter() - started, fit, values)
+
+
+def held_out_sigmoids(values: Floats, labels: Indices, counts: Floats) -> Floats | None:
+    """Platt's sigmoids, or None if a class has no row. `labels` number the classes.
+
+    A row of `values` has the decision value of each pair that its class is in, in their order.
+    """
+    if len(np.unique(labels[counts > 0])) < (n_classes := values.shape[1] + 1):
+        return None
+    sigmoids = []
+    for first, second in class_pairs(n_classes):
+        rows = np.flatnonzero(((labels == first) | (labels == second)) & (counts > 0))
+        is_first = labels[rows] == first
+        own = values[rows, np.where(is_first, second - 1, first)]
+        sigmoids.append(fit_sigmoid(own, is_first, counts[rows]))
+    return np.array(sigmoids).T.copy()

@@ -32,7 +32,7 @@ def offers_probabilities(estimator: Any) -> bool:
     return True
 
 
-def _class_scores(values: Floats, n_classes: int) -> Floats:
+def class_scores(values: Floats, n_classes: int) -> Floats:
     """Votes, plus a confidence squeezed into (−⅓, ⅓) so that it can only break ties."""
     votes, confidence = count_votes(values, n_classes)
     return np.asarray(votes + confidence / (3 * (np.abs(confidence) + 1)))
@@ -81,7 +81,7 @@ class KernelClassifier(Classifier, KernelEstimator):
         if n_classes == 2:
             return self._decide(X, lambda values: -values[:, 0])
         if self.decision_function_shape == "ovr":
-            return self._decide(X, partial(_class_scores, n_classes=n_classes))
+            return self._decide(X, partial(class_scores, n_classes=n_classes))
         return self._decide(X, lambda values: values)
 
     def predict(self, X: Any) -> Any:
@@ -97,7 +97,7 @@ class KernelClassifier(Classifier, KernelEstimator):
             if sigmoids is not None:
                 winners = class_probabilities(values, sigmoids, n_classes).argmax(axis=1)
             elif by_score:
-                winners = _class_scores(values, n_classes).argmax(axis=1)
+                winners = class_scores(values, n_classes).argmax(axis=1)
             else:
                 winners = most_voted(values, n_classes)
             return np.asarray(classes[winners])

@@ -1,162 +1,162 @@
-"""Scoring the cells of a grid, from the fits of their folds."""
+"""Fitting cells on folds, and scoring them there."""
 
 import copy
+import math
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.metrics import r2_score
 
-from widemargin.estimators.kernel.inputs import kernel_parameters, training_rows
+from widemargin.estimators.kernel.classifiers import class_scores
+from widemargin.estimators.kernel.inputs import kernel_parameters
+from widemargin.estimators.linear.machines import LinearSVC
+from widemargin.estimators.search.folds import Examples, SearchFold
+from widemargin.estimators.search.grid import Cell
 from widemargin.kernels.kernel import take_rows
-from widemargin.models.prediction import Predictor, most_voted
-from widemargin.runtime.arrays import Array, Floats
+from widemargin.models.model import pair_numbers
+from widemargin.runtime.arrays import Floats
 from widemargin.solvers.certificate import STATUSES, Status
-from widemargin.training.search import Cell, CrossValidation, Solved
+from widemargin.training.search import Fits, Path, solve_paths
+
+#: A cell, and the numbers of some folds.
+Request = tuple[Cell, range]
 
 
-@dataclass
-class Outcome:
-    """One cell's results. The lists have an entry for each fold."""
+class Trial(NamedTuple):
+    """One cell on one fold."""
 
-    number: int
-    scores: list[float]
-    fit_seconds: list[float]
-    score_seconds: list[float]
-    #: The worst among the folds.
+    cell: Cell
+    fold: int
     status: Status
     violation: float
-    #: `Solutions.values` of the held-out rows.
-    held_out: list[Floats]
-
-    @cached_property
-    def mean_score(self) -> float:
-        return float(np.mean(self.scores))
-
-
-def joined(parts: Sequence[Outcome]) -> Outcome:
-    """Return one cell's outcome, from those of its folds."""
-    return Outcome(
-        parts[0].number,
-        [score for part in parts for score in part.scores],
-        [seconds for part in parts for seconds in part.fit_seconds],
-        [seconds for part in parts for seconds in part.score_seconds],
-        max((part.status for part in parts), key=STATUSES.index),
-        max(part.violation for part in parts),
-        [values for part in parts for values in part.held_out],
-    )
+    fit_seconds: float
+    score_seconds: float
+    score: float
+    #: Of the held-out rows: `decision_function` over the fold's classes, or the predictions.
+    values: Floats | None
+    #: What `held_out_sigmoids` takes, if the refit needs it.
+    pair_values: Floats | None = None
 
 
 @dataclass(frozen=True)
-class Grid:
-    """All that a cell needs. A cluster's workers each get a copy."""
+class Validation:
+    """All that a trial needs. A cluster's workers each get a copy."""
 
-    validation: CrossValidation
-    y: Array
-    #: The sample weights, and whether the user gave any.
-    weights: Floats
-    is_weighted: bool
-    #: For each fold: unfitted, but knowing the fold's classes.
-    estimators: list[Any]
-    #: For each cell.
-    parameters: list[dict[str, float]]
+    examples: Examples
+    folds: list[SearchFold]
     #: None is the estimator's own score.
     scorer: Callable[..., float] | None
+    #: Whether the scorer gets the weights.
+    is_weighted: bool
     cache_bytes: float
+    #: Whether to search `LinearSVC` in place of the folds' kernel machine.
+    is_linear: bool
 
-    def cells(self) -> list[Cell]:
-        X, weights = self.validation.X, self.weights
-        estimators = (self._estimator(0, number) for number in range(len(self.parameters)))
-        return [
-            Cell(number, estimator._machine(), kernel_parameters(estimator).resolved(X, weights))
-            for number, estimator in enumerate(estimators)
-        ]
+    def run(
+        self, requests: Sequence[Request], threads: int, report: Callable[[Trial], None]
+    ) -> None:
+        """The cells have one kernel. `report` is called from the threads that fit them."""
+        if self.is_linear:
+            for cell, folds in requests:
+                for fold in folds:
+                    report(self._linear_trial(cell, fold))
+            return
+        # Cells share their work if they differ only in C, and folds if they have the same rows.
+        shared = defaultdict(list)
+        for cell, folds in sorted(requests, key=lambda request: request[0].C):
+            for rows in dict.fromkeys(self.folds[fold].rows for fold in folds):
+                alike = tuple(fold for fold in folds if self.folds[fold].rows is rows)
+                shared[cell._replace(C=0), alike].append(cell)
+        groups = [(cells, folds) for (_, folds), cells in shared.items()]
 
-    def by_fold(self, features_of: Callable[[Array], Any]) -> Iterator["Grid"]:
-        """Yield a grid for each fold, on its own features. The folds share a cell's `max_time`."""
-        folds = self.validation.folds
-        for number, (fold, shared) in enumerate(zip(folds, self.estimators, strict=True)):
-            estimator = copy.copy(shared)
-            estimator.max_time = shared.max_time and shared.max_time / len(folds)
-            X = training_rows(estimator, features_of(fold.targets.weights.nonzero()[0]))
-            validation = self.validation._replace(
-                X=X,
-                folds=[fold],
-                limits=estimator._limits,
-                inner=self.validation.inner[number : number + 1],
-            )
-            yield replace(self, validation=validation, estimators=[estimator])
+        def score(place: int, fits: Fits) -> None:
+            cells, folds = groups[place]
+            for at in np.ndindex(fits.statuses.shape):
+                report(self._trial(cells[fits.cells[at[0]]], folds[at[1]], fits, at))
 
-    def _estimator(self, fold: int, cell: int) -> Any:
-        estimator = object.__new__(type(self.estimators[fold]))
-        vars(estimator).update(vars(self.estimators[fold]), **self.parameters[cell])
+        paths, tol = [self._path(*group) for group in groups], float(self.folds[0].estimator.tol)
+        solve_paths(paths, tol, self.cache_bytes, threads, score)
+
+    def trials_of(self, request: Request) -> list[Trial]:
+        """Fit and score one cell, as a Dask worker does."""
+        trials: list[Trial] = []
+        self.run([request], 1, trials.append)
+        return trials
+
+    def _estimator(self, cell: Cell, fold: int) -> Any:
+        estimator = copy.copy(self.folds[fold].estimator)
+        vars(estimator).update(cell.parameters)
         return estimator
 
-    def run(self, cells: Sequence[Cell], threads: int, report: Callable[[Outcome], None]) -> None:
-        def score(solved: Solved) -> None:
-            for outcome in self._outcomes(solved):
-                report(outcome)
-
-        self.validation.run(cells, threads, self.cache_bytes, score)
-
-    def score_alone(self, cell: Cell) -> Outcome:
-        """Fit and score one cell, as a Dask worker does."""
-        outcomes: list[Outcome] = []
-        self.run([cell], 1, outcomes.append)
-        return outcomes[0]
-
-    def _outcomes(self, solved: Solved) -> Iterator[Outcome]:
-        """Cells and folds that were solved together share their time equally."""
-        started, folds, solutions = time.perf_counter(), self.validation.folds, solved.solutions
-        shape = len(solved.cells), len(folds)
-        by_fold = solutions.values.reshape(*shape, *solutions.values.shape[1:]).swapaxes(0, 1)
-        values = [own[..., fold.test] for own, fold in zip(by_fold, folds, strict=True)]
-        if self.scorer is None and len(solutions.tasks) == 1:  # The last check has all it takes.
-            scores = np.array(
-                [self._own_scores(n, v[:, 0, :, None]) for n, v in enumerate(values)]
-            ).T
-        else:
-            scores = np.reshape([self._score_model(solved, *at) for at in np.ndindex(shape)], shape)
-        kept = np.array([solutions.tasks_among(fold.classes) for fold in folds])
-        best = STATUSES.index("optimal" if solutions.is_definite else "stationary")
-        statuses = solutions.statuses.reshape(*shape, -1).max((1, 2), initial=best, where=kept)
-        violations = (
-            solutions.numbers[..., 3].reshape(*shape, -1).max((1, 2), initial=0, where=kept)
+    def _path(self, cells: list[Cell], folds: tuple[int, ...]) -> Path:
+        rows, estimators = self.folds[folds[0]].rows, [self._estimator(c, folds[0]) for c in cells]
+        return Path(
+            rows,
+            kernel_parameters(estimators[0]).resolved(rows.X, rows.targets.weights),
+            [estimator._machine() for estimator in estimators],
+            [self.folds[fold].split for fold in folds],
+            float(estimators[0].max_time or math.inf) * len(folds) / len(self.folds),
         )
-        spent = solved.seconds, time.perf_counter() - started
-        fitting, scoring = ([seconds / scores.size] * len(folds) for seconds in spent)
-        for place, cell in enumerate(solved.cells):
-            ending = STATUSES[statuses[place]], float(violations[place])
-            held_out = [own[place] for own in values]
-            yield Outcome(cell.number, scores[place].tolist(), fitting, scoring, *ending, held_out)
 
-    def _score_model(self, solved: Solved, place: int, number: int) -> Any:
-        cell, fold = solved.cells[place], self.validation.folds[number]
-        which = place * len(self.estimators) + number, cell.machine, solved.source, fold.classes
-        X, y = take_rows(self.validation.X, fold.test), self.y[fold.test]
+    def _trial(self, cell: Cell, number: int, fits: Fits, at: tuple[int, ...]) -> Trial:
+        """Cells and folds that were solved together share their time equally."""
+        started, fold, (place, split) = time.perf_counter(), self.folds[number], at
+        by_pair, n_classes = fits.values(place, split), int(fold.split.classes.sum())
+        if n_classes > 2:
+            values = class_scores(by_pair, n_classes)
+        else:
+            values = by_pair[:, 0] * (-1 if n_classes == 2 else 1)
         if self.scorer is None:
-            predictor = Predictor(solved.solutions.model(*which))
-            values = predictor.decision_values(X, solved.source.threads)
-            return self._own_scores(number, values[None])[0]
-        estimator = self._estimator(number, cell.number)
-        estimator._adopt(solved.solutions.fit(*which))
-        weights = {"sample_weight": self.weights[fold.test]} if self.is_weighted else {}
-        return self.scorer(estimator, X, y, **weights)
+            score = self._own_score(fold, values)
+        else:
+            estimator = self._estimator(cell, number)
+            estimator._adopt(fits.fit(place, split))
+            score = self._score(fold, estimator)
+        own_pairs = None
+        if getattr(fold.estimator, "probability", False) and fold.split.classes.all():
+            pairs = pair_numbers(n_classes)[self.examples.targets.y[fold.test]]
+            own_pairs = np.take_along_axis(by_pair, pairs, axis=1)
+        ending = STATUSES[fits.statuses[at]], float(fits.violations[at])
+        seconds = fits.seconds / fits.statuses.size, time.perf_counter() - started
+        return Trial(cell, number, *ending, *seconds, score, values, own_pairs)
 
-    def _own_scores(self, number: int, values: Floats) -> Any:
-        """Accuracy or R² on a fold, from decision values with the axes cell, row and class pair."""
-        estimator, test = self.estimators[number], self.validation.folds[number].test
-        y, weights = self.y[test], self.weights[test]
-        if not is_classifier(estimator):
-            truth = np.repeat(y[:, None], len(values), axis=1)
-            options = {"sample_weight": weights / weights.max(), "multioutput": "raw_values"}
-            with np.errstate(over="ignore"):  # A fit that diverged scores −∞.
-                scores = r2_score(truth, values[..., 0].T, **options)
-            return np.broadcast_to(scores, len(values))
-        winners = most_voted(values.reshape(-1, values.shape[2]), len(estimator.classes_))
-        is_right = estimator.classes_[winners].reshape(len(values), -1) == y
-        return (is_right * weights).sum(axis=1) / weights.sum()
+    def _linear_trial(self, cell: Cell, number: int) -> Trial:
+        started, fold = time.perf_counter(), self.folds[number]
+        model = linear_machine(fold.estimator).set_params(C=cell.C)
+        labels = np.take(fold.estimator.classes_, fold.targets.y)
+        with warnings.catch_warnings(action="ignore"):  # The search speaks of all cells at once.
+            model.fit(fold.rows.X, labels, fold.targets.weights)
+        fitted = time.perf_counter()
+        values = model.decision_function(take_rows(fold.rows.X, fold.split.test))
+        score, ending = self._score(fold, model), model.certificate_
+        seconds = fitted - started, time.perf_counter() - fitted
+        return Trial(cell, number, ending.status, ending.kkt_violation, *seconds, score, values)
+
+    def _score(self, fold: SearchFold, model: Any) -> float:
+        X, y = take_rows(fold.rows.X, fold.split.test), self.examples.y[fold.test]
+        weights = {"sample_weight": self.examples.weights[fold.test]} if self.is_weighted else {}
+        return float((self.scorer or type(model).score)(model, X, y, **weights))
+
+    def _own_score(self, fold: SearchFold, values: Floats) -> float:
+        """Accuracy or R². scikit-learn's metrics would take longer than a small fit."""
+        y, weights = self.examples.y[fold.test], self.examples.weights[fold.test]
+        if is_classifier(fold.estimator):
+            # Rounding a class's score gives its votes.
+            winners = np.rint(values).argmax(axis=1) if values.ndim > 1 else 1 * (values >= 0)
+            return float(weights[fold.estimator.classes_[winners] == y].sum() / weights.sum())
+        if len(y) < 2:
+            return math.nan
+        weights = weights / weights.max()
+        with np.errstate(over="ignore"):  # A fit that diverged scores −∞.
+            error = weights @ (y - values) ** 2
+            spread = weights @ (y - np.average(y, weights=weights)) ** 2
+            return float(1 - error / spread if spread else error == 0)
+
+
+def linear_machine(estimator: Any) -> LinearSVC:
+    return LinearSVC(tol=estimator.tol, class_weight=estimator.class_weight)

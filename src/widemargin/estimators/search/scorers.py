@@ -4,8 +4,13 @@ import inspect
 import warnings
 from typing import Any
 
+import numpy as np
 from sklearn import get_config
+from sklearn.base import is_classifier
+from sklearn.metrics import check_scoring
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
+
+from widemargin.runtime.arrays import Array
 
 
 def takes_weights(scorer: Any, scoring: Any) -> bool:
@@ -25,3 +30,49 @@ def takes_weights(scorer: Any, scoring: Any) -> bool:
         stacklevel=5,
     )
     return False
+
+
+def checked_scorer(estimator: Any, scoring: Any, y: Array) -> Any:
+    """Return the scorer, or None for the estimator's own. Refuse one that cannot score this y."""
+    if scoring is None:
+        return None
+    scorer = check_scoring(estimator, scoring)
+    try:
+        inspect.signature(scorer).bind(estimator, y, y)
+    except TypeError:
+        raise ValueError(f"scoring={scoring!r} must take an estimator, X and y.") from None
+    methods = response_methods(scorer)
+    if methods and not any(hasattr(estimator, method) for method in methods):
+        remedy = "probability=True" if is_classifier(estimator) else "a classifier"
+        raise ValueError(f"scoring={scoring!r} needs {remedy}.")
+    if getattr(getattr(scorer, "_score_func", None), "__module__", "").startswith("sklearn."):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                scorer(_Oracle(estimator), y, y)
+        except ValueError as error:
+            raise ValueError(f"scoring={scoring!r} does not suit y. {error}") from error
+    return scorer
+
+
+def response_methods(scorer: Any) -> list[str]:
+    """The methods of which a scorer calls one. There are none if it does not say."""
+    return list(np.ravel(getattr(scorer, "_response_method", ())))
+
+
+class _Oracle:
+    """A model that is given y as its rows, on which to try a metric before any fit."""
+
+    def __init__(self, estimator: Any) -> None:
+        self.__sklearn_tags__ = estimator.__sklearn_tags__
+        self.classes_ = getattr(estimator, "classes_", np.empty(0))
+
+    def predict(self, y: Array) -> Array:
+        return y
+
+    def predict_proba(self, y: Array) -> Array:
+        shares = (y[:, None] == self.classes_) + 1.0
+        return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+
+    def decision_function(self, y: Array) -> Array:
+        scores = self.predict_proba(y)
+        return scores if len(self.classes_) > 2 else scores[:, 1]

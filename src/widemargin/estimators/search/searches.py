@@ -12,13 +12,15 @@ from widemargin.estimators.base import Classifier, Regressor, with_parameters
 from widemargin.estimators.docstrings import with_shared_parts
 from widemargin.estimators.kernel.classifiers import SVC, offers_probabilities
 from widemargin.estimators.kernel.regressors import SVR
-from widemargin.estimators.search.base import Axes, Search, axis, axis_rule
-from widemargin.estimators.search.cells import Grid, Outcome
+from widemargin.estimators.search.base import LINEAR_MACHINE, Search
+from widemargin.estimators.search.cells import Trial, Validation
+from widemargin.estimators.search.grid import Adaptive, Axis, axis, axis_rule
 from widemargin.kernels.kinds import kind_of
-from widemargin.models.model import class_pairs
-from widemargin.models.probability import fit_sigmoid
 from widemargin.training.folds import calibration_of
+from widemargin.training.search import held_out_sigmoids
 from widemargin.training.tasks import Targets
+
+_BOUNDS_OF_C = -10, 20
 
 
 @with_shared_parts
@@ -28,8 +30,8 @@ class SVCCV(Classifier, Search):
 
     Parameters
     ----------
-    Cs : int or list of float, default=7
-        The values of C, or how many to take from 2⁻³ to 2⁹.
+    Cs : int or list of float, optional
+        The values of C, or how many to take from 2⁻³ to 2⁹. None searches from 2⁻¹⁰ to 2²⁰.
     {search parameters}
     class_weight, probability, random_state
         As for `SVC`. Probabilities are calibrated on the search's own held-out values.
@@ -54,33 +56,38 @@ class SVCCV(Classifier, Search):
     _searched = SVC
     _rules: ClassVar[dict[str, rules.Rule]] = {
         **Search._rules,
+        "kernel": rules.Rule(
+            Search._rules["kernel"].wanted,
+            (Search._rules["kernel"] | rules.one_of(LINEAR_MACHINE)).accepts,
+        ),
         "class_weight": rules.CLASS_WEIGHT,
         "probability": rules.BOOLEAN,
         "random_state": rules.RANDOM_STATE,
     }
 
-    def _refit(self, estimator: Any, X: Any, grid: Grid, best: Outcome) -> Any:
-        validation, weights = grid.validation, grid.weights
-        folds = zip(validation.folds, best.held_out, strict=False)
-        complete = [(fold.test, values) for fold, values in folds if fold.classes.all()]
-        if not (self.probability and complete):  # Else the refit makes inner folds of its own.
-            return estimator._fit(X, grid.y, weights, grouping=self._grouping)
-        rows, values = (np.concatenate(parts, axis=-1) for parts in zip(*complete, strict=True))
-        counts = calibration_of(validation.X, validation.targets, 0, kind_of(self.kernel)).counts[
-            rows
-        ]
-        labels, sigmoids = validation.targets.y[rows], []
-        for first, second in class_pairs(len(validation.targets.class_weights)):
-            own = np.flatnonzero(((labels == first) | (labels == second)) & (counts > 0))
-            positive = labels[own] == first
-            if positive.all() or not positive.any():
-                return estimator._fit(X, grid.y, weights, grouping=self._grouping)
-            against = np.where(positive, second, first) % len(values)
-            sigmoids.append(fit_sigmoid(values[against, own], positive, counts[own]))
-        estimator.set_params(probability=False).fit(X, grid.y, weights)
-        estimator._model = replace(estimator._model, sigmoids=np.array(sigmoids).T.copy())
-        estimator._warn_of_flat_probabilities()
-        return estimator.set_params(probability=True)
+    def _axes(self, targets: Targets) -> dict[str, Axis]:
+        if self._is_linear and self.probability:
+            raise ValueError("LinearSVC has no probabilities. Use kernel='linear'.")
+        return {"C": axis(self.Cs, Adaptive(1.0, (0, 2, 4), _BOUNDS_OF_C), 2**-3, 2**9)}
+
+    def _refit(
+        self, machine: Any, features: Any, X: Any, validation: Validation, trials: list[Trial]
+    ) -> Any:
+        y, weights, grouping, targets = validation.examples
+        if not self.probability:
+            return machine.fit(features, y, weights)
+        parts = [(validation.folds[t.fold].test, t.pair_values) for t in trials]
+        sigmoids = None
+        if complete := [part for part in parts if part[1] is not None]:
+            rows, values = map(np.concatenate, zip(*complete, strict=True))
+            counts = calibration_of(X, targets, 0, kind_of(machine.kernel)).counts
+            sigmoids = held_out_sigmoids(values, targets.y[rows], counts[rows])
+        if sigmoids is None:  # The refit makes inner folds of its own.
+            return machine._fit(features, y, weights, grouping=grouping)
+        machine.set_params(probability=False).fit(features, y, weights)
+        machine._model = replace(machine._model, sigmoids=sigmoids)
+        machine._warn_of_flat_probabilities()
+        return machine.set_params(probability=True)
 
     def decision_function(self, X: Any) -> Any:
         """See `SVC.decision_function`."""
@@ -104,10 +111,12 @@ class SVRCV(Regressor, Search):
 
     Parameters
     ----------
-    Cs : int or list of float, default=6
-        The values of C, or how many to take from 2⁻³ to 2⁷ standard deviations of y.
-    epsilons : int or list of float, default=3
-        The values of epsilon, or how many to take from 0.03 to 0.3 standard deviations of y.
+    Cs : int or list of float, optional
+        The values of C, or how many to take from 2⁻³ to 2⁷ standard deviations of y. None searches
+        from 2⁻¹⁰ to 2²⁰ of those.
+    epsilons : int or list of float, optional
+        The values of epsilon, or how many to take from 0.03 to 0.3 standard deviations of y. None
+        searches from 2⁻¹⁰ to 1 of those.
     {search parameters}
 
     Attributes
@@ -123,8 +132,7 @@ class SVRCV(Regressor, Search):
     100.0
     """
 
-    Cs: Any = 6
-    epsilons: Any = 3
+    epsilons: Any = None
 
     _searched = SVR
     _rules: ClassVar[dict[str, rules.Rule]] = {
@@ -132,12 +140,11 @@ class SVRCV(Regressor, Search):
         "epsilons": axis_rule(rules.NON_NEGATIVE),
     }
 
-    def _axes(self, X: Any, targets: Targets) -> Axes:
+    def _axes(self, targets: Targets) -> dict[str, Axis]:
         y, weights = targets.y, targets.weights
         variance = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)
         unit = math.sqrt(variance) or 1.0  # C and epsilon are both in the units of y.
         return {
-            **super()._axes(X, targets),
-            "C": axis(self.Cs, 2**-3 * unit, 2**7 * unit),
-            "epsilon": axis(self.epsilons, 0.03 * unit, 0.3 * unit),
+            "C": axis(self.Cs, Adaptive(unit, (0, 2, 4), _BOUNDS_OF_C), 2**-3, 2**7),
+            "epsilon": axis(self.epsilons, Adaptive(unit, (-2,), (-10, 0)), 0.03, 0.3),
         }

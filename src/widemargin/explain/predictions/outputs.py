@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.estimators.kernel.classifiers import _class_scores
+from widemargin.estimators.kernel.classifiers import class_scores
 from widemargin.estimators.wrappers import Threshold
 from widemargin.models.model import class_pairs
 from widemargin.runtime.arrays import Floats, Indices
@@ -51,7 +51,7 @@ class Outputs:
 
     def ranking(self, decisions: Floats) -> Indices:
         """Return each row's classes, best first, as `decision_function` scores three or more."""
-        scores = _class_scores(decisions, len(self.classes)) if self.by_pair else decisions
+        scores = class_scores(decisions, len(self.classes)) if self.by_pair else decisions
         return np.argsort(-scores, axis=1, kind="stable")
 
     def positions(self, labels: Any) -> Indices:
