@@ -14,7 +14,7 @@ from widemargin.cli.options import DEFAULT_KERNEL, dialect_of
 from widemargin.cli.outputs import check_outputs
 from widemargin.cli.reporting import advice_on, examine_file, write_report
 from widemargin.cli.summary import Summary
-from widemargin.estimators.table_model import TableModel
+from widemargin.estimators.table_model import TableModel, strictest_kernel
 from widemargin.exchange.storage import save
 from widemargin.explain.diagnosis.scores import Score
 from widemargin.kernels.kinds import KINDS
@@ -68,6 +68,7 @@ class Job:
 
     @property
     def kernel(self) -> str:
+        """The name or, for `tune`, perhaps several with commas between them."""
         is_text = self.arguments.text and self.arguments.kernel is DEFAULT_KERNEL
         return "linear" if is_text else str(self.arguments.kernel)
 
@@ -94,7 +95,8 @@ def start(arguments: argparse.Namespace, **outputs: Any) -> Job:
         unused = [name for name in fold_columns if table.find([name])[0] not in used]
         roles = roles._replace(ignore=[*roles.ignore, *unused])
     no_target = roles._replace(ignore=[*roles.ignore, *filter(None, [examples.target])])
-    encoded = learn_encoder(examples.rows, no_target, arguments.scale, arguments.kernel)
+    kernel = strictest_kernel(arguments.kernel.split(","))
+    encoded = learn_encoder(examples.rows, no_target, arguments.scale, kernel)
     encoded = encoded._replace(encoder=replace(encoded.encoder, first_index=examples.first_index))
     job = Job(
         arguments, examples, roles, encoded, _grouping(arguments, table), Summary(arguments.json)
@@ -126,11 +128,17 @@ def shared_parameters(job: Job) -> dict[str, Any]:
         value = getattr(arguments, option, None)
         if value is not None and value is not False and job.task != task:
             raise ValueError(f"--{option} is for {subject}. Pass --task {task}, or leave it out.")
+    kernels = job.kernel.split(",")
+    used = {name for kernel in kernels for name in KINDS[kernel].parameters}
     for name in "gamma", "degree", "coef0":
-        if getattr(arguments, name) is not None and name not in KINDS[job.kernel].parameters:
+        if getattr(arguments, name) is not None and name not in used:
             warnings.warn(f"--{name} has no effect on the {job.kernel} kernel.", stacklevel=2)
+    for option in ("max_time", "jobs", "checkpoint", "scheduler") * fits_linear_machine(job):
+        if getattr(arguments, option, None) is not None:
+            flag = option.replace("_", "-")
+            warnings.warn(f"--{flag} has no effect on LinearSVC. See --kernel.", stacklevel=2)
     return given(
-        kernel=job.kernel,
+        kernel=kernels if len(kernels) > 1 else job.kernel,
         degree=arguments.degree,
         coef0=arguments.coef0,
         tol=arguments.tol,
@@ -139,6 +147,13 @@ def shared_parameters(job: Job) -> dict[str, Any]:
         class_weight="balanced" if arguments.balanced else None,
         probability=arguments.probability or None,
     )
+
+
+def fits_linear_machine(job: Job) -> bool:
+    """On text, `LinearSVC` is faster than a linear `SVC`, and with many classes more accurate."""
+    arguments = job.arguments
+    is_text = bool(arguments.text) and arguments.kernel is DEFAULT_KERNEL
+    return is_text and job.task == "classification" and not arguments.probability
 
 
 def predicts_likeliest(arguments: argparse.Namespace) -> bool:

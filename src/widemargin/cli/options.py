@@ -22,6 +22,13 @@ class _Default(str):
 DEFAULT_KERNEL = _Default("rbf")
 
 
+class _ChoiceList(tuple[str, ...]):
+    """Choices of which several may be given, with commas between them."""
+
+    def __contains__(self, text: object) -> bool:
+        return set(str(text).split(",")) <= set(self)
+
+
 class Once(argparse.Action):
     """Stores an option's value. A second one would silently replace the first, so is an error."""
 
@@ -59,7 +66,9 @@ def add_threshold(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_training_options(parser: argparse.ArgumentParser, *tasks: str) -> tuple[Any, Any, Any]:
+def add_training_options(
+    parser: argparse.ArgumentParser, *tasks: str, several_kernels: bool = False
+) -> tuple[Any, Any, Any]:
     """Add the options of `train` and `tune`. Return the groups for the model, work and score."""
     add = parser.add_argument
     add("file", type=Path, metavar="FILE", help=FILE_HELP)
@@ -83,9 +92,11 @@ def add_training_options(parser: argparse.ArgumentParser, *tasks: str) -> tuple[
 
     model = parser.add_argument_group("the model")
     add = model.add_argument
-    add(
-        "--kernel", choices=BUILT_IN, default=DEFAULT_KERNEL, help="default: rbf; linear for --text"
+    kernels = _ChoiceList(BUILT_IN) if several_kernels else BUILT_IN
+    about = (
+        "one, or a list such as rbf,linear; " * several_kernels + "default: rbf; linear for --text"
     )
+    add("--kernel", choices=kernels, default=DEFAULT_KERNEL, help=about)
     add("--degree", type=whole_number(0), help="of the poly kernel (default: 3)")
     add("--coef0", type=float, help="of the poly and sigmoid kernels (default: 0)")
     add("--balanced", action="store_true", help="give each class the same total weight")

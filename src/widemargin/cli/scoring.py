@@ -10,7 +10,7 @@ from widemargin.cli.deciding import Decision, adopt
 from widemargin.cli.fitting import Job, save_model, warn_if_cut_short
 from widemargin.cli.summary import guessing_findings
 from widemargin.estimators.evaluation import Evaluation
-from widemargin.estimators.held_out import MANY_ROWS, cross_evaluate, make_folds, method_of
+from widemargin.estimators.held_out import MANY_ROWS, Choose, cross_evaluate, make_folds, method_of
 from widemargin.estimators.table_model import TableModel
 from widemargin.explain.diagnosis.findings import Finding
 from widemargin.training.folds import Fold
@@ -34,7 +34,9 @@ def too_few(job: Job) -> str:
     return "groups" if job.arguments.group else "times" if job.arguments.time else "rows"
 
 
-def _cross_evaluate(job: Job, model: TableModel, folds: list[Fold]) -> tuple[Evaluation, bool]:
+def _cross_evaluate(
+    job: Job, model: TableModel, folds: list[Fold], choose: Choose | None
+) -> tuple[Evaluation, bool]:
     """Also return whether a fit ran out of time."""
     statuses = set()
     with tqdm(folds, "Scoring", unit="fold", leave=False, disable=not sys.stderr.isatty()) as bar:
@@ -44,12 +46,17 @@ def _cross_evaluate(job: Job, model: TableModel, folds: list[Fold]) -> tuple[Eva
             warn_if_cut_short(fitted)
             bar.update()
 
-        evaluation = cross_evaluate(model, job.X, job.y, folds, on_fit, job.grouping)
+        evaluation = cross_evaluate(model, job.X, job.y, folds, on_fit, job.grouping, choose)
     return evaluation, "time_limit" in statuses
 
 
 def score_and_save(
-    job: Job, model: TableModel, decision: Decision | None, template: TableModel, folds: list[Fold]
+    job: Job,
+    model: TableModel,
+    decision: Decision | None,
+    template: TableModel,
+    folds: list[Fold],
+    choose: Choose | None = None,
 ) -> Score | None:
     """Save the fitted model at once, so that no later step can lose it, and score `template`.
 
@@ -66,7 +73,7 @@ def score_and_save(
         return None
     is_large = "folds" not in getattr(job.arguments, "_given", ()) and len(job.y) > MANY_ROWS
     folds = folds[-1:] if is_large else folds
-    evaluation, is_cut_short = _cross_evaluate(job, template, folds)
+    evaluation, is_cut_short = _cross_evaluate(job, template, folds, choose)
     if decision and is_tuned:
         adopt(job, model, decision.tuned(evaluation))
     if job.task == "regression":
@@ -77,4 +84,4 @@ def score_and_save(
     # The score of a fit that was cut short says nothing of the columns, nor does a quantile's.
     is_telling = not (is_cut_short or getattr(job.arguments, "quantile", None))
     findings = guessing_findings(evaluation) if is_telling else []
-    return Score(evaluation, method_of(folds, len(job.y), job.grouping), findings)
+    return Score(evaluation, method_of(folds, len(job.y), job.grouping, bool(choose)), findings)

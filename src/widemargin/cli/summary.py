@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from widemargin.estimators.evaluation import Evaluation, metric_text, share_text
+from widemargin.estimators.search.results import leads_over_neighbours
 from widemargin.explain.diagnosis.findings import Finding
 from widemargin.kernels.kinds import kind_of
 from widemargin.runtime.arrays import Array
@@ -96,7 +97,7 @@ class Summary:
         self.add("Flagged", [line], flagged=int(flags.sum()))
 
     def score(self, evaluation: Evaluation, method: str, folds: int, **others: float) -> None:
-        """Print a held-out score. `others` go into the JSON, and may replace its metrics."""
+        """Print a held-out score. `others` are further scores of the same rows."""
         metrics, facts = evaluation.metrics, _metric_facts(evaluation)
         shown = {name: f"{m.label} {metric_text(name, m.value)}" for name, m in metrics.items()}
         if evaluation.classes:
@@ -107,6 +108,8 @@ class Summary:
             error = metric_text("error", metrics["mean_absolute_error"].trivial)
             guess = f"always guessing the median gives {error}"
             lines = [f"{shown['r2']} ({method})", f"{shown['mean_absolute_error']}; {guess}"]
+        said = "accuracy", "balanced_accuracy", "r2"
+        lines += [f"{name} {value:.4g}" for name, value in others.items() if name not in said]
         facts = {"folds": folds, "rows": len(evaluation.rows), **facts, **others}
         self.add("Score", lines, score=facts)
 
@@ -154,29 +157,44 @@ class Summary:
             print(f"{heading:13}{name:{first}}{''.join(numbers)}")
             heading = ""
 
-    def search(self, search: Any, scoring: str, names_kernel: bool) -> dict[str, float]:
-        """Print the search and its best cell. Return the cell's score by its name."""
-        results, best = search.cv_results_, search.best_index_
-        columns = "params", "mean_test_score", "std_test_score", "status"
+    def search(self, search: Any, scoring: str, names_kernel: bool) -> None:
+        """Print the search, and its best cell's lead. That cell's own score would flatter it."""
+        results = search.cv_results_
+        columns = "params", "mean_test_score", "std_test_score", "status", "dropped"
         cells = [
             {
-                "parameters": {name: float(value) for name, value in parameters.items()},
-                "score": float(mean),
-                "deviation": float(deviation),
+                "parameters": parameters,
+                "score": None if is_dropped else float(mean),
+                "deviation": None if is_dropped else float(deviation),
                 "status": str(status),
+                "dropped": bool(is_dropped),
             }
-            for parameters, mean, deviation, status in zip(*map(results.get, columns), strict=True)
+            for parameters, mean, deviation, status, is_dropped in zip(
+                *map(results.get, columns), strict=True
+            )
         ]
-        cut_short = sum(not is_solved(status) for status in results["status"])
+        counts = {
+            "dropped early": results["dropped"].sum(),
+            "cut short": sum(not is_solved(status) for status in results["status"]),
+        }
         line = f"{len(cells):,} cell{'s' * (len(cells) > 1)}, {search.cv} folds"
-        self.add("Search", [line + f"; {cut_short} cut short" * (cut_short > 0)], cells=cells)
-        cell, layout = cells[best], ".2%" if scoring.endswith("accuracy") else ".4g"
-        lines = [
-            f"--kernel {search.kernel} " * names_kernel + as_flags(cell["parameters"]),
-            f"{scoring} {cell['score']:{layout}} ± {cell['deviation']:{layout}} over the folds",
-        ]
-        self.add("Best", lines, best=cell)
-        return {scoring: float(search.best_score_)}
+        line += "".join(f"; {count} {fate}" for fate, count in counts.items() if count)
+        self.add("Search", [line], cells=cells)
+        best, leads = cells[search.best_index_], leads_over_neighbours(results, search.best_index_)
+        named = {"kernel": search.kernel} if names_kernel else {}
+        lines, lead = (
+            [as_flags(named | best["parameters"])],
+            float(np.mean(leads)) if leads else None,
+        )
+        if lead is not None:
+            layout, spread = ".2%" if scoring.endswith("accuracy") else ".2g", best["deviation"]
+            size = "more than" if lead > spread else "within"
+            others = "neighbour" if len(leads) == 1 else f"{len(leads)} neighbours"
+            lines.append(
+                f"{scoring} leads its {others} by {lead:{layout}}, "
+                f"{size} the folds' spread of {spread:{layout}}"
+            )
+        self.add("Best", lines, best=best | {"lead": lead})
 
     def findings(self, findings: Iterable[Any]) -> None:
         facts = [{"kind": f.kind, "message": f.message, "remedy": f.remedy} for f in findings]
@@ -192,8 +210,9 @@ def show(heading: str, lines: Iterable[str]) -> None:
         heading = ""
 
 
-def as_flags(parameters: dict[str, float]) -> str:
-    return " ".join(f"--{name} {value:.6g}" for name, value in parameters.items())
+def as_flags(parameters: dict[str, Any]) -> str:
+    texts = {n: v if isinstance(v, str) else f"{v:.6g}" for n, v in parameters.items()}
+    return " ".join(f"--{name} {text}" for name, text in texts.items())
 
 
 def _metric_facts(evaluation: Evaluation) -> dict[str, Any]:

@@ -65,7 +65,8 @@ certificate_ : Certificate
     "{search parameters}": """\
 gammas : int or list of float, optional
         The values of gamma, or how many to take from 2⁻⁶ to 2⁴ times `gamma="scale"` (2⁻⁴ to 2
-        for "poly" and "sigmoid", 2⁻⁴ to 2⁶ for "chi2"). None searches from 2⁻¹⁶ to 2¹⁰ times that.
+        for "poly" and "sigmoid", 2⁻⁴ to 2⁶ for "chi2"). If it is left out, the search finds its
+        own, within 2⁻¹⁶ and 2¹⁰ times that. Other kernels have no gamma.
     transformer : scikit-learn transformer, optional
         A clone is fitted on each fold's training rows, and one on all rows for the refit.
     cv : int, splitter or iterable of (train, test), default=5

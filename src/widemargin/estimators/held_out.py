@@ -24,6 +24,8 @@ from widemargin.training.folds import N_FOLDS, Fold, Grouping, copies_among, spl
 MANY_ROWS = 10_000
 #: How the warning begins that held-out rows gave no probabilities.
 _NO_SKILL = "Held-out rows show no skill"
+#: Returns a model's parameters, given only a fold's training rows and their numbers.
+Choose = Callable[[Any, Indices], dict[str, Any]]
 
 
 def make_folds(
@@ -91,10 +93,14 @@ def folds_of(model: Any, features: Any, y: Any, weights: Floats | None = None) -
     return make_folds(features, np.ravel(y), cv, *told, weights=weights, kind=kind)
 
 
-def method_of(folds: list[Fold], n_rows: int, grouping: Grouping | None) -> str:
+def method_of(
+    folds: list[Fold], n_rows: int, grouping: Grouping | None, is_nested: bool = False
+) -> str:
     """Say how the rows were held out."""
     count = sum(len(fold.test) for fold in folds)
-    method = f"{count:,} held-out rows" if count < n_rows else f"{len(folds)}-fold cross-validation"
+    method = f"{len(folds)}-fold {'nested ' * is_nested}cross-validation"
+    if count < n_rows:
+        method = f"{count:,} held-out rows{' that the search never saw' * is_nested}"
     if grouping is None:
         return method
     if grouping.in_time:
@@ -109,12 +115,13 @@ def cross_evaluate(
     folds: list[Fold],
     on_fit: Callable[[Any], object] = lambda _: None,
     grouping: Grouping | None = None,
+    choose: Choose | None = None,
     **params: Any,
 ) -> Evaluation:
     """Return one evaluation of all the held-out rows, each predicted by a copy of `model`.
 
     `on_fit` is called with each fitted copy. `params` have a value for each row, and go to `fit`.
-    So does `grouping`, as `groups`, for the copy's own folds.
+    So does `grouping`, as `groups`, for the copy's own folds. `choose` tunes each copy.
     """
     X, parts = X.tocsr() if sparse.issparse(X) else X, []
     with warnings.catch_warnings():
@@ -127,7 +134,8 @@ def cross_evaluate(
                 known, new = np.asarray(known)[:, train], np.asarray(new)[:, train]
             own = {name: _safe_indexing(values, train) for name, values in params.items()}
             own |= {"groups": grouping.take(train)} if grouping else {}
-            fitted = clone(model).fit(known, _safe_indexing(y, train), **own)
+            fitted = clone(model).set_params(**choose(known, train) if choose else {})
+            fitted.fit(known, _safe_indexing(y, train), **own)
             parts.append(evaluate(fitted, new, _safe_indexing(y, test)))
             on_fit(fitted)
     classes = sorted({label for part in parts for label in part.classes})

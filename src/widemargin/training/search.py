@@ -135,7 +135,7 @@ def _solve(
 
     def values(cell: int, fold: int) -> Floats:
         number, split = cell * len(splits) + fold, splits[fold]
-        if len(tasks) == 1:  # The last check has computed them.
+        if len(tasks) == 1 and not split.bounds[split.test].any():  # The last check has them.
             return solutions.values[number, 0, split.test, None]
         predictor = Predictor(solutions.model(number, machines[cell], source, split.classes))
         return predictor.decision_values(take_rows(path.rows.X, split.test), source.threads)

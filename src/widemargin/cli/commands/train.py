@@ -2,11 +2,10 @@
 
 import argparse
 import sys
-import warnings
 from pathlib import Path
 from typing import Any
 
-from widemargin.cli.options import DEFAULT_KERNEL, add_training_options, whole_number
+from widemargin.cli.options import add_training_options, whole_number
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -73,12 +72,7 @@ def _estimator(job: Any) -> Any:
             raise ValueError("--C is not for anomalies. --nu is the share of rows to flag.")
         parameters.setdefault("nu", 0.05)
         return OneClassSVM(**parameters)
-    if arguments.text and arguments.kernel is DEFAULT_KERNEL and not arguments.probability:
-        # On text it is faster than a linear SVC, and with many classes more accurate.
-        for option in "max_time", "jobs", "checkpoint", "scheduler":
-            if getattr(arguments, option) is not None:
-                flag = option.replace("_", "-")
-                warnings.warn(f"--{flag} has no effect on LinearSVC. See --kernel.", stacklevel=2)
+    if fitting.fits_linear_machine(job):
         return LinearSVC(
             **{n: parameters[n] for n in parameters.keys() & {"C", "tol", "class_weight"}}
         )

@@ -28,11 +28,11 @@ from widemargin.estimators.search.folds import (
     search_folds,
     stacked,
 )
-from widemargin.estimators.search.grid import Adaptive, Axis, Grid, axis, axis_rule, is_list
+from widemargin.estimators.search.grid import Axis, Default, Grid, axis, axis_rule, is_list
 from widemargin.estimators.search.results import Results
 from widemargin.estimators.search.scorers import checked_scorer, response_methods, takes_weights
 from widemargin.estimators.wrappers import unwrap
-from widemargin.kernels.kernel import row_count, take_rows
+from widemargin.kernels.kernel import Kernel, check_rows, row_count, take_rows
 from widemargin.kernels.kinds import BUILT_IN, kind_of
 from widemargin.kernels.parameters import KernelParameters
 from widemargin.runtime.threads import thread_count
@@ -42,6 +42,8 @@ from widemargin.training.tasks import Targets
 
 #: As the `kernel` of `SVCCV`, it searches `LinearSVC`, which `widemargin train` fits on text.
 LINEAR_MACHINE = "LinearSVC"
+#: The parameters that are axes. One that is left at its default is stored as None.
+AXES = "Cs", "gammas", "epsilons"
 #: What a search passes on to the models that it fits.
 _PASSED_ON = (
     "kernel", "degree", "coef0", "tol", "class_weight", "probability", "random_state", "max_time",
@@ -71,8 +73,8 @@ def _is_transformer(candidate: Any) -> bool:
 
 @with_parameters
 class Search(Estimator):
-    Cs: Any = None
-    gammas: Any = None
+    Cs: Any = Default(7)
+    gammas: Any = Default(6)
     transformer: Any = None
     cv: Any = 5
     scoring: Any = None
@@ -254,11 +256,13 @@ class Search(Estimator):
         grids = []
         for kernel in self._kernels():
             axes = self._axes(targets)
+            if kind_of(kernel).has_features:
+                check_rows(Kernel(kernel), X)
             if multiples := kind_of(kernel).gammas:
                 scale = KernelParameters(kernel).resolved(X, targets.weights).gamma
                 middle = round(np.log2(multiples).mean() / 2) * 2
                 start = middle - 2, middle, middle + 2
-                axes["gamma"] = axis(self.gammas, Adaptive(scale, start, (-16, 10)), *multiples)
+                axes["gamma"] = axis(self.gammas, scale, multiples, start, (-16, 10))
             grids.append(Grid(axes, kernel if is_list(self.kernel) else None))
         return grids
 
@@ -312,6 +316,7 @@ class Search(Estimator):
 
     def _to_plain(self, attributes: dict[str, Any]) -> dict[str, Any]:
         """A `Pipeline` stays as it is, since its transformer may be any object."""
+        attributes |= {name: None for name in AXES if isinstance(attributes.get(name), Default)}
         if "best_estimator_" in attributes:
             if isinstance(best := attributes["best_estimator_"], Estimator):
                 attributes["best_estimator_"] = best.__getstate__()
@@ -319,6 +324,7 @@ class Search(Estimator):
         return attributes
 
     def _from_plain(self, attributes: dict[str, Any]) -> dict[str, Any]:
+        attributes |= {n: getattr(type(self), n) for n in AXES if attributes.get(n, 0) is None}
         if "best_estimator_" in attributes:
             if not isinstance(state := attributes["best_estimator_"], Pipeline):
                 is_linear = str(attributes["kernel"]) == LINEAR_MACHINE

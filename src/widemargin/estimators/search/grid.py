@@ -43,11 +43,19 @@ class Adaptive(NamedTuple):
 Axis = list[float] | Adaptive
 
 
+class Default(int):
+    """An axis's default. It reads as a count, but unlike a count that is given it is adaptive."""
+
+    def __call__(self, unit: float, start: tuple[int, ...], bounds: tuple[int, int]) -> Adaptive:
+        """scikit-learn takes a default of a type of one's own only if it is callable."""
+        return Adaptive(unit, start, bounds)
+
+
 def axis_rule(each: rules.Rule) -> rules.Rule:
     def accepts(values: Any) -> bool:
         return is_list(values) and all(map(each.accepts, values))
 
-    return rules.NONE | rules.integer_from(1) | rules.Rule(f"a list, each {each.wanted}", accepts)
+    return rules.integer_from(1) | rules.Rule(f"a list, each {each.wanted}", accepts)
 
 
 def is_list(values: Any) -> bool:
@@ -55,13 +63,19 @@ def is_list(values: Any) -> bool:
     return (is_vector or isinstance(values, list | tuple | range)) and len(values) > 0
 
 
-def axis(wanted: Any, default: Adaptive, low: float, high: float) -> Axis:
-    """The values as given or, for a count, that many from low to high units in equal ratios."""
-    if wanted is None:
-        return default
+def axis(
+    wanted: Any,
+    unit: float,
+    span: tuple[float, float],
+    start: tuple[int, ...],
+    bounds: tuple[int, int],
+) -> Axis:
+    """The values as given or, for a count, that many over a span of units in equal ratios."""
+    if isinstance(wanted, Default):
+        return wanted(unit, start, bounds)
     if not isinstance(wanted, Integral):
         return [float(value) for value in wanted]
-    ends = math.log2(low * default.unit), math.log2(high * default.unit)
+    ends = math.log2(span[0] * unit), math.log2(span[1] * unit)
     exponents = np.linspace(*ends, int(wanted)) if wanted != 1 else np.array([sum(ends) / 2])
     return [float(value) for value in 2.0**exponents]
 

@@ -140,6 +140,23 @@ class Results:
         }
 
 
+def leads_over_neighbours(table: dict[str, Any], best: int) -> list[float]:
+    """How far a cell of `cv_results_` is above the next one each way along each axis.
+
+    Each pair is compared on the folds that both were scored on.
+    """
+    scores = np.column_stack([column for name, column in table.items() if name.startswith("split")])
+    cells, own, leads = table["params"], table["params"][best], []
+    for name in sorted(own.keys() - {"kernel"}):
+        line = [n for n, cell in enumerate(cells) if cell | {name: own[name]} == own]
+        line.sort(key=lambda n: cells[n][name])
+        at = line.index(best)
+        for other in line[max(at - 1, 0) : at] + line[at + 1 : at + 2]:
+            if len(shared := np.flatnonzero(np.isfinite(scores[[best, other]]).all(axis=0))):
+                leads.append(float(np.mean(scores[best, shared] - scores[other, shared])))
+    return leads
+
+
 def _concordance(values: Floats, truth: Any, weights: Floats) -> float:
     """The slope of the values' quantiles on the truth, which has been scaled to a range of 1."""
     if not (span := np.ptp(truth := truth.astype(float))):

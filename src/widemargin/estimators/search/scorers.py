@@ -2,14 +2,16 @@
 
 import inspect
 import warnings
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from sklearn import get_config
 from sklearn.base import is_classifier
-from sklearn.metrics import check_scoring
+from sklearn.metrics import check_scoring, get_scorer
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
+from widemargin.estimators.evaluation import Evaluation
 from widemargin.runtime.arrays import Array
 
 
@@ -48,7 +50,7 @@ def checked_scorer(estimator: Any, scoring: Any, y: Array) -> Any:
     if getattr(getattr(scorer, "_score_func", None), "__module__", "").startswith("sklearn."):
         try:
             with warnings.catch_warnings(action="ignore"):
-                scorer(_Oracle(estimator), y, y)
+                scorer(_Replay(estimator, _perfect(estimator, y)), y, y)
         except ValueError as error:
             raise ValueError(f"scoring={scoring!r} does not suit y. {error}") from error
     return scorer
@@ -59,20 +61,39 @@ def response_methods(scorer: Any) -> list[str]:
     return list(np.ravel(getattr(scorer, "_response_method", ())))
 
 
-class _Oracle:
-    """A model that is given y as its rows, on which to try a metric before any fit."""
+def score_of_evaluation(scoring: str, estimator: Any, evaluation: Evaluation) -> dict[str, float]:
+    """Return a scorer's value on all held-out rows, by its name. Some need every class in them."""
+    with suppress(ValueError), warnings.catch_warnings(action="ignore"):
+        model, truth = _Replay(estimator, evaluation), evaluation.truth
+        return {scoring: float(get_scorer(scoring)(model, truth, truth))}
+    return {}
 
-    def __init__(self, estimator: Any) -> None:
+
+def _perfect(estimator: Any, y: Array) -> Evaluation:
+    classes = getattr(estimator, "classes_", np.empty(0))
+    shares = (y[:, None] == classes) + 1.0
+    shares /= len(classes) + 1
+    decision = shares[:, 1] if len(classes) == 2 else shares
+    return Evaluation(y, y, classes.tolist(), decision, shares, np.arange(len(y)))
+
+
+class _Replay:
+    """A model of the estimator's kind, which gives a scorer the answers in an evaluation."""
+
+    def __init__(self, estimator: Any, evaluation: Evaluation) -> None:
         self.__sklearn_tags__ = estimator.__sklearn_tags__
-        self.classes_ = getattr(estimator, "classes_", np.empty(0))
+        self.classes_, self._evaluation = np.array(evaluation.classes), evaluation
 
-    def predict(self, y: Array) -> Array:
-        return y
+    def predict(self, X: Any) -> Array:
+        return self._evaluation.predicted
 
-    def predict_proba(self, y: Array) -> Array:
-        shares = (y[:, None] == self.classes_) + 1.0
-        return np.asarray(shares / shares.sum(axis=1, keepdims=True))
+    def predict_proba(self, X: Any) -> Array:
+        return self._known(self._evaluation.probabilities)
 
-    def decision_function(self, y: Array) -> Array:
-        scores = self.predict_proba(y)
-        return scores if len(self.classes_) > 2 else scores[:, 1]
+    def decision_function(self, X: Any) -> Array:
+        return self._known(self._evaluation.decision)
+
+    def _known(self, values: Array | None) -> Array:
+        if values is None:
+            raise ValueError("The evaluation has no such values.")
+        return values

@@ -14,13 +14,14 @@ from widemargin.estimators.kernel.classifiers import SVC, offers_probabilities
 from widemargin.estimators.kernel.regressors import SVR
 from widemargin.estimators.search.base import LINEAR_MACHINE, Search
 from widemargin.estimators.search.cells import Trial, Validation
-from widemargin.estimators.search.grid import Adaptive, Axis, axis, axis_rule
+from widemargin.estimators.search.grid import Axis, Default, axis, axis_rule
 from widemargin.kernels.kinds import kind_of
 from widemargin.training.folds import calibration_of
 from widemargin.training.search import held_out_sigmoids
 from widemargin.training.tasks import Targets
 
-_BOUNDS_OF_C = -10, 20
+#: The start and the bounds of an adaptive axis of C.
+_EXPONENTS_OF_C = (0, 2, 4), (-10, 20)
 
 
 @with_shared_parts
@@ -31,7 +32,8 @@ class SVCCV(Classifier, Search):
     Parameters
     ----------
     Cs : int or list of float, optional
-        The values of C, or how many to take from 2⁻³ to 2⁹. None searches from 2⁻¹⁰ to 2²⁰.
+        The values of C, or how many to take from 2⁻³ to 2⁹. If it is left out, the search finds
+        its own, within 2⁻¹⁰ and 2²⁰.
     {search parameters}
     class_weight, probability, random_state
         As for `SVC`. Probabilities are calibrated on the search's own held-out values.
@@ -68,7 +70,7 @@ class SVCCV(Classifier, Search):
     def _axes(self, targets: Targets) -> dict[str, Axis]:
         if self._is_linear and self.probability:
             raise ValueError("LinearSVC has no probabilities. Use kernel='linear'.")
-        return {"C": axis(self.Cs, Adaptive(1.0, (0, 2, 4), _BOUNDS_OF_C), 2**-3, 2**9)}
+        return {"C": axis(self.Cs, 1.0, (2**-3, 2**9), *_EXPONENTS_OF_C)}
 
     def _refit(
         self, machine: Any, features: Any, X: Any, validation: Validation, trials: list[Trial]
@@ -112,11 +114,11 @@ class SVRCV(Regressor, Search):
     Parameters
     ----------
     Cs : int or list of float, optional
-        The values of C, or how many to take from 2⁻³ to 2⁷ standard deviations of y. None searches
-        from 2⁻¹⁰ to 2²⁰ of those.
+        The values of C, or how many to take from 2⁻³ to 2⁷ standard deviations of y. If it is
+        left out, the search finds its own, within 2⁻¹⁰ and 2²⁰ of those.
     epsilons : int or list of float, optional
-        The values of epsilon, or how many to take from 0.03 to 0.3 standard deviations of y. None
-        searches from 2⁻¹⁰ to 1 of those.
+        The values of epsilon, or how many to take from 0.03 to 0.3 standard deviations of y. If it
+        is left out, the search finds its own, within 2⁻¹⁰ and 1 of those.
     {search parameters}
 
     Attributes
@@ -132,7 +134,8 @@ class SVRCV(Regressor, Search):
     100.0
     """
 
-    epsilons: Any = None
+    Cs: Any = Default(6)
+    epsilons: Any = Default(3)
 
     _searched = SVR
     _rules: ClassVar[dict[str, rules.Rule]] = {
@@ -145,6 +148,6 @@ class SVRCV(Regressor, Search):
         variance = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)
         unit = math.sqrt(variance) or 1.0  # C and epsilon are both in the units of y.
         return {
-            "C": axis(self.Cs, Adaptive(unit, (0, 2, 4), _BOUNDS_OF_C), 2**-3, 2**7),
-            "epsilon": axis(self.epsilons, Adaptive(unit, (-2,), (-10, 0)), 0.03, 0.3),
+            "C": axis(self.Cs, unit, (2**-3, 2**7), *_EXPONENTS_OF_C),
+            "epsilon": axis(self.epsilons, unit, (0.03, 0.3), (-2,), (-10, 0)),
         }

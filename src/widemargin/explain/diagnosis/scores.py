@@ -18,11 +18,13 @@ from widemargin.estimators.held_out import (
     grouping_of,
     method_of,
 )
+from widemargin.estimators.search.nested import choosing_search, inner_search
 from widemargin.estimators.table_model import TableModel
 from widemargin.estimators.wrappers import unwrap
 from widemargin.explain.diagnosis.diagnose import convergence
 from widemargin.explain.fitted import Fitted
 from widemargin.kernels.kernel import take_rows
+from widemargin.runtime.arrays import Indices
 from widemargin.training.folds import Fold
 
 #: A model of more rows than this is not fitted again.
@@ -54,18 +56,35 @@ def score_of(model: Any, X: Any, fitted: Fitted) -> Score | None:
 
 
 def _held_out(model: Any, X: Any, fitted: Fitted, folds: list[Fold]) -> Score:
-    """Copies learn their own preprocessing, except a table model's, which never sees y."""
+    """Copies learn their own preprocessing, except a table model's, which never sees y.
+
+    A search chooses anew in each fold.
+    """
     unwrapped, weights, grouping = unwrap(model), fitted.targets.weights, grouping_of(model)
     steps = unwrapped.steps
     while any(isinstance(step, TableModel) for step in steps):
         X = steps.pop(0).transform(X)
-    copy = make_pipeline(*steps, unwrapped.unfitted_around(plain_copy(fitted.estimator)))
+    machine = plain_copy(fitted.estimator)
+    copy = make_pipeline(*steps, unwrapped.unfitted_around(machine))
     name = f"{copy.steps[-1][0]}__sample_weight"
     params: dict[str, Any] = {} if (weights == 1).all() else {name: weights}
+    search = choosing_search(model)
+
+    def choose(known: Any, rows: Indices) -> dict[str, Any]:
+        assert search is not None
+        y, own = np.ravel(fitted.y)[rows], grouping and grouping.take(rows)
+        for step in steps[: len(steps) - len(unwrap(search).steps)]:
+            known = clone(step).fit_transform(known, y)
+        y, given = np.asarray(unwrapped.targets(y)), weights[rows] if params else None
+        chosen = inner_search(search, known, y, own, given).fit(known, y, given, own).best_params_
+        prefix = next(n for n, part in copy.get_params().items() if part is machine)
+        return {f"{prefix}__{name}": value for name, value in chosen.items()}
+
     # The model's own fit has given any warning.
     with warnings.catch_warnings(action="ignore"), config_context(enable_metadata_routing=False):
-        evaluation = cross_evaluate(copy, X, np.ravel(fitted.y), folds, **params)
-    return Score(evaluation, method_of(folds, len(fitted.kept), grouping))
+        y = np.ravel(fitted.y)
+        evaluation = cross_evaluate(copy, X, y, folds, choose=choose if search else None, **params)
+    return Score(evaluation, method_of(folds, len(fitted.kept), grouping, bool(search)))
 
 
 def training_score(fitted: Fitted) -> Score | None:

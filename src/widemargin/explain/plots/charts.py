@@ -190,7 +190,8 @@ def plot_scores(search: Any, ax: Any = None) -> Any:
     """Draw a search's mean scores as a heat map, with its best cell outlined.
 
     The axes are C and gamma, or C and epsilon if gamma was not searched. Any other parameter is
-    held at its best value. A cell whose fits were cut short is hatched.
+    held at its best value. A cell whose fits were cut short is hatched, one that was dropped is
+    grey, and one that was not tried is blank.
 
     Parameters
     ----------
@@ -212,6 +213,8 @@ def plot_scores(search: Any, ax: Any = None) -> Any:
     order = {"C": 0, "nu": 1, "gamma": 2, "epsilon": 3}
     names = sorted(cells, key=lambda name: (cells[name].nunique() < 2, order.get(name, 4)))
     cells = cells.fillna("–")
+    if "dropped" in results and "kernel" in names:  # Each kernel has its own values of gamma.
+        names = [*(name for name in names if name != "kernel"), "kernel"]
     held = cells.loc[best, names[2:]]
     shown = np.flatnonzero((cells[names[2:]] == held).all(axis=1))
     across, columns = _positions(cells[names[0]].iloc[shown])
@@ -227,8 +230,11 @@ def plot_scores(search: Any, ax: Any = None) -> Any:
     extend = "min" if floor > finite.min() else "neither"
     ax.figure.colorbar(image, ax=ax, label="mean score", extend=extend)
     is_cut = ~np.array([*map(is_solved, results.get("status", ["optimal"] * len(scores)))])
+    is_dropped = np.asarray(results.get("dropped", np.zeros(len(scores), bool)))
     for cell, x, y in zip(shown, across, up, strict=True):
         square = x + np.array([-0.5, 0.5, 0.5, -0.5]), y + np.array([-0.5, -0.5, 0.5, 0.5])
+        if is_dropped[cell]:
+            ax.fill(*square, fc="0.85", ec="white", lw=1)
         if is_cut[cell]:
             ax.fill(*square, fill=False, hatch="///", ec=GREY, lw=0)
         if cell == best:
@@ -245,6 +251,7 @@ def plot_scores(search: Any, ax: Any = None) -> Any:
     ax.set(xlabel=literal(names[0]), ylabel=literal(names[1]) if len(names) > 1 else "")
     where = ", ".join(f"{literal(name)} = {_tick(cells.loc[best, name])}" for name in names)
     note = "\nhatched cells were cut short" * bool(is_cut[shown].any())
+    note += "\ngrey cells fell behind, and were dropped" * bool(is_dropped[shown].any())
     ax.set_title(f"Best score {rounded_text(scores[best])} at {where}{note}", size="medium")
     return ax
 

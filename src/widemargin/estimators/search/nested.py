@@ -1,0 +1,37 @@
+"""Nested cross-validation: a fitted search, made again on the training rows of an outer fold."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+
+from widemargin.estimators.held_out import make_folds
+from widemargin.estimators.search.base import AXES, Search
+from widemargin.estimators.search.folds import checked_features
+from widemargin.estimators.search.grid import is_list
+from widemargin.estimators.wrappers import unwrap
+from widemargin.kernels.kinds import kind_of
+from widemargin.runtime.arrays import Array, Floats
+from widemargin.training.folds import Fold, Grouping
+
+
+def choosing_search(model: Any) -> Search | None:
+    """Return the fitted search in a model, if it had a choice. Its own best score then flatters."""
+    searches = (wrapper for wrapper in unwrap(model).wrappers if isinstance(wrapper, Search))
+    return next((search for search in searches if len(search.cv_results_["params"]) > 1), None)
+
+
+def inner_search(
+    search: Search, X: Any, y: Array, grouping: Grouping | None, weights: Floats | None = None
+) -> Any:
+    """Return an unfitted copy for these rows, with as many folds of them as the search had."""
+    template = search._estimator()
+    X, kind = checked_features(template, unwrap(search).transform(X)), kind_of(template.kernel)
+    told = max(search.n_splits_, 2), is_classifier(search), grouping
+    folds = make_folds(X, y, *told, weights=weights, kind=kind)
+    copy = clone(search).set_params(cv=folds, verbose=False)
+    if not folds:  # With nothing to choose by, each axis gets its middle value.
+        axes = {n: v for n, v in copy.get_params().items() if n in AXES}
+        middles = {n: [sorted(v)[len(v) // 2]] if is_list(v) else 1 for n, v in axes.items()}
+        copy.set_params(cv=[Fold(np.arange(len(y)), np.arange(len(y)))], **middles)
+    return copy
