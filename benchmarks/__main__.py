@@ -14,6 +14,7 @@ from benchmarks import (
     other_cases,
     processes,
     scale,
+    searches,
     tables,
 )
 from benchmarks.cases import MAIN_CASES
@@ -22,7 +23,8 @@ OTHERS = {
     function.__name__: function
     for function in (
         everyday.everyday, everyday.one_row, other_cases.linear, other_cases.wide_prediction,
-        other_cases.probability, other_cases.hard, other_cases.textbook, other_cases.tuning,
+        other_cases.probability, other_cases.hard, other_cases.textbook,
+        searches.tuning, searches.default_search,
         processes.startup, processes.libsvm, scale.large, scale.growth, scale.cluster,
         tables.tables, kernels.kernels, contributions.contributions,
     )

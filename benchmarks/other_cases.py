@@ -1,7 +1,5 @@
-"""Linear machines, probabilities, hard inputs, textbook solvers and searches."""
+"""Linear machines, probabilities, hard inputs and textbook solvers."""
 
-import warnings
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,11 +8,10 @@ import numpy as np
 from scipy import sparse
 from sklearn import svm
 from sklearn.datasets import load_breast_cancer
-from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold
 
 import widemargin as wm
 from benchmarks.cases import CASES, load
-from benchmarks.everyday import side_by_side, standard
+from benchmarks.everyday import side_by_side
 from benchmarks.timing import best_time, print_table
 
 
@@ -94,40 +91,3 @@ def textbook(folder: Path) -> None:
         ["Solver on heart_scale", "seconds", "steps"],
         ([model.solver, fit_time(model, X, y), model.n_iter_[0]] for model in models),
     )
-
-
-def tuning(folder: Path) -> None:
-    def powers(low: int, high: int) -> list[float]:
-        return [2.0**exponent for exponent in range(low, high + 1, 2)]
-
-    def first(name: str, count: int) -> list[Any]:
-        return [part[:count] for part in load(folder, CASES[name])]
-
-    searches = [
-        ("breast cancer", standard("breast_cancer"), {"C": powers(-1, 7), "gamma": powers(-6, 0)}),
-        ("magic", first("magic", 6000), {"C": powers(-3, 9), "gamma": powers(-7, -1)}),
-        ("letter", first("letter", 4000), {"C": powers(-1, 7), "gamma": powers(-7, -1)}),
-        (
-            "housing",
-            first("housing", 4000),
-            {"C": powers(-1, 5), "gamma": powers(-5, -1), "epsilon": [0.1, 0.3]},
-        ),
-    ]
-
-    def rows() -> Iterator[list[Any]]:
-        for name, (X, y), grid in searches:
-            kind = "SVR" if "epsilon" in grid else "SVC"
-            cv = StratifiedKFold(5) if kind == "SVC" else KFold(5)
-            ours = getattr(wm, f"{kind}CV")(cv=cv, **{f"{k}s": v for k, v in grid.items()})
-            cold, peer = (
-                GridSearchCV(getattr(m, kind)(), grid, cv=cv, n_jobs=2) for m in (wm, svm)
-            )
-            times = [fit_time(search, X, y) for search in (ours, cold, peer)]
-            gaps = ours.cv_results_["mean_test_score"] - peer.cv_results_["mean_test_score"]
-            gains = times[1] / times[0], times[2] / times[0]
-            yield [f"{name}, {len(y)} rows, {len(gaps)} cells", *times, *gains, np.abs(gaps).max()]
-
-    header = ["Search, seconds", "ours", "grid of ours", "grid of scikit-learn's"]
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The best cell lies on the edge")
-        print_table([*header, "× ours", "× scikit-learn's", "largest score gap"], rows())

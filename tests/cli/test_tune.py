@@ -78,6 +78,7 @@ def test_a_regression_search_does_not_depend_on_the_targets_units(widemargin):
         ("--plot scores.png", "widemargin[plot]"),
         ("--scoring best", "'best'"),
         ("--C 0,1", "Cs"),
+        ("--scoring neg_log_loss", "needs --probability"),
         ("--epsilon 1", "--epsilon is for regression"),
     ],
 )
@@ -93,3 +94,55 @@ def test_a_mistake_is_named_and_writes_nothing(
 def test_too_few_rows_are_refused(widemargin):
     Path("table.csv").write_text("a,outcome\n1,x\n2,x\n9,y\n")
     assert "too few rows" in widemargin(TUNE, fails=True).err
+
+
+def test_on_noise_the_score_averages_chance_although_the_best_cell_does_not(widemargin):
+    printed, flattered = [], []
+    for seed in range(10):
+        noise = pd.DataFrame(np.random.default_rng(seed).normal(size=(60, 4)), columns=list("abcd"))
+        noise.assign(outcome=["x", "y"] * 30).to_csv("table.csv", index=False)
+        facts = json.loads(widemargin(TUNE, "--folds", 3, "--json").out)
+        printed.append(facts["score"]["accuracy"])
+        flattered.append(facts["best"]["score"])
+    # Twice the standard error of 600 guesses is 0.04.
+    assert abs(np.mean(printed) - 0.5) < 0.04 < np.mean(flattered) - 0.5
+    explained = widemargin("explain model.wm table.csv -o report.html").out
+    assert "nested cross-validation" in explained
+
+
+def test_it_says_how_far_the_best_cell_leads(widemargin, customers):
+    customers.to_csv("table.csv", index=False)
+    command = f"{TUNE} --C 1 --gamma 0.1,1000 --scoring f1_macro"
+    facts = json.loads(widemargin(command, "--json").out)
+    best, other = (cell["score"] for cell in facts["cells"])
+    assert facts["best"]["lead"] == pytest.approx(best - other)
+    out = widemargin(command).out
+    assert f"f1_macro leads its neighbour by {best - other:.2g}, more than the folds' spread" in out
+    assert f"f1_macro {facts['score']['f1_macro']:.4g}" in out
+
+
+def test_a_list_of_kernels(widemargin):
+    X = np.random.default_rng(0).normal(size=(150, 2))
+    frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "outcome": np.hypot(*X.T) > 1.2})
+    frame.to_csv("table.csv", index=False)
+    assert "--kernel rbf" in widemargin(TUNE, "--kernel", "linear,rbf").out
+    assert set(wm.load("model.wm").cv_results_["param_kernel"]) == {"linear", "rbf"}
+
+
+def test_on_text_it_searches_the_machine_that_train_fits(widemargin):
+    random, topics = np.random.default_rng(0), np.arange(120) % 6
+    words = random.integers(12, size=(120, 6)) + 3 * topics[:, None]
+    notes = [" ".join(f"word{number}" for number in row) for row in words]
+    pd.DataFrame({"note": notes, "outcome": [f"t{n}" for n in topics]}).to_csv("t.csv", index=False)
+    given = "t.csv --target outcome --text note --json"
+    tuned = json.loads(widemargin(f"tune {given} -o model.wm").out)
+    trained = json.loads(widemargin(f"train {given} -C", tuned["parameters"]["C"]).out)
+    assert tuned["estimator"] == trained["estimator"] == "LinearSVC"
+    assert tuned["certificate"] == trained["certificate"]
+    assert tuned["best"]["score"] == pytest.approx(trained["score"]["accuracy"])
+    assert "nested" in widemargin("explain model.wm t.csv -o report.html").out
+
+
+def test_two_groups_are_enough_although_they_leave_no_inner_folds(widemargin, customers):
+    customers.assign(shop=np.arange(len(customers)) % 2).to_csv("table.csv", index=False)
+    assert "2-fold nested" in widemargin(TUNE, "--group", "shop").out

@@ -98,6 +98,7 @@ def test_every_estimator_comes_back_exactly(model, container, tmp_path):
     X = container(X)
     loaded = reloaded(model.fit(X, y), tmp_path)
     assert type(loaded) is type(model)
+    vars(model).pop("held_out_values_", None)  # A file tells nothing of the other rows.
     assert_same(loaded.__getstate__(), model.__getstate__())
     for method in "predict", "decision_function", "predict_proba":
         if hasattr(model, method):

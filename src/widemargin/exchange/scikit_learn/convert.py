@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import sklearn
 from sklearn.base import is_classifier, is_regressor
+from sklearn.pipeline import make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
 import widemargin
@@ -128,7 +129,10 @@ def _to_theirs(ours: Any) -> Any:
             )
         return table_pipeline(ours, to_sklearn(unwrap(ours).without_table()))
     if isinstance(ours, Search):
-        return _to_theirs(ours.best_estimator_ if _is_fitted(ours) else ours._estimator())
+        if _is_fitted(ours):
+            return to_sklearn(ours.best_estimator_)
+        theirs = _to_theirs(ours._machine())
+        return theirs if ours.transformer is None else make_pipeline(ours.transformer, theirs)
     theirs = _counterpart(ours, ORIGINALS)
     if not _is_fitted(ours):
         return theirs
