@@ -4,7 +4,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.base import clone, is_classifier, is_outlier_detector, is_regressor
@@ -177,13 +177,14 @@ def test_arrays_and_sparse_rows_are_tables_too(X, y):
 CELLS = st.sampled_from([0, 7, -2.5, 1.234, True, None, np.nan, "7", "a", "A", "True", "", "z"])
 
 
-@pytest.fixture(scope="module")
-def small():
-    frame = pd.DataFrame({"n": [1.0, 2, 4, 8], "c": ["a", "7", "True", None]})
+@pytest.fixture(scope="module", params=[8, np.nan])
+def small(request):
+    frame = pd.DataFrame({"n": [1.0, 2, 4, request.param], "c": ["a", "7", "True", None]})
     return TableModel(SVC()).fit(frame, [0, 0, 1, 1])
 
 
 @given(CELLS, CELLS)
+@example(np.nan, "a")
 def test_a_few_rows_are_encoded_as_they_are_among_many(small, number, category):
     def features(rows):
         try:

@@ -153,30 +153,38 @@ def raw_features(columns: tuple[Column, ...], table: Table, *, dense: bool = Fal
                 filled.append(column)
             parts = [CALENDAR[part](values) for part in column.calendar] or [values]
             blocks += [part[:, None] for part in parts + [empty] * column.marks_empty]
-    if filled:
-        value = f"{filled[0].fill:.6g}, " * (len(filled) == 1 and filled[0].kind == "number")
-        names = f"column{'s' * (len(filled) > 1)} {listed([column.name for column in filled])}"
-        warn(f"Empty cells of {names} are filled with {value}the median of the training rows.")
+    _warn_of_filling(filled)
     if dense or not any(map(sparse.issparse, blocks)):
         return np.concatenate(blocks, axis=1, dtype=np.float64)
     return sparse.hstack([sparse.csr_array(block) for block in blocks], "csr", np.float64)
 
 
+def _warn_of_filling(filled: list[Column]) -> None:
+    if filled:
+        value = f"{filled[0].fill:.6g}, " * (len(filled) == 1 and filled[0].kind == "number")
+        names = f"column{'s' * (len(filled) > 1)} {listed([column.name for column in filled])}"
+        warn(f"Empty cells of {names} are filled with {value}the median of the training rows.")
+
+
 def plain_features(columns: tuple[Column, ...], cells: dict[Any, Any], n: int) -> Floats | None:
-    """Return `raw_features` if each cell is a finite number or a known category, and else None.
+    """Return `raw_features` if each cell is a number, NaN or a known category, and else None.
 
     For a few rows, a `Table` costs several times as much as the prediction.
     """
-    raw, start = np.zeros((n, sum(column.n_features for column in columns))), 0
+    raw, start, filled = np.zeros((n, sum(column.n_features for column in columns))), 0, []
     for column in columns:
         for row, cell in enumerate(cells.get(column.name, [None])):
             if column.kind == "number" and type(cell) in (int, float) and abs(cell) < 1e308:
                 raw[row, start] = cell
             elif type(cell) in (str, bool, int) and str(cell) in column.codes:
                 raw[row, start + column.codes[str(cell)]] = 1.0
+            elif column.kind == "number" and type(cell) is float and cell != cell and column.fill:
+                raw[row, start : start + column.n_features] = (column.fill, 1)[: column.n_features]
+                filled += [column] * (column not in filled)
             else:
                 return None
         start += column.n_features
+    _warn_of_filling(filled)
     return raw if columns else None
 
 
