@@ -17,8 +17,8 @@ from widemargin.estimators.search.results import Results
 _STEPS = 2, 1
 #: The numbers of folds after which cells may be dropped.
 _STAGES = 1, 2
-#: A cell is dropped once its total over the folds trails the leader's by this many of the leader's
-#: standard deviations over the folds.
+#: A cell is dropped if it trails the leader on each of two folds, or in total by this many of the
+#: leader's standard deviations over the folds.
 _BEATEN = 0.5
 #: A smaller gain, in those deviations or in ROC AUC, is no reason to go further.
 _LEAST_GAIN, _LEAST_RANKING_GAIN = 0.02, 1e-3
@@ -51,12 +51,16 @@ class PatternSearch:
         return leader
 
     def _neighbours(self, step: int) -> list[Point]:
-        centre, axes = self.points[self._leader()], self.grid.adaptive.values()
-        choices = (
-            [e for e in (at - step, at, at + step) if axis.bounds[0] <= e <= axis.bounds[1]]
-            for at, axis in zip(centre, axes, strict=True)
-        )
-        return list(product(*choices))
+        """C and gamma move together too, since good cells lie along a diagonal of theirs."""
+        centre, axes, found = self.points[self._leader()], self.grid.adaptive, []
+        for moves in product((-step, 0, step), repeat=len(axes)):
+            moved = {name for name, move in zip(axes, moves, strict=True) if move}
+            point = tuple(at + move for at, move in zip(centre, moves, strict=True))
+            ranges = zip(point, axes.values(), strict=True)
+            is_inside = all(axis.bounds[0] <= at <= axis.bounds[1] for at, axis in ranges)
+            if is_inside and (len(moved) == 1 or moved == {"C", "gamma"}):
+                found.append(point)
+        return found
 
     def _gains_from(self, points: list[Point]) -> bool:
         results, before = self.results, self._leader()
@@ -95,10 +99,13 @@ class PatternSearch:
         results = self.results
         if (standing := results.merit(cell)[:2]) != (needed := results.merit(leader)[:2]):
             return standing < needed
+        if results.is_complete(cell):
+            return False
         scores = results.scores(cell)
         with np.errstate(invalid="ignore"):
-            lag = results.scores(leader)[: len(scores)].sum() - scores.sum()
-        return not results.is_complete(cell) and bool(lag > _BEATEN * self._spread(leader))
+            lags = results.scores(leader)[: len(scores)] - scores
+        loses_each = len(lags) > 1 and (lags > 0).all()
+        return bool(loses_each or lags.sum() > _BEATEN * self._spread(leader))
 
     def _spread(self, cell: Cell) -> float:
         with np.errstate(over="ignore", invalid="ignore"):

@@ -255,7 +255,8 @@ class Search(Estimator):
     def _grids(self, X: Any, targets: Targets) -> list[Grid]:
         grids = []
         for kernel in self._kernels():
-            axes = self._axes(targets)
+            # Without gamma to smooth it, a model needs less C, and more is slow to fit.
+            axes = self._axes(targets, (0, 2, 4) if kind_of(kernel).gammas else (-2, 0, 2))
             if kind_of(kernel).has_features:
                 check_rows(Kernel(kernel), X)
             if multiples := kind_of(kernel).gammas:
@@ -266,8 +267,8 @@ class Search(Estimator):
             grids.append(Grid(axes, kernel if is_list(self.kernel) else None))
         return grids
 
-    def _axes(self, targets: Targets) -> dict[str, Axis]:
-        """All but gamma's."""
+    def _axes(self, targets: Targets, start: tuple[int, ...]) -> dict[str, Axis]:
+        """All but gamma's. An adaptive axis of C has this start."""
         raise NotImplementedError
 
     def _runner(

@@ -20,8 +20,8 @@ from widemargin.training.folds import calibration_of
 from widemargin.training.search import held_out_sigmoids
 from widemargin.training.tasks import Targets
 
-#: The start and the bounds of an adaptive axis of C.
-_EXPONENTS_OF_C = (0, 2, 4), (-10, 20)
+#: As powers of 2.
+_BOUNDS_OF_C = -10, 20
 
 
 @with_shared_parts
@@ -67,10 +67,10 @@ class SVCCV(Classifier, Search):
         "random_state": rules.RANDOM_STATE,
     }
 
-    def _axes(self, targets: Targets) -> dict[str, Axis]:
+    def _axes(self, targets: Targets, start: tuple[int, ...]) -> dict[str, Axis]:
         if self._is_linear and self.probability:
             raise ValueError("LinearSVC has no probabilities. Use kernel='linear'.")
-        return {"C": axis(self.Cs, 1.0, (2**-3, 2**9), *_EXPONENTS_OF_C)}
+        return {"C": axis(self.Cs, 1.0, (2**-3, 2**9), start, _BOUNDS_OF_C)}
 
     def _refit(
         self, machine: Any, features: Any, X: Any, validation: Validation, trials: list[Trial]
@@ -143,11 +143,11 @@ class SVRCV(Regressor, Search):
         "epsilons": axis_rule(rules.NON_NEGATIVE),
     }
 
-    def _axes(self, targets: Targets) -> dict[str, Axis]:
+    def _axes(self, targets: Targets, start: tuple[int, ...]) -> dict[str, Axis]:
         y, weights = targets.y, targets.weights
         variance = np.average((y - np.average(y, weights=weights)) ** 2, weights=weights)
         unit = math.sqrt(variance) or 1.0  # C and epsilon are both in the units of y.
         return {
-            "C": axis(self.Cs, unit, (2**-3, 2**7), *_EXPONENTS_OF_C),
+            "C": axis(self.Cs, unit, (2**-3, 2**7), start, _BOUNDS_OF_C),
             "epsilon": axis(self.epsilons, unit, (0.03, 0.3), (-2,), (-10, 0)),
         }
