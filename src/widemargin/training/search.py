@@ -119,33 +119,34 @@ def _solve(
 ) -> Fits:
     started, splits, machines = time.perf_counter(), path.splits, [path.machines[c] for c in cells]
     tasks = Tasks(path.rows.targets)
-    factors = np.repeat([machine.C / machines[0].C for machine in machines], len(splits))
+    # Each fold runs along C: scaling the multipliers needs no kernel value, unlike a new fold.
+    factors = np.tile([machine.C / machines[0].C for machine in machines], len(splits))
     growth = factors / np.append(1.0, factors[:-1])  # Most multipliers grow with C.
-    bounds = np.tile([split.bounds for split in splits], (len(cells), 1))
+    bounds = np.repeat([split.bounds for split in splits], len(cells), axis=0)
     variants = Variants(factors[:, None] * bounds, growth)
-    if inner := [split.inner for split in splits if split.inner is not None]:
-        variants = variants.calibrated(inner * len(cells))
+    if inner := [split.inner for split in splits for _ in cells if split.inner is not None]:
+        variants = variants.calibrated(inner)
     start = warm_start(machines[0], previous, tasks)
     solver = TaskSolver(machines[0], tasks, variants, source, start)
     solutions = solver.solve(replace(limits, deadline=time.monotonic() + path.max_time))
 
     def fit(cell: int, fold: int) -> Fit:
-        number = cell * len(splits) + fold
+        number = fold * len(cells) + cell
         return solutions.fit(number, machines[cell], source, splits[fold].classes)
 
     def values(cell: int, fold: int) -> Floats:
-        number, split = cell * len(splits) + fold, splits[fold]
+        number, split = fold * len(cells) + cell, splits[fold]
         if len(tasks) == 1 and not split.bounds[split.test].any():  # The last check has them.
             return solutions.values[number, 0, split.test, None]
         predictor = Predictor(solutions.model(number, machines[cell], source, split.classes))
         return predictor.decision_values(take_rows(path.rows.X, split.test), source.threads)
 
-    shape = len(cells), len(splits), -1
-    kept = np.array([solutions.tasks_among(split.classes) for split in splits])
+    shape = len(splits), len(cells), -1
+    kept = np.array([solutions.tasks_among(split.classes) for split in splits])[:, None]
     best = STATUSES.index("optimal" if solutions.is_definite else "stationary")
     statuses = solutions.statuses.reshape(shape).max(2, initial=best, where=kept)
     violations = solutions.numbers[..., 3].reshape(shape).max(2, initial=0, where=kept)
-    return Fits(cells, statuses, violations, time.perf_counter() - started, fit, values)
+    return Fits(cells, statuses.T, violations.T, time.perf_counter() - started, fit, values)
 
 
 def held_out_sigmoids(values: Floats, labels: Indices, counts: Floats) -> Floats | None:
