@@ -73,8 +73,7 @@ def main(folder: Path) -> None:
     inner = [s for s in run.steps[12:40] if s.low < s.unclipped < s.high and s.eta > 1]
     photograph(run, X, y, ".deck", folder / "player.png", max(inner, key=lambda s: s.gain).number)
 
-    X, y = make_moons(400, noise=0.3, random_state=0)
-    search = SVCCV(Cs=np.logspace(-2, 4, 7), gammas=np.logspace(-3, 3, 7)).fit(X, y)
+    search = SVCCV(transformer=StandardScaler()).fit(*load_breast_cancer(return_X_y=True))
     save(explain.plot_scores(search), folder / "scores.png")
     explain_predictions(folder)
 
