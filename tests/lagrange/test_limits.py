@@ -8,6 +8,7 @@ from itertools import count
 
 import pytest
 import sympy as sp
+from sympy.external.pythonmpq import PythonMPQ
 
 from widemargin import lagrange
 from widemargin.lagrange import limits
@@ -133,3 +134,43 @@ def test_a_proof_that_fails_leaves_the_answer_unproved(solved, monkeypatch, meth
         monkeypatch.setattr(f"widemargin.lagrange.{method}", fail)
     solution = solved("x^2; x >= 3")
     assert (solution.status, solution.value) == ("unproved", 9)
+
+
+def test_long_fractions_cost_more_calls_than_short_ones():
+    def products(bits):
+        limits.request.calls_left, done = 10_000, 0
+        a, b = PythonMPQ(2**bits + 1, 2**bits - 1), PythonMPQ(2**bits + 3, 2**bits)
+
+        def multiply():
+            nonlocal done
+            while a * b:
+                done += 1
+
+        limits.attempt(1, multiply)
+        return done
+
+    assert 0 < 50 * products(20_000) < products(20)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("line", "value"),
+    [
+        (
+            "x1 - x2 - x3 - x1*x3 + x1*x4 + x2*x3 - x2*x4; x1 + 2x2 <= 8; 4x1 + x2 <= 12;"
+            "3x1 + 4x2 <= 12; 2x3 + x4 <= 8; x3 + 2x4 <= 8; x3 + x4 <= 5; x1, x2, x3, x4 >= 0",
+            -15,
+        ),
+        ("3x^3*y + y^2*z^2 - 2x*y - 4x*z^3; x^2 + y^2 + z^2 = 1", -1.32842129),
+        ("4x^2 - 2.1x^4 + x^6/3 + x*y - 4y^2 + 4y^4", -1.03162845),
+        (
+            "42a + 44b + 45c + 47d + 47.5f - 50(a^2 + b^2 + c^2 + d^2 + f^2);"
+            "20a + 12b + 11c + 7d + 4f <= 40; a, b, c, d, f >= 0; a, b, c, d, f <= 1",
+            -17,
+        ),
+    ],
+    ids=["bilinear", "quartic on a sphere", "six-hump camel", "concave knapsack"],
+)
+def test_the_default_allowance_proves_these(solved, line, value):
+    solution = solved(line)
+    assert (solution.status, float(solution.value)) == ("optimal", pytest.approx(value))

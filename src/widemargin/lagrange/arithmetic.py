@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache, partial
+from math import prod
 from typing import Any
 
 import mpmath
@@ -15,26 +16,30 @@ FINE.dps, _COARSE.dps = DIGITS, DIGITS // 2
 
 # A NumPy function of some variables. With `dummify`, their names never reach the generated code.
 vectorised = partial(sp.lambdify, modules="numpy", dummify=True)
+# The same few formulas are evaluated at many points, and each call counts against the allowance.
+_symbols = lru_cache(maxsize=4096)(lambda expression: expression.free_symbols)
+_is_polynomial = lru_cache(maxsize=4096)(lambda expression: expression.is_polynomial())
 _root = lru_cache(maxsize=4096)(lambda root: root.eval_approx(DIGITS + 20))
+_fraction = lru_cache(maxsize=4096)(lambda p, q, context: context.mpf(p) / q)
 
 
 def evaluate(expression: sp.Expr, values: dict[Any, Any], context: Any) -> Any:
     """Return the value in an mpmath context, of numbers or intervals; `values` caches parts."""
-    if expression in values:
-        return values[expression]
     if expression.is_Rational:
-        return context.mpf(expression.p) / expression.q
+        return _fraction(expression.p, expression.q, context)
+    if (known := values.get(expression)) is not None:
+        return known
     if expression.is_Float:
         return +context.mpf(expression)
-    if expression in (sp.pi, sp.E):
+    if expression is sp.pi or expression is sp.E:
         return +context.pi if expression is sp.pi else +context.e
     if isinstance(expression, sp.CRootOf):
         return +context.mpf(_root(expression))
     parts = [evaluate(part, values, context) for part in expression.args]
     if expression.is_Add:
-        result = sum(parts)
+        result = sum(parts[1:], parts[0])
     elif expression.is_Mul:
-        result = context.fprod(parts)
+        result = prod(parts[1:], start=parts[0])
     elif expression.is_Pow:
         result = parts[0] ** (int(expression.exp) if expression.exp.is_Integer else parts[1])
     elif function := getattr(context, type(expression).__name__.lower(), None):
@@ -52,9 +57,11 @@ def value(expression: sp.Expr, point: Point | None = None) -> Any:
 
     Rounding error is what changes when the digits are doubled, whatever the scale.
     """
-    point = {x: point[x] for x in expression.free_symbols} if point else {}
-    if all(v.is_Rational for v in point.values()) and expression.is_polynomial():
-        expression, point = expression.xreplace(point), {}
+    if expression.is_Rational:
+        return evaluate(expression, {}, FINE)
+    point = {x: point[x] for x in _symbols(expression)} if point else {}
+    if point and all(v.is_Rational for v in point.values()) and _is_polynomial(expression):
+        return value(expression.xreplace(point))
     try:
         coarse, fine = (
             evaluate(expression, {x: evaluate(v, {}, context) for x, v in point.items()}, context)

@@ -22,6 +22,7 @@ from types import FrameType
 from typing import IO, Any, TypeVar
 
 from sympy.core.random import seed
+from sympy.external.pythonmpq import PythonMPQ
 
 T = TypeVar("T")
 
@@ -30,6 +31,9 @@ LONGEST_TIME = 86_400
 CALLS_PER_SECOND = 300_000
 # SymPy reads exp(10⁹x) as a polynomial of degree 10⁹, and these write out its zeros with no call.
 _COUNTED_BY_LINE = {"dup_from_dict", "dmp_from_dict"}
+# The fractions in a Gröbner basis can grow to thousands of digits. Reducing one takes time in
+# proportion to the square of its length: about that of a call at this many bits.
+_NEW_FRACTION, _BITS_PER_CALL = PythonMPQ._new.__code__, 2000
 
 
 class OutOfCalls(BaseException):
@@ -119,6 +123,10 @@ def _count_call(frame: FrameType, event: str, argument: object) -> Any:
         left, request.calls_left = request.calls_left, sys.maxsize
         return partial(_restore_on_return, left)
     request.calls_left -= 1
+    if code is _NEW_FRACTION:
+        parts = frame.f_locals
+        bits = parts["numerator"].bit_length() + parts["denominator"].bit_length()
+        request.calls_left -= bits**2 // _BITS_PER_CALL**2
     # A generator that is being closed would swallow the exception.
     if request.calls_left < 0 and not code.co_flags & inspect.CO_GENERATOR:
         request.ran_out = True

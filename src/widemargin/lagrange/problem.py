@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import sympy as sp
@@ -18,6 +18,9 @@ COMPARE: dict[str, Any] = {
     "<": operator.lt,
     "!=": lambda a, b: abs(a) > b,
 }
+
+# Every candidate asks for the same gradients.
+_derivative = lru_cache(maxsize=4096)(sp.diff)
 
 
 class Condition(NamedTuple):
@@ -105,10 +108,10 @@ class Problem:
         return sp.S.Zero
 
     def slopes(self, function: sp.Expr, point: Point) -> list[float]:
-        return [float(value(function.diff(x), point)) for x in self.variables]
+        return [float(value(slope, point)) for slope in self.gradient(function)]
 
     def gradient(self, function: sp.Expr) -> list[sp.Expr]:
-        return [function.diff(x) for x in self.variables]
+        return [_derivative(function, x) for x in self.variables]
 
     def kkt_system(self) -> list[tuple[sp.Expr, str]]:
         """Return stationarity, feasibility, α ≥ 0 and αc = 0, as (function, relation)."""

@@ -102,7 +102,7 @@ def _bounding_box(problem: Problem, best: CriticalPoint) -> dict[sp.Symbol, Any]
     for x, (index, side) in product(problem.variables, enumerate((-1, 1))):
         for reach, conditions in product((4, 32, 1024), (problem.conditions, good)):
             beyond = [*conditions, Condition(reach - side * x, "<=")]
-            if limits[x][index].is_infinite and attempt(0.1, is_empty, beyond):
+            if limits[x][index].is_infinite and attempt(0.25, is_empty, beyond):
                 limits[x][index] = sp.Integer(side * reach)
         if limits[x][index].is_infinite:
             return None

@@ -44,10 +44,10 @@ def judge(problem: Problem, found: list[CriticalPoint], complete: bool) -> Verdi
         return Verdict("optimal", best.value, reason, optima)
     if verdict := _by_curve(problem, best.point, best.value):
         return verdict
-    proofs = [(0.3, _by_algebra), (0.4, by_intervals)]
+    proofs = [_by_algebra, by_intervals]
     if sp.Tuple(best.value, problem.ranking).has(sp.Float, sp.CRootOf, sp.Function):
         proofs.reverse()  # with these the algebra is slow, and seldom decides
-    for share, proof in proofs:
+    for share, proof in zip((0.5, 0.75), proofs, strict=True):  # later steps need little
         outcome = attempt(share, proof, problem, optima)
         if isinstance(outcome, str):
             return Verdict("optimal", best.value, outcome, optima)

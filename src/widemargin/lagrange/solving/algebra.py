@@ -10,7 +10,10 @@ Other systems are first lifted to polynomials, with a new variable for each part
 """
 
 from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
+from functools import lru_cache
 from itertools import combinations, count, product
+from math import prod
 from typing import Any
 
 import sympy as sp
@@ -23,6 +26,9 @@ from widemargin.lagrange.problem import Condition, meets, symbols_in
 Polynomial = Any  # an element of a SymPy polynomial ring over the rationals
 Polynomials = list[Polynomial]
 Rows = list[Polynomials]
+
+# SymPy ranks a polynomial's monomials again each time that it needs the leading one.
+_GREVLEX = lru_cache(maxsize=2**16)(sp.grevlex)
 
 
 def find_point(conditions: Sequence[Condition]) -> Point | None:
@@ -87,7 +93,7 @@ class PolynomialSystem:
     def points(self, variables: Sequence[sp.Symbol]) -> Iterator[Point]:
         """Yield the points that can come first. There are none only if the set is empty."""
         everything = [*reversed(self._names.values()), *variables] or [sp.Dummy()]
-        ring = sp.ring(everything, sp.QQ, sp.grevlex)[0]
+        ring = sp.ring(everything, sp.QQ, _GREVLEX)[0]
         ranking = [ring(self._objective), sum(x**2 for x in ring.gens), *ring.gens]
         inequalities = list(dict.fromkeys(self._inequalities))
         polynomials, seen = [ring(c) for c in inequalities], set[Any]()
@@ -185,7 +191,7 @@ def _critical_points(basis: Polynomials, ranking: Polynomials, seen: set[Any]) -
         rank -= 1
     if rank == len(free):  # isolated points beside a curve: take them where a minor is not 0
         cuts = _minors([], jacobian, rank, basis)[:1]
-        wider = sp.ring([sp.Dummy(), *ring.symbols], sp.QQ, sp.grevlex)[0]
+        wider = sp.ring([sp.Dummy(), *ring.symbols], sp.QQ, _GREVLEX)[0]
         nonzero = wider.gens[0] * cuts[0].set_ring(wider) - 1
         for point in _real_points(groebner([*(p.set_ring(wider) for p in basis), nonzero], wider)):
             yield {x: point[x] for x in ring.symbols}
@@ -212,6 +218,9 @@ def _real_points(basis: Polynomials) -> Iterator[Point]:
     ring = basis[0].ring
     if basis == [ring.one]:
         return
+    if all(p.is_linear for p in basis):  # the basis is reduced, so each member is x − a
+        yield {ring.symbols[p.LM.index(1)]: -sp.QQ.to_sympy(p.coeff(1)) for p in basis}
+        return
     choices = []
     for x in ring.gens:
         eliminant = _eliminant(x, basis)
@@ -226,10 +235,22 @@ def _real_points(basis: Polynomials) -> Iterator[Point]:
         if not choices[-1]:
             return
     equations = [p.as_expr() for p in reversed(basis)]
-    for coordinates in product(*choices):
-        point = dict(zip(ring.symbols, coordinates, strict=True))
-        if not any(abs(value(equation, point)) > 0 for equation in equations):
-            yield point
+    decimals = [[Decimal(str(value(root))) for root in roots] for roots in choices]
+    for coordinates, nearby in zip(product(*choices), product(*decimals), strict=True):
+        if all(_may_vanish(p, nearby) for p in reversed(basis)):
+            point = dict(zip(ring.symbols, coordinates, strict=True))
+            if not any(abs(value(equation, point)) > 0 for equation in equations):
+                yield point
+
+
+def _may_vanish(polynomial: Polynomial, point: Sequence[Decimal]) -> bool:
+    """Return whether the terms cancel to 15 of their 28 digits. Floats could overflow."""
+    terms = [
+        prod([x**k for x, k in zip(point, powers, strict=True) if k])
+        * (Decimal(int(weight.numerator)) / int(weight.denominator))
+        for powers, weight in polynomial.items()
+    ]
+    return bool(abs(sum(terms)) * 10**15 <= sum(map(abs, terms)))
 
 
 def _real_roots(polynomial: sp.Poly) -> list[sp.Expr]:

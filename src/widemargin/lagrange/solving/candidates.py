@@ -32,15 +32,18 @@ class CriticalPoint(NamedTuple):
 def find_candidates(problem: Problem) -> tuple[list[CriticalPoint], bool]:
     """Return the candidates, best first, and whether they include a minimiser if there is one."""
     found: list[CriticalPoint] = []
+    seen: dict[tuple[float, ...], list[Point]] = {}  # by their floats, to spare most comparisons
 
     def collect(points: Iterator[Point]) -> bool:
         for point in points:
-            if not any(_coincide(point, other.point) for other in found):
+            near = seen.setdefault(tuple(float(value(point[x])) for x in problem.variables), [])
+            if not any(_coincide(point, other) for other in near):
                 found.extend(filter(None, [examine(problem, point)]))
+                near.append(point)
         return True
 
     system = attempt(0.1, PolynomialSystem, problem.ranking, problem.conditions)
-    complete = system and system.exact and attempt(0.15, collect, system.points(problem.variables))
+    complete = system and system.exact and attempt(0.5, collect, system.points(problem.variables))
     if not complete:
         attempt(0.4, collect, stationary_points(problem))
     found.sort(key=_simplest_first)
