@@ -71,7 +71,7 @@ def main(folder: Path) -> None:
     save(explain.plot_step(step), folder / "step.png")
     # A long step between two rows that lie well apart shows every panel at its best.
     inner = [s for s in run.steps[12:40] if s.low < s.unclipped < s.high and s.eta > 1]
-    photograph(run, X, y, ".deck", folder / "player.png", max(inner, key=lambda s: s.gain).number)
+    photograph(run, X, y, "#deck", folder / "player.png", max(inner, key=lambda s: s.gain).number)
 
     search = SVCCV(transformer=StandardScaler()).fit(*load_breast_cancer(return_X_y=True))
     save(explain.plot_scores(search), folder / "scores.png")

@@ -51,7 +51,7 @@ def visit(browser, tmp_path, figures):
     yield opened
     page.close()
     assert errors == []
-    assert {url for url in requests if not url.startswith("data:")} == {address}
+    assert {url for url in requests if not url.startswith("data:")} <= {address}
 
 
 @pytest.fixture

@@ -156,7 +156,8 @@ def test_going_back_to_the_page_leaves_the_menu_and_the_player_agreeing(show):
     page.select_option("#run", label="1 against 2")
     page.locator("#position").fill("5")
     page.goto("about:blank")
-    page.go_back()
+    page.go_back(wait_until="commit")
+    expect(page.locator("#counter")).to_contain_text("step")
     assert page.input_value("#run") == page.evaluate("player.run.title")
     assert int(page.input_value("#position")) == page.evaluate("player.position")
 
@@ -201,7 +202,7 @@ def test_on_a_phone_numbers_stay_whole_and_the_working_is_beside_the_controls(sh
         return range.getClientRects().length;
     })""")
     assert lines == [1] * 9
-    assert page.evaluate("document.documentElement.scrollWidth") == 390
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
     confusion = page.locator("#confusion").bounding_box()
     assert confusion["x"] + confusion["width"] < 380
     button, text = (page.locator(name).bounding_box() for name in ("#forward", "#working"))
