@@ -1,7 +1,6 @@
-"""`check` passes right answers and names each usual bug; `step` agrees with a trace."""
+"""`check` passes right answers and reads the marks on wrong ones; `step` agrees with a trace."""
 
 import re
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +11,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from sklearn import svm
 from solvers.textbook.test_exact_problems import PROBLEMS
-from support.learners_smo import smo
+from support.learners.platt import Platt, smo
 from support.oracle import gram, multipliers, optimal_dual
 
 from widemargin import SVC, explain
@@ -25,11 +24,6 @@ LINEAR = {"kernel": "linear"}
 def small_problem(seed, n=24):
     y = np.where(np.arange(n) % 3, 1.0, -1.0)
     return np.random.default_rng(seed).normal(size=(n, 2)) + 0.7 * y[:, None], y
-
-
-def checked(bug, X, y, C=1.0, kernel="linear", start=None):
-    alpha, b = smo(gram(X, X, kernel, gamma=0.5), y, C, bug, start, sweeps=100)
-    return explain.check(X, y, alpha, b, C=C, kernel=kernel, gamma=0.5)
 
 
 def first_kind(result):
@@ -59,7 +53,6 @@ def test_the_exact_answers_pass_with_any_optimal_b_and_no_other(name):
 @pytest.mark.parametrize("seed", range(4))
 def test_right_solvers_pass(kernel, seed):
     X, y = small_problem(seed)
-    assert checked(None, X, y, kernel=kernel)
     for library in SVC, svm.SVC:
         model = library(kernel=kernel, C=3).fit(X, y)
         alpha = np.abs(multipliers(model, len(y)))
@@ -111,38 +104,42 @@ def test_a_matrix_whose_problem_is_convex_keeps_its_gap(spoil):
     assert found.status == "optimal" and found.gap < 1e-3 * len(y)
 
 
-@pytest.mark.slow
+@pytest.mark.parametrize(("is_clipped", "kind"), [(True, "clipping"), (False, None)])
+def test_a_warm_start_must_be_scaled_and_not_clipped(is_clipped, kind):
+    X, y = small_problem(0)
+    K = gram(X, X, gamma=0.5)
+    earlier, _ = smo(K, y, 10.0)
+    solver = Platt(K, y, 1.0, 1e-3)
+    solver.alpha = np.minimum(earlier, 1) if is_clipped else earlier / 10
+    solver.cache = K @ (solver.alpha * y) - y
+    while sum(map(solver.examine, range(len(y)))):
+        pass
+    assert first_kind(explain.check(X, y, solver.alpha, solver.intercept(), gamma=0.5)) == kind
+
+
 @pytest.mark.parametrize(
-    ("bug", "kind", "n", "scale", "C"),
+    ("used", "told", "message"),
     [
-        ("greedy", "greedy_partner", 24, 1, 1),
-        ("stale errors", "stale_errors", 12, 1, 1),
-        ("running b", "running_b", 9, 1, 0.05),
-        ("smallest step", "smallest_step", 24, 1, 1e-6),
-        ("smallest step", "smallest_step", 12, 1000, 1),
-        ("stores early", "unbalanced", 12, 300, 1),
-        ("swapped bounds", "no_step", 12, 1, 1),
+        ({"gamma": 1.5}, {}, "for the rbf kernel, gamma=1.5"),
+        ({"gamma": 1.5, "C": 0.5}, {}, "for C=0.5 and the rbf kernel, gamma=1.5"),
+        ({"gamma": 1.5, "C": 0.5}, {"gamma": 1.5}, "for C=0.5. Is C=1 "),
+        ({"gamma": 1.5, "C": 1e6}, {"gamma": 1.5}, " or more. Is C=1 "),
+        (LINEAR, {}, "for the linear kernel."),
+        ({"kernel": "laplacian", "gamma": 2}, {"kernel": "laplacian"}, "laplacian kernel, gamma=2"),
     ],
 )
-def test_a_bug_is_named_in_nearly_every_run_that_it_spoils(bug, kind, n, scale, C):
-    runs = 100 if bug == "running b" else 20  # It spoils few.
-    problems = (small_problem(seed, n) for seed in range(runs))
-    named = Counter(first_kind(checked(bug, scale * X, y, C)) for X, y in problems)
-    assert named[kind] >= max(4, 0.8 * (runs - named[None])), named
-
-
-def test_skipping_a_pair_without_curvature_is_named():
-    X, y = np.zeros((2, 1)), np.array([1.0, -1.0])
-    assert first_kind(checked("skips eta", X, y)) == "skipped_eta"
-    assert checked(None, X, y)
-
-
-def test_a_warm_start_by_clipping_is_named():
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_the_answer_to_another_problem_names_that_problem(used, told, message, form):
     X, y = small_problem(0)
-    earlier, _ = smo(gram(X, X, gamma=0.5), y, 10.0)
-    (finding,) = checked(None, X, y, kernel="rbf", start=np.minimum(earlier, 1)).findings
-    assert finding.kind == "unbalanced" and finding.remedy.startswith("For a warm start")
-    assert checked(None, X, y, kernel="rbf", start=earlier / 10)
+    model = SVC(tol=1e-8, **used).fit(X, y)
+    result = explain.check(form(X), y, np.abs(multipliers(model, 24)), model.intercept_, **told)
+    assert message in result.findings[0].message
+
+
+def test_labels_are_not_blamed_where_the_steps_kept_the_balance():
+    X, y = small_problem(0)
+    alpha, b = smo(gram(X, X, gamma=0.5), y, 1.0, tol=0.02)
+    assert first_kind(explain.check(X, (y > 0) * 1, alpha, b, gamma=0.5)) == "stopped_early"
 
 
 @pytest.mark.parametrize(
@@ -154,9 +151,11 @@ def test_a_warm_start_by_clipping_is_named():
         ([1, 0, 1], 0.3, "running_b"),
         ([1, 0, 1], 1.5, "sign_of_b"),
         ([1, 0, -1], -1.5, "signed_multipliers"),
-        ([1.5, 0, 1.5], -1.5, "out_of_bounds"),
-        ([0.9, -0.1, 1], -1.5, "out_of_bounds"),
-        ([1, 0, 0], -1.5, "unbalanced"),
+        ([1.5, 0, 1.5], -1.5, "clipping"),
+        ([0.9, -0.1, 1], -1.5, "clipping"),
+        ([0.9, -0.5, 1], -1.5, "wrong_partner"),
+        ([0.5, 0, 0.500001], -1.5, "drift"),
+        ([0.5, 0.2, 0], -1.5, "unbalanced"),
     ],
 )
 def test_marks_on_a_problem_of_three_rows(alpha, b, kind):

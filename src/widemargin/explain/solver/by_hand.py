@@ -12,7 +12,7 @@ from widemargin.estimators.inputs import checked_labels
 from widemargin.estimators.kernel.classifiers import SVC
 from widemargin.estimators.kernel.inputs import kernel_parameters, training_rows
 from widemargin.estimators.parameters import check_parameters
-from widemargin.explain.diagnosis import solver_bugs
+from widemargin.explain.diagnosis import solver_bugs, solver_marks
 from widemargin.explain.diagnosis.findings import Findings
 from widemargin.explain.solver.steps import Step
 from widemargin.kernels.curvature import shows_negative_curvature
@@ -44,7 +44,7 @@ class Check:
         The rows that break KKT, worst first and indexed by their position in X, with the columns
         `alpha`, `y_f`, `needs` and `kkt_violation`.
     findings : list of Finding
-        What is wrong, and the bug that is likely to have caused it. Empty if the check passed.
+        The cause, if α and b single one out, and then what is wrong. Empty if the check passed.
     """
 
     passed: bool
@@ -89,7 +89,7 @@ def check(
     coef0: float = 0.0,
     tol: float = 1e-3,
 ) -> Check:
-    """Judge the multipliers and intercept that any solver found, and name its likely bug.
+    """Judge the multipliers and intercept that any solver found, and look for the cause of a fault.
 
     Parameters
     ----------
@@ -119,18 +119,18 @@ def check(
     'sign_of_b'
     """
     settings = SVC(C=C, kernel=kernel, gamma=gamma, degree=degree, coef0=coef0, tol=tol)
-    state, used, _ = _state("check", settings, X, y, alpha, b)
-    solver_bugs.round_to_bounds(state, solver_bugs.ROUNDING)
-    infeasible = Findings(solver_bugs.infeasibility(state))
-    findings = infeasible or Findings(solver_bugs.causes(state))
+    state, rows, used, classes = _state("check", settings, X, y, alpha, b)
+    state = solver_marks.with_bounds(state, state.C)
+    is_integer = isinstance(alpha, np.ndarray) and alpha.dtype.kind in "iu"
+    findings = Findings(solver_bugs.findings(state, rows, used, classes, is_integer))
+    infeasible = any(solver_bugs.broken_constraints(state))
     is_convex = _is_convex(used, state.K)
     primal, dual = state.objectives()
     primal, dual = primal if is_convex else math.inf, -math.inf if infeasible else dual
     status: Status = "stalled" if findings else "optimal" if is_convex else "stationary"
     worst = float(state.breaches().max())
     certificate = Certificate(status, primal, dual, max(primal - dual, 0.0), worst)
-    values = "".join(f", {name}={getattr(used, name):.4g}" for name in used.kind.parameters)
-    problem = f"C={C:g} and the {used.name} kernel{values}"
+    problem = f"C={C:g} and {solver_bugs.described(used)}"
     return Check(not findings, certificate, _violators(state), findings, problem)
 
 
@@ -174,11 +174,11 @@ def step(
     (8.0, 0.25, 0.25, -2.0)
     """
     settings = SVC(C=C, kernel=kernel, gamma=gamma, degree=degree, coef0=coef0)
-    state, _, classes = _state("step", settings, X, y, alpha, b)
+    state, _, _, classes = _state("step", settings, X, y, alpha, b)
     n = len(state.y)
     if not all(isinstance(k, Integral) and 0 <= k < n for k in (i, j)) or i == j:
         raise ValueError(f"i and j must be two different rows from 0 to {n - 1}. Got {i!r}, {j!r}.")
-    near = solver_bugs.ROUNDING * np.abs(state.alpha).max()
+    near = solver_marks.ROUNDING * np.abs(state.alpha).max()
     for k in i, j:
         if not -near <= state.alpha[k] <= C + near:
             raise ValueError(f"alpha[{k}] is {state.alpha[k]:g}, outside of 0 ≤ α ≤ C={C:g}.")
@@ -191,8 +191,8 @@ def step(
 
 def _state(
     name: str, settings: SVC, X: Any, y: Any, alpha: Any, b: Any
-) -> tuple[State, Kernel, tuple[Any, Any]]:
-    """Check the input. Returns the solver's state at α and b, the kernel and the two classes."""
+) -> tuple[State, Any, Kernel, tuple[Any, Any]]:
+    """Check the input. Returns the state at α and b, the rows, the kernel and the two classes."""
     check_parameters(name, vars(settings), settings._rules)
     X = training_rows(settings, np.asarray(X) if isinstance(X, np.matrix) else X)
     n = row_count(X)
@@ -222,7 +222,7 @@ def _state(
         raise ValueError(OVERFLOW)
     if not kernel.has_features and np.abs(K - K.T).max() > 1e-4 * np.abs(K).max():
         raise ValueError("A kernel must be symmetric, but K[i, j] and K[j, i] differ.")
-    return state, kernel, tuple(classes.tolist())
+    return state, X, kernel, tuple(classes.tolist())
 
 
 def _is_convex(kernel: Kernel, K: Floats) -> bool:
