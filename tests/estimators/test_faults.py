@@ -5,12 +5,13 @@ import subprocess
 import sys
 import time
 import warnings
+from fractions import Fraction
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.datasets import load_breast_cancer
+from sklearn.datasets import load_breast_cancer, make_classification
 from sklearn.ensemble import BaggingClassifier
 from sklearn.exceptions import ConvergenceWarning
 from support.oracle import gram, svc_violation
@@ -213,3 +214,33 @@ def test_labels_can_follow_the_probabilities():
     likeliest = model.predict_proba(X).argmax(axis=1)
     assert (model.predict(X) != likeliest).any()
     assert_array_equal(model.set_params(predict_by_probability=True).predict(X), likeliest)
+
+
+@pytest.mark.parametrize("value", [30, -30, 4])
+@pytest.mark.parametrize("kind", ["matrix", "function"])
+def test_one_impossible_kernel_value_among_many_voids_the_bound(kind, value):
+    Z, s = make_classification(3000, 5, class_sep=2, flip_y=0, random_state=0)
+    K = gram(Z, Z, gamma=0.2)
+    if kind == "matrix":
+        X, model, i, j = K, SVC(kernel="precomputed"), 2994, 2999
+    else:  # A function is judged by the values that the model uses.
+        X = np.arange(3000)[:, None]
+        model = SVC(kernel=lambda A, B: K[np.ix_(A[:, 0].astype(int), B[:, 0].astype(int))])
+    assert model.fit(X, s).certificate_.status == "optimal"
+    if kind == "function":
+        i = model.support_[np.abs(model.dual_coef_).argmax()]
+        j = model.decision_function(X).argmax()
+    K[i, j] = K[j, i] = value
+    assert model.fit(X, s).certificate_.status == "stationary"
+    assert certify(model, X, s).status == "stationary"
+
+
+@pytest.mark.parametrize(("n", "C"), [(400, 0.7), (1500, 0.1), (4000, 0.1), (12000, 0.3)])
+@pytest.mark.parametrize("kernel", [{"kernel": "poly", "degree": 0}, {"kernel": "rbf", "gamma": 0}])
+def test_the_objectives_enclose_the_optimum_when_rounding_piles_up(kernel, n, C):
+    """With a constant kernel, the optimum fills the smaller class and as much of the other."""
+    X, y = np.random.default_rng(0).normal(size=(n, 3)), np.arange(n) >= 2 * n // 5
+    model, optimum = SVC(C=C, **kernel).fit(X, y), Fraction(C) * 4 * n / 5
+    for certificate in model.certificate_, certify(model, X, y):
+        assert certificate.status == "optimal"
+        assert certificate.dual <= optimum <= certificate.primal

@@ -164,5 +164,6 @@ def _sums(kernel: Kernel, X: Any, rows: Indices, coefficients: SparseRow) -> Flo
             if vectors is None
             else kernel.values(take_rows(X, block), vectors)
         )
-        parts.append((K @ weights, np.abs(K) @ np.abs(weights)))
-    return np.concatenate(parts, axis=1)
+        terms = K * weights  # Equal terms would pile up their rounding in a plain float64 sum.
+        parts.append((terms.sum(axis=1, dtype=np.longdouble), np.abs(terms).sum(axis=1)))
+    return np.concatenate(parts, axis=1, dtype=np.float64)

@@ -10,7 +10,7 @@ import numpy as np
 
 from widemargin.runtime import simd
 from widemargin.runtime.arrays import Array, Floats, Indices
-from widemargin.runtime.compiler import shared
+from widemargin.runtime.compiler import in_place
 from widemargin.runtime.threads import parallel_map, single_threaded_blas
 
 #: Columns that are prepared at one time.
@@ -19,14 +19,21 @@ COLUMNS_AT_ONCE = 1024
 _SMALLEST_TASK, _LARGEST_TASK = 4e6, 4e8
 
 
-@shared
-def sum_error(count: int, net: float, total: float, squares: float) -> float:
-    """A bound on the error of a float64 sum of `count` terms t, from Σt, Σ|t| and Σt².
+@in_place
+def sum_error(terms: Floats) -> float:
+    """A bound on the error of a float64 sum of terms t of these sizes and signs.
 
-    It allows every term one rounding of the same sign, and six more whose signs are random.
-    Each addition also rounds the running sum, which grows to Σt, and those errors add at random.
+    It allows every term one rounding of the same sign, and six more whose signs are random. Each
+    addition also rounds the running sum. Those errors add at random, except that a term which
+    repeats is rounded the same way each time: it is charged as if the sum had reached Σ|t|/2.
     """
-    return 2.0**-53 * (total + 6 * math.sqrt(squares) + 2 * math.sqrt(count) * abs(net))
+    repeats, net, total, squares, before = 0, 0.0, 0.0, 0.0, 0.0
+    for term in terms:
+        size = abs(term)
+        repeats, before = repeats + (size == before), size
+        net, total, squares = net + term, total + size, squares + size * size
+    at_random = 6 * math.sqrt(squares) + 2 * math.sqrt(len(terms)) * abs(net)
+    return 2.0**-53 * ((1 + repeats / 2) * total + at_random)
 
 
 class TileBuffer:
@@ -88,9 +95,7 @@ class Points(ABC):
     ) -> Floats:
         """A bound on what rounding does to the float64 `sums` of the same arguments."""
         with np.errstate(over="ignore", invalid="ignore"):
-            terms = weights * source.sensitivity(others)
-            error = sum_error(len(terms), terms.sum(), np.abs(terms).sum(), np.square(terms).sum())
-            return error * self.sensitivity(chosen)
+            return sum_error(weights * source.sensitivity(others)) * self.sensitivity(chosen)
 
     def float32_errors(self, chosen: Indices, sizes: Floats, total: float) -> Floats:
         """A bound on the error of float32 `sums`, from Σ|w|·K for each row, and Σ|w|."""

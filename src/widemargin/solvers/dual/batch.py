@@ -270,7 +270,7 @@ def _check(
         sums[row], coefficients[row] = 0.0, a[row] + (a[n + row] if len(a) > n else 0.0)
     if levels == Levels.TUBE:
         balance(coefficients, variables.low, variables.high, 0.0)
-    count, net, total, squares = 0, 0.0, 0.0, 0.0
+    count, terms = 0, memory.vectors[1]  # Their errors replace them at the end.
     for v in range(n):
         weight = coefficients[v]
         if weight != 0:
@@ -279,10 +279,8 @@ def _check(
             values = tile[memory.slots[v]]
             for row in range(n):
                 sums[row] += weight * values[row]
-            term = weight * memory.sensitivity[rows[v]]
-            count, net = count + 1, net + term
-            total, squares = total + abs(term), squares + term * term
-    error = sum_error(count, net, total, squares)
+            terms[count], count = weight * memory.sensitivity[rows[v]], count + 1
+    error = sum_error(terms[:count])
     for v in range(len(a)):
         row = v - n if v >= n else v
         memory.vectors[0, v] = variables.p[v] - sums[row]

@@ -136,7 +136,9 @@ def judge(
         if margin < least:  # There is no such model: its support vectors stop short of ±1.
             violation, is_lost = max(violation, 2 * (least - margin)), True
     sure = max(violation, sure_violation(summary), too_low, too_high, cancellation)
-    dual, gap = summary.dual * scale * scale, max(gap, 0.0) * scale * scale
+    error = math.inf if math.isnan(summary.error) else summary.error
+    dual, gap = summary.dual - error, max(gap, 0.0) + 2 * error
+    dual, gap = dual * scale * scale, gap * scale * scale
     # NaN is an overflow. If `scale` caused it, the model is sound.
     if is_lost or not math.isfinite(dual):
         dual, gap = -math.inf if math.isfinite(summary.dual) else math.nan, math.inf

@@ -34,11 +34,14 @@ class Summary(NamedTuple):
     #: p·a − ½ aᵀKa, and aᵀKa.
     dual: float
     quadratic: float
+    #: A bound on the rounding in `dual`.
+    error: float
 
     def joined(self, other: "Summary") -> "Summary":
         """The summary of both sets of variables."""
         groups = self.first.joined(other.first), self.last.joined(other.last)
-        return Summary(*groups, self.dual + other.dual, self.quadratic + other.quadratic)
+        sums = self.dual + other.dual, self.quadratic + other.quadratic, self.error + other.error
+        return Summary(*groups, *sums)
 
 
 @shared
@@ -60,7 +63,7 @@ def summarise(variables: Variables, errors: Floats, n_groups: int) -> Summary:
     """`errors` bounds the rounding in each row's Ka."""
     p, low, high, group, a, sums = variables
     first = last = Group(0.0, 0.0, 0.0, 0.0, 0.0, 0)
-    linear = quadratic = 0.0
+    linear = quadratic = rounded = net_error = square_error = 0.0
     for number in range(n_groups):
         top, bottom, sure_top, sure_bottom = -np.inf, np.inf, -np.inf, np.inf
         free_sum, free_count = 0.0, 0
@@ -76,7 +79,14 @@ def summarise(variables: Variables, errors: Floats, n_groups: int) -> Summary:
                 free_count += rises & falls
                 linear += p[v] * a[v]
                 quadratic += sums[row] * a[v]
+                if a[v] != 0:  # Each product and addition rounds, perhaps all the same way.
+                    rounded += abs(linear) + abs(quadratic) + abs(p[v] * a[v])
+                    inherited = a[v] * errors[row]
+                    net_error += inherited
+                    square_error += inherited * inherited
         last = Group(top, bottom, sure_top, sure_bottom, free_sum, free_count)
         if number == 0:
             first = last
-    return Summary(first, last, linear - quadratic / 2, quadratic)
+    # The errors of different rows are the same, or else independent.
+    dual_error = 2.0**-52 * rounded + (abs(net_error) + np.sqrt(square_error)) / 2
+    return Summary(first, last, linear - quadratic / 2, quadratic, dual_error)
