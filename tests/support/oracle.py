@@ -83,6 +83,7 @@ def optimal_dual(model, K, y, weights):
     Q, sign, upper = np.block([[K, -K], [-K, K]]), np.repeat([1.0, -1.0], n), np.tile(weights, 2)
     linear = np.concatenate([y, -y])
     if name == "SVR":
+        upper *= np.repeat([2 * model.quantile, 2 - 2 * model.quantile], n)
         return solve_qp(Q, linear - model.epsilon, model.C * upper, sign, np.zeros(1))
     totals = np.array([0, model.C * model.nu * mass])
     return solve_qp(Q, linear, model.C * upper, [sign, np.ones(2 * n)], totals)

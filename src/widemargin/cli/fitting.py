@@ -34,6 +34,7 @@ _TASK_OF = {
     "balanced": ("classification", "classes"),
     "probability": ("classification", "classes"),
     "epsilon": ("regression", "regression"),
+    "quantile": ("regression", "regression"),
     "nu": ("anomaly", "anomalies"),
 }
 

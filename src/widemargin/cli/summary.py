@@ -23,7 +23,7 @@ _SCALINGS = {
     "symmetric": "scaled to [-1, 1]",
     "none": "not scaled",
 }
-_PARAMETERS = "C", "nu", "gamma", "epsilon"
+_PARAMETERS = "C", "nu", "gamma", "epsilon", "quantile"
 _CERTIFICATE_KEYS = "status", "primal", "dual", "gap", "kkt_violation"
 
 
@@ -83,6 +83,7 @@ class Summary:
         name, kernel = type(estimator).__name__, getattr(estimator, "kernel", "linear")
         found = vars(estimator).copy()
         found["gamma"] = estimator._gamma if "gamma" in kind_of(kernel).parameters else None
+        found["quantile"] = None if found.get("quantile") == 0.5 else found.get("quantile")
         flags = {n: float(found[n]) for n in _PARAMETERS if found.get(n) is not None}
         count = len(estimator.support_) if hasattr(estimator, "support_") else None
         line = f"{name}, {kernel} kernel, {as_flags(flags)}"

@@ -70,7 +70,14 @@ def pair_numbers(n_classes: int) -> Indices:
 
 
 def machine_to_plain(m: Machine) -> dict[str, Any]:
-    return {"formulation": m.formulation, "C": m.C, "nu": m.nu, "epsilon": m.epsilon}
+    numbers = {"C": m.C, "nu": m.nu, "epsilon": m.epsilon, "quantile": m.quantile}
+    return {"formulation": m.formulation, **numbers}
+
+
+def machine_from_plain(plain: dict[str, Any]) -> Machine:
+    """Formats 1 and 2 fit only the median."""
+    fields = itemgetter("formulation", "C", "nu", "epsilon", "quantile")
+    return Machine(*fields({"quantile": 0.5} | plain))
 
 
 def model_to_plain(model: KernelModel) -> dict[str, Any]:
@@ -89,7 +96,7 @@ def model_to_plain(model: KernelModel) -> dict[str, Any]:
 
 
 def model_from_plain(plain: dict[str, Any]) -> KernelModel:
-    machine = Machine(*itemgetter("formulation", "C", "nu", "epsilon")(plain["machine"]))
+    machine = machine_from_plain(plain["machine"])
     kernel = Kernel(*itemgetter("name", "gamma", "degree", "coef0", "function")(plain["kernel"]))
     arrays = itemgetter("support", "vectors", "n_support", "coefficients", "intercepts", "sigmoids")
     return KernelModel(machine, kernel, *arrays(plain))

@@ -17,7 +17,7 @@ from widemargin.cluster.collections import each_block
 from widemargin.formats.files import FilePath
 from widemargin.formats.model_file import read_model_file, write_model_file
 from widemargin.kernels.parameters import KernelParameters
-from widemargin.models.model import machine_to_plain
+from widemargin.models.model import machine_from_plain, machine_to_plain
 from widemargin.runtime.arrays import Floats, Matrix
 from widemargin.solvers.certificate import is_solved
 from widemargin.solvers.dual.block import Round
@@ -133,8 +133,9 @@ class Checkpoint:
             raise ValueError(f"{self._path} is a model, not a checkpoint. Name another file.")
         if content["checkpoint"] > VERSION:
             raise ValueError(f"{self._path} was written by a newer widemargin. {remedy}")
+        stored = content["parameters"] | machine_to_plain(machine_from_plain(content["parameters"]))
         for name, value in self._identity["parameters"].items():
-            if (old := content["parameters"].get(name)) != value:
+            if (old := stored.get(name)) != value:
                 raise ValueError(
                     f"{self._path} is the checkpoint of a fit with different parameters: "
                     f"{name} was {old!r} and is now {value!r}. {remedy}"

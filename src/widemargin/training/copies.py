@@ -38,10 +38,13 @@ class Copies(NamedTuple):
         for line in coefficients:
             used = line[self.firsts] != 0
             rows, firsts = self.rows[used], self.firsts[used]
-            limits = np.full(labels.max() + 1, machine.C if machine.uses("C") else 0.0)
-            if not machine.uses("C"):  # The fullest row of its class is at or within the bound.
-                np.maximum.at(limits, labels[firsts], np.abs(line[firsts]) / merged_bounds[firsts])
-            full = np.copysign(limits[labels[rows]] * bounds[rows], line[firsts])
+            if machine.uses("C"):
+                limits = machine.price(line[firsts])
+            else:  # The fullest row of its class is at or within the bound.
+                fullest = np.zeros(labels.max() + 1)
+                np.maximum.at(fullest, labels[firsts], np.abs(line[firsts]) / merged_bounds[firsts])
+                limits = fullest[labels[rows]]
+            full = np.copysign(limits * bounds[rows], line[firsts])
             filled = line[firsts] / full
             filled = np.where(abs(filled - filled.round()) < SNAP * filled, filled.round(), filled)
             line[rows] = full * np.clip(filled - self.ranks[used], 0, 1)

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from widemargin.cli.options import add_training_options, whole_number
+from widemargin.cli.options import add_training_options, share, whole_number
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--C", "-C", type=float, help="the price of an error (default: 1, or 3 target deviations)")
     add("--gamma", type=float, help="default: as gamma='scale' in Python")
     add("--epsilon", type=float, help="the error that is free (default: 0.1 standard deviations)")
+    add("--quantile", type=share, metavar="SHARE", help="predict this quantile, not the median")
     add("--nu", type=float, help="the share of new rows to flag as anomalies (default: 0.05)")
     add = work.add_argument
     add("--checkpoint", type=Path, metavar="FILE", help="keep the fit's progress, and resume it")
@@ -65,8 +66,9 @@ def _estimator(job: Any) -> Any:
         C=arguments.C, gamma=arguments.gamma, epsilon=arguments.epsilon, nu=arguments.nu
     )
     if job.task == "regression":
-        parameters = {**fitting.regression_defaults(job.y), **parameters}
-        return SVR(**parameters)
+        if arguments.quantile:  # A tube would shift the quantile.
+            parameters = {"epsilon": 0.0, "quantile": arguments.quantile, **parameters}
+        return SVR(**{**fitting.regression_defaults(job.y), **parameters})
     if job.task == "anomaly":
         if "C" in parameters:
             raise ValueError("--C is not for anomalies. --nu is the share of rows to flag.")

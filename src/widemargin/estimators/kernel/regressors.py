@@ -33,6 +33,9 @@ class SVR(KernelRegressor):
         The price of each unit of error beyond `epsilon`.
     epsilon : float, default=0.1
         Half the width of the tube, in the units of y.
+    quantile : float, default=0.5
+        The share of targets to lie below f, exactly so where `epsilon` is 0. An error above f
+        costs 2·C·quantile, and one below it 2·C·(1 − quantile).
     {kernel parameters}
 
     Attributes
@@ -48,12 +51,14 @@ class SVR(KernelRegressor):
 
     C: float = 1.0
     epsilon: float = 0.1
+    quantile: float = 0.5
 
     _formulation = "epsilon_svr"
     _rules: ClassVar[dict[str, rules.Rule]] = {
         **KernelEstimator._rules,
         "C": C_RULE,
         "epsilon": rules.NON_NEGATIVE,
+        "quantile": rules.number("a number between 0 and 1", lambda value: 0 < value < 1),
     }
 
 

@@ -128,7 +128,8 @@ def _table(
     coefficient, C = np.zeros((2, len(rows)))
     places = np.searchsorted(rows, task.rows)
     coefficient[places] = sign * problem.coefficients(a)
-    C[places] = (problem.high - problem.low)[: problem.n_rows]
+    widths = (problem.high - problem.low).reshape(-1, problem.n_rows)  # Regression has two sides.
+    C[places] = np.where(coefficient[places] < 0, widths[-1], widths[0])
     alpha, b = np.abs(coefficient), sign * float(fitted.model.intercepts[number])
     square = float(coefficient @ (f - b))  # ‖w‖², which an indefinite kernel can make negative.
     per_norm = 1 / math.sqrt(square) if square > 0 else math.inf if square == 0 else math.nan

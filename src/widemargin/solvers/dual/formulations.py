@@ -18,7 +18,7 @@ from widemargin.solvers.dual.problem import Levels, Problem
 @dataclass(frozen=True)
 class Formulation:
     task: Literal["classification", "regression", "novelty"]
-    #: Which of C, nu and epsilon affect it.
+    #: Which of C, nu, epsilon and quantile affect it.
     parameters: tuple[str, ...]
     pose: Callable[["Machine", Floats, Floats], Problem]
 
@@ -31,6 +31,7 @@ class Machine:
     C: float = 1.0
     nu: float = 0.5
     epsilon: float = 0.1
+    quantile: float = 0.5
 
     @property
     def classifies(self) -> bool:
@@ -48,6 +49,10 @@ class Machine:
     def is_shiftable(self) -> bool:
         """Whether the multipliers sum to zero, so that a constant added to K changes nothing."""
         return not self.detects_novelty
+
+    def price(self, coefficients: Floats) -> Floats:
+        """C for a coefficient of each sign: a quantile τ makes it 2Cτ or 2C(1 − τ)."""
+        return 2 * self.C * np.where(coefficients > 0, self.quantile, 1 - self.quantile)
 
     def uses(self, parameter: str) -> bool:
         return parameter in FORMULATIONS[self.formulation].parameters
@@ -79,9 +84,13 @@ def _one_class(machine: Machine, y: Floats, w: Floats) -> Problem:
 
 
 def _epsilon_svr(machine: Machine, y: Floats, w: Floats) -> Problem:
-    """The first half of a pulls f up to y − ε, and the second pulls it down to y + ε. Σa = 0."""
+    """The first half of a pulls f up to y − ε, and the second pulls it down to y + ε. Σa = 0.
+
+    For the quantile τ, a unit of error costs 2Cτ where f is too low, and 2C(1 − τ) where too high.
+    """
     p = np.concatenate([y - machine.epsilon, y + machine.epsilon], -1)
     low, high = _two_sided_box(_costs(machine.C, w))
+    low, high = 2 * (1 - machine.quantile) * low, 2 * machine.quantile * high
     return Problem(Levels.INTERCEPT, w.shape[-1], p, low, high, _one_group(p), _zero_total(w))
 
 
@@ -129,6 +138,6 @@ FORMULATIONS = {
     "c_svc": Formulation("classification", ("C",), _c_svc),
     "nu_svc": Formulation("classification", ("nu",), _nu_svc),
     "one_class": Formulation("novelty", ("nu",), _one_class),
-    "epsilon_svr": Formulation("regression", ("C", "epsilon"), _epsilon_svr),
+    "epsilon_svr": Formulation("regression", ("C", "epsilon", "quantile"), _epsilon_svr),
     "nu_svr": Formulation("regression", ("C", "nu"), _nu_svr),
 }
