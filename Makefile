@@ -5,9 +5,11 @@ CASE ?= all
 .PHONY: demo test quick lint docs bench
 
 demo: .venv/.installed
+	@echo "A checkout compiles the loops that it needs at first use, which takes about 20 seconds."
 	.venv/bin/widemargin demo --report demo-report.html
 
 test: .venv/.installed-dev
+	.venv/bin/widemargin compile
 	.venv/bin/pytest --numprocesses auto --dist worksteal
 
 quick: .venv/.installed-dev
@@ -26,6 +28,7 @@ bench: .venv-bench/.installed
 	.venv-bench/bin/python -m benchmarks "$(DATA)" $(CASE)
 
 .venv/.installed: pyproject.toml
+	@echo "Installing widemargin and its dependencies into .venv."
 	$(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet --editable .
 	touch $@
@@ -36,5 +39,5 @@ bench: .venv-bench/.installed
 
 .venv-bench/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv-bench
-	.venv-bench/bin/pip install --quiet --editable '.[plot,dask]' scikit-learn-intelex shap
+	.venv-bench/bin/pip install --quiet --editable '.[plot,dask]' scikit-learn-intelex shap ziglang
 	touch $@

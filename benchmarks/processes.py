@@ -1,54 +1,66 @@
 """Whole processes: start-up, and LIBSVM's trainer beside ours."""
 
-import compileall
 import lzma
 import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
-import widemargin
+import numpy as np
+
 from benchmarks.timing import print_table, process_time
 
-_FIRST_FIT = """
-import time
-started = time.perf_counter()
-import sklearn.svm
+_SCRIPT = """
 from sklearn.datasets import load_digits
+from {} import {} as Model
 X, y = load_digits(return_X_y=True)
-imported = time.perf_counter()
-from widemargin import SVC
-SVC(C=10, gamma=0.001).fit(X, y)
-print(time.perf_counter() - imported, imported - started)
+Model().fit(X / 16, y).predict(X / 16)
 """
 
 
+def _cost(command: list[Any]) -> tuple[float, float]:
+    """The seconds and the peak megabytes of one process."""
+    started = time.perf_counter()
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    if status:
+        raise RuntimeError(f"{command} failed.")
+    return time.perf_counter() - started, usage.ru_maxrss / 1024
+
+
 def startup(folder: Path) -> None:
-    """Each run is a new process. An empty cache of compiled code stands for a new install."""
+    """Installs the last commit from its git URL, into a new environment that is then read-only."""
+    with TemporaryDirectory() as scratch:
+        python, data = Path(scratch, "bin", "python"), Path(scratch, "heart_scale")
+        subprocess.run([sys.executable, "-m", "venv", scratch], check=True)
+        install = [python, "-m", "pip", "install", f"git+{Path(__file__).parents[1].as_uri()}"]
+        print(f"\nBuilding and installing took {_cost(install)[0]:.0f} s.")
+        subprocess.run(["chmod", "-R", "a-w", Path(scratch, "lib")], check=True)
+        data.write_bytes(lzma.decompress((folder / "heart_scale.svm.xz").read_bytes()))
+        pairs = {
+            f"`{name}` on digits, beside scikit-learn": [
+                [python, "-c", _SCRIPT.format(library, name)]
+                for library in ("widemargin", "sklearn.svm")
+            ]
+            for name in ("SVC", "LinearSVC", "SVR")
+        }
+        pairs["`widemargin-svm-train heart_scale`, beside importing NumPy and SciPy"] = [
+            [python.with_name("widemargin-svm-train"), data, Path(scratch, "model")],
+            [python, "-c", "import numpy, scipy.sparse, scipy.linalg"],
+        ]
 
-    def first_fit(cache: str) -> list[float]:
-        command, variables = [sys.executable, "-c", _FIRST_FIT], {"NUMBA_CACHE_DIR": cache}
-        output = subprocess.check_output(command, env=os.environ | variables)
-        return [float(seconds) for seconds in output.split()]
+        def row(title: str) -> list[Any]:
+            """No run leaves anything behind, so each is a first one."""
+            turns = [[_cost(command) for command in pairs[title]] for _ in range(9)]
+            ours, theirs = np.median(turns, axis=0).tolist()
+            return [title, ours[0], theirs[0], ours[0] / theirs[0], ours[1] - theirs[1]]
 
-    def after_an_install() -> list[float]:
-        with TemporaryDirectory() as cache:
-            return first_fit(cache)
-
-    def rows() -> Iterator[list[object]]:
-        yield ["after an install", *min(after_an_install() for _ in range(3))]
-        with TemporaryDirectory() as cache:
-            command = [Path(sys.executable).parent / "widemargin", "compile"]
-            compiling = process_time(command, 1, NUMBA_CACHE_DIR=cache)
-            yield ["after `widemargin compile`", *min(first_fit(cache) for _ in range(3))]
-        yield ["`widemargin compile` itself", compiling, ""]
-
-    compileall.compile_dir(widemargin.__path__[0], quiet=1)  # As an installer does.
-    header = ["First fit of digits, seconds", "import widemargin and fit", "import scikit-learn"]
-    print_table(header, rows())
+        header = ["Whole process", "seconds", "the other's", "ratio", "more MB"]
+        print_table(header, map(row, pairs))
 
 
 def libsvm(folder: Path) -> None:

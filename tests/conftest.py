@@ -27,7 +27,7 @@ explain/page explain/plots explain/solver/test_replay.py explain/test_fitted.py 
 lagrange/proving lagrange/solving lagrange/test_interface.py solvers/dual/test_against_clarabel.py
 solvers/dual/test_estimate.py solvers/dual/test_routes.py solvers/linear
 solvers/textbook/test_exact_problems.py solvers/textbook/test_shortcuts.py
-solvers/textbook/test_solvers.py test_docs.py::test_docstrings test_install.py
+solvers/textbook/test_solvers.py test_docs.py::test_docstrings
 """
 
 

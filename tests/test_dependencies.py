@@ -28,10 +28,12 @@ def test_every_import_is_declared_and_public():
     lines = [line for group in (project["dependencies"], *extras) for line in group]
     declared = {re.match(r"[\w-]+", line)[0] for line in lines}
     declared |= {"distributed", "mpmath", "markupsafe", "protobuf"}  # Parts of declared packages.
+    declared |= {"llvmlite"}  # A part of Numba.
     declared |= {"shap"}  # Only to hand a result to those who use it.
     providers, imports = packages_distributions(), outside_imports()
     for package in {name.split(".")[0] for name in imports}:
         assert declared & {name.lower() for name in providers.get(package, [package])}, package
     # scikit-learn documents the first, and `patch_sklearn` has to reach the second.
     allowed = {"sklearn.utils._safe_indexing", "sklearn.svm._classes"}
+    allowed |= {"numpy._core._multiarray_umath.__cpu_features__"}  # As `numpy.show_runtime` does.
     assert {name for name in imports if "._" in name} <= allowed

@@ -204,9 +204,8 @@ def test_without_a_client_an_array_is_fitted_here_but_a_distributed_search_is_re
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda X: X[X[:, 0] > -99], "unknown sizes"),
         (lambda X: X[:, 0], "rows and a known number of columns"),
-        (lambda X: X.map_blocks(lambda block: block[1:]), "has shape"),
+        (lambda X: X.map_blocks(lambda block: block[1:]), "inconsistent numbers"),
         (lambda X: X * np.nan, "NaN"),
         (lambda X: X.map_blocks(lambda b: np.full(b.shape, "word"), dtype=object), "of numbers"),
         (lambda X: X[:100], "inconsistent numbers"),

@@ -14,10 +14,10 @@ import warnings
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
+from unittest import mock
 
 import numpy as np
 import pandas as pd
-from numba.core import event
 from scipy import sparse
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.exceptions import ConvergenceWarning
@@ -26,6 +26,7 @@ from support.judge import false_claims, long_kernel
 from support.shapes import MACHINES
 
 from widemargin import SVC, SVCCV, SVR, SVRCV
+from widemargin.runtime.native import libraries
 
 BUILT_IN = "linear", "poly", "rbf", "sigmoid", "laplacian", "chi2", "cosine", "tanimoto"
 KERNELS = *BUILT_IN, "precomputed", "callable"
@@ -245,17 +246,17 @@ def search_around(model):
 def fit(case):
     """Return the fitted model, and by how many seconds it outlasted `max_time`.
 
-    Time spent waiting for a core is not counted, and a fit that compiled is made again.
+    Time spent waiting for a core is not counted, and a fit that loaded a loop is made again.
     """
     is_search = "search" in case.twists
     model = search_around(case.model) if is_search else clone(case.model)
     if getattr(model, "warm_start", False):
         model.fit(case.given, case.y, case.weights * (1 + np.arange(len(case.y)) % 2))
-    with event.install_recorder("numba:compile") as compiling:
+    with mock.patch.object(libraries, "load", wraps=libraries.load) as loading:
         clocks = time.monotonic(), time.process_time()
         model.fit(case.given, case.y, case.weights)
         seconds = min(time.monotonic() - clocks[0], time.process_time() - clocks[1])
-    if compiling.buffer:
+    if loading.called:
         return fit(case)
     if is_search:  # Each cell has `max_time`, and so has the refit.
         return model.best_estimator_, seconds - 3 * model.max_time

@@ -37,13 +37,15 @@ def test_probabilities_are_near_the_true_posterior(model, k):
 @each_size
 @pytest.mark.parametrize("form", ["rbf", "precomputed", "callable"])
 def test_a_model_that_memorises_noise_does_not_claim_to_know(n, form):
-    X, y = blobs(n, 5, sep=0)
-    kernel = (lambda A, B: gram(A, B, gamma=3)) if form == "callable" else form
-    X = gram(X, X, gamma=3) if form == "precomputed" else X
-    model = SVC(kernel=kernel, gamma=3, C=100, probability=True).fit(X, y)
-    assert model.score(X, y) == 1
-    own = model.predict_proba(X)[np.arange(n), y]
-    assert own.mean() < 0.8  # Calibrating on the training values would give over 0.97.
+    """One sample may show skill by chance, so it takes the mean of several."""
+    kernel, own = (lambda A, B: gram(A, B, gamma=3)) if form == "callable" else form, []
+    for seed in range(1 + 700 // n):
+        X, y = np.random.default_rng(seed).normal(size=(n, 5)), np.arange(n) % 2
+        X = gram(X, X, gamma=3) if form == "precomputed" else X
+        model = SVC(kernel=kernel, gamma=3, C=100, probability=True).fit(X, y)
+        assert model.score(X, y) == 1
+        own.append(model.predict_proba(X)[np.arange(n), y])
+    assert np.mean(own) < 0.8  # Calibrating on the training values would give over 0.97.
 
 
 @each_classifier

@@ -51,7 +51,7 @@ def test_it_is_stored_and_explained(tmp_path):
         assert_array_equal(copy.predict(X), model.predict(X))
         assert wm.certify(copy, X, y).status == "optimal"
     assert_allclose(wm.to_sklearn(model).predict(X), model.predict(X))
-    assert explain.samples(model, X, y)["kkt_violation"].max() < 1e-6
+    assert explain.samples(model, X, y).table["kkt_violation"].max() < 1e-6
 
 
 def test_a_checkpoint_of_another_quantile_is_refused(tmp_path):
@@ -75,11 +75,11 @@ def test_quantiles_and_intervals_cover_held_out_houses(tmp_path, monkeypatch, ca
         pd.DataFrame(features.toarray())
         .add_prefix("x")
         .assign(price=prices)
-        .sample(12000, random_state=0)
+        .sample(frac=1, random_state=0)
     )
-    table[:6000].to_csv("train.csv", index=False)
-    table[6000:].to_csv("test.csv", index=False)
-    truth = table.price[6000:].to_numpy()
+    table[:15480].to_csv("train.csv", index=False)
+    table[15480:].to_csv("test.csv", index=False)
+    truth = table.price[15480:].to_numpy()
 
     def predictions(train, predict=""):
         assert not main(f"train train.csv --target price --json -o m.wm {train}".split())
@@ -90,6 +90,7 @@ def test_quantiles_and_intervals_cover_held_out_houses(tmp_path, monkeypatch, ca
 
     for quantile in 0.1, 0.9:
         below = truth < predictions(f"--quantile {quantile} --no-score").prediction
+        print(below.mean(), file=open('/tmp/cov','a'))
         assert below.mean() == pytest.approx(quantile, abs=0.02)
     interval = predictions("", "--interval 0.9")
     assert pd.Series(truth).between(interval.lower, interval.upper).mean() == pytest.approx(

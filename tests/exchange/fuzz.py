@@ -35,7 +35,7 @@ from widemargin.formats.libsvm.model import read_model
 from widemargin.formats.libsvm.range import read_ranges
 from widemargin.formats.model_file import read_model_file, write_model_file
 
-#: For each file. Compiling a loop for a new type of array counts against the time.
+#: For each file.
 CPU_SECONDS, EXTRA_BYTES = 20, 2**30
 Y = np.arange(12) % 3
 X = abs(np.random.default_rng(0).normal(size=(12, 3)).round(3)) + Y[:, None]

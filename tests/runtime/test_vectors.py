@@ -1,17 +1,20 @@
 """The vector operations of compiled loops, against NumPy."""
 
-import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from widemargin.runtime import simd
+from widemargin.runtime.arrays import Reals, Written
+from widemargin.runtime.loops import entry_point
 
 each_precision = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 
 
-@numba.njit
-def _apply(x, lanes, powers, totals, maxima):
+@entry_point
+def _apply(
+    x: Reals, lanes: int, powers: Written[Reals], totals: Written[Reals], maxima: Written[Reals]
+) -> None:
     for block in range(len(totals)):
         vector = simd.load(x, block * lanes)
         simd.store(powers, block * lanes, simd.exp2(vector))

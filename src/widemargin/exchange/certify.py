@@ -34,7 +34,7 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
     >>> from sklearn.svm import SVC
     >>> from widemargin import certify
     >>> X, y = [[3, 3], [4, 3], [1, 1]], [1, 1, -1]
-    >>> certify(SVC(kernel="linear").fit(X, y), X, y).dual
+    >>> round(certify(SVC(kernel="linear").fit(X, y), X, y).dual, 12)
     0.25
     """
     unwrapped = unwrap(model)

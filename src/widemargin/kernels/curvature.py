@@ -9,8 +9,12 @@ from scipy.linalg import lapack
 
 from widemargin.kernels.points import Points
 from widemargin.kernels.supplied import StoredPoints
-from widemargin.runtime.arrays import Floats, Indices
-from widemargin.runtime.compiler import in_place
+from widemargin.runtime.arrays import (
+    Floats,
+    Indices,
+    TwoD,
+)
+from widemargin.runtime.loops import entry_point
 from widemargin.runtime.threads import single_threaded_blas, stop_if_abandoned
 
 #: Factoring the fewest rows takes under a millisecond, and the most take 32 MB.
@@ -68,9 +72,9 @@ def _breaks_cauchy_schwarz(points: Points, support: Indices, rows: Indices) -> b
     return False
 
 
-@in_place
+@entry_point
 def _exceeds(
-    K: Floats, shifts: Floats, radii: Floats, column_shifts: Floats, column_radii: Floats
+    K: TwoD[Floats], shifts: Floats, radii: Floats, column_shifts: Floats, column_radii: Floats
 ) -> bool:
     breaches = 0
     for i in range(len(shifts)):

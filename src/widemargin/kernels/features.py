@@ -12,7 +12,7 @@ from widemargin.kernels import formulas, fused
 from widemargin.kernels.kernel import OVERFLOW, Kernel, check_rows
 from widemargin.kernels.layout import Layout, plan_layout, split_rows
 from widemargin.kernels.points import Points
-from widemargin.kernels.rows import ColumnSummary, Rows, add_rows, dot_rows, gather, rows_of
+from widemargin.kernels.rows import ColumnSummary, add_rows, dot_rows, gather, rows_of
 from widemargin.runtime import simd
 from widemargin.runtime.arrays import Array, Floats, Indices, Matrix
 from widemargin.runtime.threads import single_threaded_blas
@@ -69,6 +69,7 @@ class FeaturePoints(Points):
     def with_kernel(self, kernel: Kernel) -> "FeaturePoints":
         """The same rows, not copied, under another kernel of the same kind."""
         twin = copy.copy(self)
+        vars(twin).pop("value_share", None)
         twin._use(kernel)
         return twin
 
@@ -120,9 +121,9 @@ class FeaturePoints(Points):
         places = chosen[:0] if self.far is None else np.flatnonzero(self.far[chosen])
         return Columns(panels, rest, (places, self.X[chosen[places]]) if len(places) else None)
 
-    def room_for_lists(self, entries: int) -> Rows:
+    def room_for_lists(self, entries: int) -> fused.Lists:
         starts = np.empty(self.layout.tail_width + 1, np.uint32)
-        return Rows(starts, np.empty(entries, np.uint32), np.empty(entries))
+        return fused.Lists(starts, np.empty(entries, np.uint32), np.empty(entries))
 
     def fill(self, chosen: Indices, columns: Columns, tile: Array) -> None:
         for part in self._blocks(len(chosen), columns):
@@ -168,9 +169,9 @@ class FeaturePoints(Points):
         evaluate(*operands, self.formula, tile, columns.rest is not None, weights, sums)
 
     @cached_property
-    def _float32_head(self) -> Rows:
+    def _float32_head(self) -> fused.RealRows:
         with np.errstate(over="ignore"):  # Only in far rows.
-            return self.head._replace(values=self.head.values.astype(np.float32))
+            return self.head.starts, self.head.features, self.head.values.astype(np.float32)
 
     def _centred(self, chosen: Indices, dtype: Any, scale: float) -> Array:
         rows = np.empty((len(chosen), len(self.layout.centre)), dtype)

@@ -12,10 +12,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from widemargin.kernels.rows import Rows
+from widemargin.kernels.rows import SlotRows
 from widemargin.runtime import simd
-from widemargin.runtime.arrays import Array, Floats, Indices
-from widemargin.runtime.compiler import in_place, inlined, unsigned
+from widemargin.runtime.arrays import (
+    Array,
+    Floats,
+    Indices,
+    Reals,
+    ThreeD,
+    TwoD,
+    Uint32s,
+    Written,
+)
+from widemargin.runtime.loops import entry_point, helper, unsigned
 
 #: Pairings. (x − z)² = x² + z² − 2·PRODUCT, |x − z| = |x| + |z| − 2·OVERLAP, and
 #: (x − z)²/(x + z) = x + z − 4·HARMONIC.
@@ -36,8 +45,22 @@ class Formula(NamedTuple):
     scale: float
 
 
-@in_place
-def pack(rows: Rows, terms: Floats, chosen: Indices, scale: float, panels: Array) -> None:
+class Lists(NamedTuple):
+    """For each feature, the columns of a tile that have it, and their scaled values."""
+
+    starts: Uint32s
+    columns: Uint32s
+    values: Floats
+
+
+#: `SlotRows` whose values are in the precision of the panels.
+RealRows = tuple[Indices, Uint32s, Reals]
+
+
+@entry_point
+def pack(
+    rows: SlotRows, terms: Floats, chosen: Indices, scale: float, panels: Written[ThreeD[Reals]]
+) -> None:
     """Fill panels[panel, feature, lane] with scale·z. The last "feature" is the term of z."""
     starts, features, values = rows
     lanes, zero = simd.lanes_of(panels), simd.counting(panels) * 0
@@ -51,7 +74,7 @@ def pack(rows: Rows, terms: Floats, chosen: Indices, scale: float, panels: Array
         panel[-1, lane] = terms[row]
 
 
-@inlined
+@helper(inline=True)
 def _pair(pairing: int, x: float, z: Any) -> Any:
     """OVERLAP or HARMONIC of a number x and a number or vector z. Both grow with their scale."""
     if pairing == OVERLAP:
@@ -59,7 +82,7 @@ def _pair(pairing: int, x: float, z: Any) -> Any:
     return z * x / (z + (x + 1e-30))
 
 
-@inlined
+@helper(inline=True)
 def _apply(formula: Formula, t: Any, x_term: float, z_term: Any, tiny: float) -> Any:
     function, degree = formula.function, formula.degree
     if function == POWER_OF_TWO:
@@ -81,8 +104,10 @@ def _apply(formula: Formula, t: Any, x_term: float, z_term: Any, tiny: float) ->
     return simd.where(t > 0, size, 0 - size)
 
 
-@inlined
-def _add_pairings(t: Any, rows: Rows, row: int, panels: Array, base: int, formula: Formula) -> Any:
+@helper(inline=True)
+def _add_pairings(
+    t: Any, rows: RealRows, row: int, panels: Array, base: int, formula: Formula
+) -> Any:
     """t + scale·Σⱼψ(xⱼ, zⱼ), for one row x and the panel of z's that starts at `base`."""
     starts, features, values = rows
     entries = range(unsigned(starts[row]), unsigned(starts[row + unsigned(1)]))
@@ -97,17 +122,17 @@ def _add_pairings(t: Any, rows: Rows, row: int, panels: Array, base: int, formul
     return t
 
 
-@in_place
+@entry_point
 def evaluate(
-    rows: Rows,
+    rows: RealRows,
     terms: Floats,
     chosen: Indices,
-    panels: Array,
+    panels: ThreeD[Reals],
     formula: Formula,
-    tile: Array,
+    tile: Written[TwoD[Reals]],
     tile_holds_t: bool,
-    weights: Array,
-    sums: Floats,
+    weights: Reals,
+    sums: Written[Floats],
 ) -> None:
     """Add Σⱼ weights[j]·K(row, zⱼ) to `sums` or, given no weights, write K to `tile`.
 
@@ -140,17 +165,17 @@ def evaluate(
                     sums[unsigned(k)] += simd.total(total)
 
 
-@in_place
+@entry_point
 def evaluate_rbf(
-    rows: Rows,
+    rows: RealRows,
     terms: Floats,
     chosen: Indices,
-    panels: Array,
+    panels: ThreeD[Reals],
     formula: Formula,
-    tile: Array,
+    tile: Written[TwoD[Reals]],
     tile_holds_t: bool,
-    weights: Array,
-    sums: Floats,
+    weights: Reals,
+    sums: Written[Floats],
 ) -> None:
     """`evaluate` for PRODUCT and POWER_OF_TWO, and a quarter faster if there are many panels.
 
@@ -189,13 +214,15 @@ def evaluator(formula: Formula, panels: Array) -> Callable[..., None]:
     """Returns the faster of the two for these panels. They differ only in how they order a sum."""
     count, height, _ = panels.shape
     # Two panels must fit in the cache, and their vectors in the registers.
-    fits = height * simd.WIDTH <= 2 * _GROUP_BYTES and (simd.HAS_AVX512 or panels.itemsize == 4)
+    fits = height * simd.WIDTH <= 2 * _GROUP_BYTES and (
+        simd.register_bytes() == 64 or panels.itemsize == 4
+    )
     is_rbf = formula[:2] == (PRODUCT, POWER_OF_TWO)
     return evaluate_rbf if is_rbf and count >= _MANY_PANELS and fits else evaluate
 
 
-@in_place
-def invert(rows: Rows, chosen: Indices, scale: float, lists: Rows) -> None:
+@entry_point
+def invert(rows: SlotRows, chosen: Indices, scale: float, lists: Written[Lists]) -> None:
     """For each feature, list the chosen rows that have it, with scale·z."""
     starts, features, values = rows
     list_starts, list_columns, list_values = lists
@@ -213,8 +240,10 @@ def invert(rows: Rows, chosen: Indices, scale: float, lists: Rows) -> None:
             list_columns[place], list_values[place] = position, scale * values[entry]
 
 
-@in_place
-def match(rows: Rows, chosen: Indices, lists: Rows, formula: Formula, tile: Array) -> None:
+@entry_point
+def match(
+    rows: SlotRows, chosen: Indices, lists: Lists, formula: Formula, tile: Written[TwoD[Reals]]
+) -> None:
     """Write to `tile` the part of t that comes from the inverted columns."""
     starts, features, values = rows
     list_starts, list_columns, list_values = lists

@@ -9,11 +9,16 @@ import numpy as np
 
 from widemargin.kernels.kernel import take_rows
 from widemargin.kernels.points import Points, TileBuffer
-from widemargin.kernels.rows import read_only
 from widemargin.kernels.supplied import FunctionPoints, StoredPoints, add_stored_rows, copy_entries
 from widemargin.runtime import simd
-from widemargin.runtime.arrays import Array, Floats, Indices
-from widemargin.runtime.compiler import compiled_sums
+from widemargin.runtime.arrays import (
+    Array,
+    Floats,
+    Indices,
+    TwoD,
+    Written,
+)
+from widemargin.runtime.loops import entry_point
 from widemargin.runtime.threads import parallel_map, stop_if_abandoned
 
 #: From this cost, a kernel value is quicker to fetch from memory than to compute again.
@@ -111,9 +116,14 @@ class Gram:
         return sums
 
 
-@compiled_sums
+@entry_point(reorder=True)
 def _add_both_ways(
-    tile: Floats, down: Floats, across: Floats, rows: Floats, columns: Floats, mirror: bool
+    tile: TwoD[Floats],
+    down: Floats,
+    across: Floats,
+    rows: Written[Floats],
+    columns: Written[Floats],
+    mirror: bool,
 ) -> None:
     """rows += tile @ across and, if `mirror`, columns += down @ tile."""
     for i in range(len(down)):
@@ -145,7 +155,7 @@ class CachedGram(Gram):
         if (slots < 0).any():
             return super().tile(chosen, dtype, buffer)
         tile = buffer.tile(len(chosen), len(chosen), dtype)
-        copy_entries(self._stored, slots, chosen, tile)
+        copy_entries(self._store, slots, chosen, tile)
         return tile
 
     def sums(self, chosen: Indices, others: Indices, weights: Floats, dtype: Any) -> Floats:
@@ -154,7 +164,7 @@ class CachedGram(Gram):
         slots = self._slots[others]
         kept = slots >= 0
         sums = super().sums(chosen, others[~kept], weights[~kept], dtype)
-        add_stored_rows(self._stored, slots[kept], weights[kept], chosen, sums)
+        add_stored_rows(self._store, slots[kept], weights[kept], chosen, sums)
         return sums
 
     def _store_as(self, dtype: Any) -> None:
@@ -162,7 +172,6 @@ class CachedGram(Gram):
             width = simd.padded(len(self.rows), dtype)
             capacity = min(len(self.rows), int(self._budget / width / np.dtype(dtype).itemsize))
             self._store = simd.aligned_empty((capacity, width), dtype)
-            self._stored = read_only(self._store, dtype)
             self._columns = self.points.columns(self.rows, dtype)
             self._dtype, self._slots[:], self._used = dtype, -1, 0
             self._mirrors_values = self.points.mirrors_values and dtype is np.float32

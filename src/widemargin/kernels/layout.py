@@ -9,9 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from widemargin.kernels.rows import ColumnSummary, Rows, compacted
-from widemargin.runtime.arrays import Array, Floats, Indices, Matrix
-from widemargin.runtime.compiler import in_place
+from widemargin.kernels.rows import ColumnSummary, Rows, SlotRows, compacted
+from widemargin.runtime.arrays import (
+    Array,
+    Floats,
+    Indices,
+    Int32s,
+    Matrix,
+    Written,
+)
+from widemargin.runtime.loops import entry_point
 
 #: A head this narrow keeps a panel in the first-level cache, and needs no tail.
 _NARROW = 128
@@ -91,16 +98,16 @@ def _round_centre(columns: ColumnSummary) -> Floats:
 
 
 class SplitRows(NamedTuple):
-    head: Rows
-    tail: Rows
+    head: SlotRows
+    tail: SlotRows
     norms: Floats
 
 
 def split_rows(rows: Rows, layout: Layout) -> SplitRows:
     count = len(rows.starts) - 1
 
-    def room(size: int) -> Rows:  # Pages that are never written take no memory.
-        return Rows(np.zeros(count + 1, np.intp), np.empty(size, np.uint32), np.empty(size))
+    def room(size: int) -> SlotRows:  # Pages that are never written take no memory.
+        return SlotRows(np.zeros(count + 1, np.intp), np.empty(size, np.uint32), np.empty(size))
 
     stored = len(rows.values)
     head = room(min(count * layout.head_width, stored + count * len(layout.shifts)))
@@ -112,21 +119,21 @@ def split_rows(rows: Rows, layout: Layout) -> SplitRows:
     return SplitRows(_trimmed(head), _trimmed(tail), norms)
 
 
-def _trimmed(rows: Rows) -> Rows:
-    return Rows(rows.starts, rows.features[: rows.starts[-1]], rows.values[: rows.starts[-1]])
+def _trimmed(rows: SlotRows) -> SlotRows:
+    return SlotRows(rows.starts, rows.features[: rows.starts[-1]], rows.values[: rows.starts[-1]])
 
 
-@in_place
+@entry_point
 def _split(
     rows: Rows,
-    slots: Array,
+    slots: Int32s,
     shifts: Floats,
     head_width: int,
     squares: bool,
-    shifted: Floats,
-    head: Rows,
-    tail: Rows,
-    norms: Floats,
+    shifted: Written[Floats],
+    head: Written[SlotRows],
+    tail: Written[SlotRows],
+    norms: Written[Floats],
 ) -> None:
     tail_starts, tail_features, tail_values = tail
     head_starts, head_features, head_values = head

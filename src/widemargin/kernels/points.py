@@ -4,13 +4,18 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from widemargin.runtime import simd
-from widemargin.runtime.arrays import Array, Floats, Indices
-from widemargin.runtime.compiler import in_place
+from widemargin.runtime.arrays import (
+    Array,
+    Floats,
+    Indices,
+)
+from widemargin.runtime.loops import entry_point
 from widemargin.runtime.threads import parallel_map, single_threaded_blas
 
 #: Columns that are prepared at one time.
@@ -19,13 +24,14 @@ COLUMNS_AT_ONCE = 1024
 _SMALLEST_TASK, _LARGEST_TASK = 4e6, 4e8
 
 
-@in_place
-def sum_error(terms: Floats) -> float:
+@entry_point
+def sum_error(terms: Floats, share: float) -> float:
     """A bound on the error of a float64 sum of terms t of these sizes and signs.
 
     It allows every term one rounding of the same sign, and six more whose signs are random. Each
     addition also rounds the running sum. Those errors add at random, except that a term which
-    repeats is rounded the same way each time: it is charged as if the sum had reached Σ|t|/2.
+    repeats is rounded the same way each time: it is charged as if the sum had reached half of
+    share·Σ|t|. For `share`, see `Points.value_share`.
     """
     repeats, net, total, squares, before = 0, 0.0, 0.0, 0.0, 0.0
     for term in terms:
@@ -33,7 +39,7 @@ def sum_error(terms: Floats) -> float:
         repeats, before = repeats + (size == before), size
         net, total, squares = net + term, total + size, squares + size * size
     at_random = 6 * math.sqrt(squares) + 2 * math.sqrt(len(terms)) * abs(net)
-    return 2.0**-53 * ((1 + repeats / 2) * total + at_random)
+    return 2.0**-53 * ((1 + share * repeats / 2) * total + at_random)
 
 
 class TileBuffer:
@@ -90,12 +96,20 @@ class Points(ABC):
         largest = float(self.sensitivity(chosen).max())
         return largest * largest
 
+    @cached_property
+    def value_share(self) -> float:
+        """The largest |K| as a share of its sensitivity, which also counts its formula's errors."""
+        with np.errstate(all="ignore"):
+            shares = np.abs(self.diagonal) / np.square(self.sensitivities)
+        return float(np.fmin(shares, 1.0).max(initial=0.0))
+
     def sum_errors(
         self, chosen: Indices, source: "Points", others: Indices, weights: Floats
     ) -> Floats:
         """A bound on what rounding does to the float64 `sums` of the same arguments."""
         with np.errstate(over="ignore", invalid="ignore"):
-            return sum_error(weights * source.sensitivity(others)) * self.sensitivity(chosen)
+            error = sum_error(weights * source.sensitivity(others), source.value_share)
+            return error * self.sensitivity(chosen)
 
     def float32_errors(self, chosen: Indices, sizes: Floats, total: float) -> Floats:
         """A bound on the error of float32 `sums`, from Σ|w|·K for each row, and Σ|w|."""

@@ -7,28 +7,34 @@ import numpy as np
 from widemargin.kernels import fused
 from widemargin.kernels.features import FeaturePoints
 from widemargin.kernels.points import Points
-from widemargin.kernels.rows import Rows, read_only
+from widemargin.kernels.rows import SlotRows
 from widemargin.kernels.supplied import StoredPoints
 from widemargin.runtime import simd
-from widemargin.runtime.arrays import Floats, Indices
-from widemargin.runtime.compiler import pasted, unsigned
+from widemargin.runtime.arrays import (
+    Floats,
+    Indices,
+    ThreeD,
+    TwoD,
+    Written,
+)
+from widemargin.runtime.loops import helper, unsigned
 
 _LANES = simd.lanes(np.float64)
-_NO_ROWS = Rows(np.zeros(1, np.intp), np.empty(0, np.uint32), np.empty(0))
-_NO_MATRIX = read_only(np.empty((0, 0)), np.float64)
+_NO_ROWS = SlotRows(np.zeros(1, np.intp), np.empty(0, np.uint32), np.empty(0))
+_NO_MATRIX = np.empty((0, 0))
 
 
 class RowStore(NamedTuple):
     """Where rows come from, and the memory to keep them in. One thread uses it at a time."""
 
     #: K among all rows. If it is empty, rows are computed from the next four, by `fused`.
-    matrix: Floats
-    head: Rows
-    tail: Rows
+    matrix: TwoD[Floats]
+    head: SlotRows
+    tail: SlotRows
     terms: Floats
     formula: fused.Formula
-    panels: Floats
-    lists: Rows
+    panels: Written[ThreeD[Floats]]
+    lists: Written[fused.Lists]
 
 
 def can_store_rows(points: Points) -> bool:
@@ -40,7 +46,7 @@ def can_store_rows(points: Points) -> bool:
 def row_store(points: Points, most_rows: int) -> RowStore:
     """For problems of up to `most_rows` rows."""
     if isinstance(points, StoredPoints):
-        lists = Rows(np.empty(0, np.uint32), *_NO_ROWS[1:])
+        lists = fused.Lists(np.empty(0, np.uint32), *_NO_ROWS[1:])
         source = _NO_ROWS, _NO_ROWS, _NO_ROWS.values, fused.Formula(0, 0, 0, 0.0)
         return RowStore(points.matrix, *source, np.empty((0, 1, _LANES)), lists)
     assert isinstance(points, FeaturePoints)
@@ -50,7 +56,7 @@ def row_store(points: Points, most_rows: int) -> RowStore:
     return RowStore(_NO_MATRIX, *source, *memory)
 
 
-@pasted
+@helper(inline=True)
 def choose_columns(store: RowStore, rows: Indices) -> None:
     """Prepare to compute K against these rows."""
     if len(store.matrix) == 0:
@@ -60,7 +66,7 @@ def choose_columns(store: RowStore, rows: Indices) -> None:
             fused.invert(store.tail, rows, store.formula.scale, store.lists)
 
 
-@pasted
+@helper(inline=True)
 def compute_rows(store: RowStore, chosen: Indices, rows: Indices, tile: Floats) -> None:
     """Write K(chosen, rows) to the left of `tile`, after `choose_columns` for these rows."""
     if len(store.matrix):
@@ -69,7 +75,7 @@ def compute_rows(store: RowStore, chosen: Indices, rows: Indices, tile: Floats) 
             for column in range(len(rows)):
                 target[column] = values[unsigned(rows[column])]
         return
-    has_tail, nothing = len(store.tail.values) > 0, store.terms[:0]
+    has_tail, nothing = len(store.tail.values) > 0, tile[0, :0]
     if has_tail:
         fused.match(store.tail, chosen, store.lists, store.formula, tile)
     panels = store.panels[: (len(rows) + _LANES - 1) // _LANES]

@@ -1,12 +1,21 @@
 """Compiled passes over rows of features, dense or sparse alike."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from widemargin.runtime.arrays import Array, Floats, Indices, Matrix
-from widemargin.runtime.compiler import compiled_sums, in_place
+from widemargin.runtime.arrays import (
+    Floats,
+    Indices,
+    Int32s,
+    Matrix,
+    Reals,
+    TwoD,
+    Uint32s,
+    Written,
+)
+from widemargin.runtime.loops import entry_point
 
 #: With more columns than this, an array that has a number for each is no longer small.
 _WIDE = 2**14
@@ -15,27 +24,30 @@ _WIDE = 2**14
 class Rows(NamedTuple):
     """CSR arrays. A dense matrix leaves `features` empty: entry k of a row is then column k."""
 
-    starts: Array
-    features: Array
+    starts: Indices
+    features: Int32s
     values: Floats
 
 
-def read_only(array: Array, dtype: Any) -> Array:
-    """Writable and read-only input must look the same to Numba, or it compiles for each."""
-    view = np.ascontiguousarray(array, dtype=dtype).view()
-    view.flags.writeable = False
-    return view
+class SlotRows(NamedTuple):
+    """CSR arrays in the columns of a `Layout`. Unsigned indices make the quickest loops."""
+
+    starts: Indices
+    features: Uint32s
+    values: Floats
 
 
-_NO_FEATURES = read_only(np.empty(0), np.int32)
+_NO_FEATURES = np.empty(0, np.int32)
 
 
 def rows_of(X: Matrix) -> Rows:
     if isinstance(X, np.ndarray):
         starts = np.arange(X.shape[0] + 1) * X.shape[1]
-        return Rows(starts, _NO_FEATURES, read_only(X, np.float64).reshape(-1))
+        return Rows(starts, _NO_FEATURES, np.ascontiguousarray(X, np.float64).reshape(-1))
     starts = X.indptr.astype(np.intp)
-    return Rows(starts, read_only(X.indices, np.int32), read_only(X.data, np.float64))
+    return Rows(
+        starts, np.ascontiguousarray(X.indices, np.int32), np.ascontiguousarray(X.data, np.float64)
+    )
 
 
 def used_columns(X: Matrix) -> Indices | None:
@@ -79,7 +91,7 @@ def summarise(X: Matrix, chosen: Indices, used: Indices | None = None) -> Column
     rows = rows_of(X)
     _summarise(rows, chosen, filled, low, high, typical)
     if len(chosen) > 2 and X.shape[1] <= _WIDE:  # Keep each mean within a sample's quartiles.
-        sample = chosen[:: 1 + len(chosen) // 16]
+        sample = chosen[:: 1 + len(chosen) // 16].copy()
         block = np.empty((len(sample), X.shape[1]))
         gather(rows, sample, np.zeros(X.shape[1]), 1.0, block)
         block.sort(axis=0)
@@ -88,9 +100,14 @@ def summarise(X: Matrix, chosen: Indices, used: Indices | None = None) -> Column
     return ColumnSummary(len(chosen), filled, low, high, typical, used)
 
 
-@in_place
+@entry_point
 def _summarise(
-    rows: Rows, chosen: Indices, filled: Floats, low: Floats, high: Floats, mean: Floats
+    rows: Rows,
+    chosen: Indices,
+    filled: Written[Floats],
+    low: Written[Floats],
+    high: Written[Floats],
+    mean: Written[Floats],
 ) -> None:
     starts, features, values = rows
     for column in range(len(filled)):
@@ -137,9 +154,9 @@ def spread(X: Matrix, weights: Floats) -> Spread:
     return Spread(total, mean, variance if not variance <= 1e-30 * mean * mean else 0.0, size)
 
 
-@compiled_sums
+@entry_point(reorder=True)
 def _moments(
-    starts: Array, values: Floats, width: int, weights: Floats, origin: float
+    starts: Indices, values: Floats, width: int, weights: Floats, origin: float
 ) -> tuple[float, float, float]:
     first = second = third = 0.0
     for row in range(len(weights)):
@@ -157,8 +174,10 @@ def _moments(
     return first, second, third
 
 
-@in_place
-def gather(rows: Rows, chosen: Indices, centre: Floats, scale: float, out: Array) -> None:
+@entry_point
+def gather(
+    rows: Rows, chosen: Indices, centre: Floats, scale: float, out: Written[TwoD[Reals]]
+) -> None:
     """out[k] = scale·(row chosen[k] − centre), dense, in the precision of `out`."""
     starts, features, values = rows
     for k, row in enumerate(chosen):
@@ -173,8 +192,8 @@ def gather(rows: Rows, chosen: Indices, centre: Floats, scale: float, out: Array
                 target[features[entry]] = scale * (values[entry] - centre[features[entry]])
 
 
-@in_place
-def add_rows(rows: Rows, chosen: Indices, weights: Floats, w: Floats) -> None:
+@entry_point
+def add_rows(rows: Rows, chosen: Indices, weights: Floats, w: Written[Floats]) -> None:
     """w += Σ weights[k] · row chosen[k]."""
     starts, features, values = rows
     for position, row in enumerate(chosen):
@@ -191,8 +210,8 @@ def random_projection(X: Matrix, seed: int = 0) -> Floats:
     return keys
 
 
-@compiled_sums
-def dot_rows(rows: Rows, chosen: Indices, w: Floats, out: Floats) -> None:
+@entry_point(reorder=True)
+def dot_rows(rows: Rows, chosen: Indices, w: Floats, out: Written[Floats]) -> None:
     """out[k] += w · row chosen[k]."""
     starts, features, values = rows
     for position, row in enumerate(chosen):

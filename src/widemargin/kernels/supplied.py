@@ -1,21 +1,30 @@
 """Points for kernels that the user supplies: as a function, or as a matrix."""
 
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from widemargin.kernels.kernel import Kernel, take_rows
 from widemargin.kernels.points import Points, TileBuffer
-from widemargin.kernels.rows import read_only
-from widemargin.runtime.arrays import Array, Floats, Indices
-from widemargin.runtime.compiler import compiled_sums, in_place, unsigned
+from widemargin.runtime.arrays import (
+    Array,
+    Floats,
+    Indices,
+    Reals,
+    TwoD,
+    Written,
+)
+from widemargin.runtime.loops import entry_point, unsigned
 from widemargin.runtime.threads import stop_if_abandoned
 
 #: K[i, j] and K[j, i] may differ by this share of K's largest value, as after float32 arithmetic.
 _ROUNDING_SIZED = 1e-4
 #: The side of the blocks in which K meets its transpose, so that both stay in cache.
 _BLOCK = 32
+#: As `Reals`, but a loop that has both is built for each pair of precisions.
+Stored = Annotated[Floats, ("written", False)] | NDArray[np.float32]
 
 
 class FunctionPoints(Points):
@@ -23,6 +32,7 @@ class FunctionPoints(Points):
 
     cost = 1000.0
     thread_safe = False
+    value_share = 1.0
 
     def __init__(self, kernel: Kernel, X: Any) -> None:
         self.kernel, self.X, self._largest = kernel, X, 0.0
@@ -72,7 +82,7 @@ class StoredPoints(Points):
 
     def __init__(self, matrix: Floats, sensitivities: Floats | None = None) -> None:
         """Only a training set has `sensitivities`."""
-        self.matrix = read_only(matrix, np.float64)
+        self.matrix = np.ascontiguousarray(matrix, np.float64)
         if sensitivities is not None:
             self.sensitivities, self.diagonal = sensitivities, self.matrix.diagonal().copy()
 
@@ -118,7 +128,7 @@ class StoredPoints(Points):
 
 def _check_symmetry(K: Floats, scale: float) -> tuple[Floats, float]:
     """Each row's largest magnitude, and the largest difference between K and its transpose."""
-    K, largest, asymmetry = read_only(K, np.float64), np.zeros(len(K)), 0.0
+    K, largest, asymmetry = np.ascontiguousarray(K, np.float64), np.zeros(len(K)), 0.0
     for start in range(0, len(K), _BLOCK):
         stop_if_abandoned()
         asymmetry = max(asymmetry, _compare_with_transpose(K, start, largest))
@@ -130,8 +140,8 @@ def _check_symmetry(K: Floats, scale: float) -> tuple[Floats, float]:
     return largest, asymmetry
 
 
-@compiled_sums
-def _compare_with_transpose(K: Floats, start: int, largest: Floats) -> float:
+@entry_point(reorder=True)
+def _compare_with_transpose(K: TwoD[Floats], start: int, largest: Written[Floats]) -> float:
     """For one block of rows."""
     stop, asymmetry = min(start + _BLOCK, len(K)), 0.0
     for j in range(unsigned(start), unsigned(len(K))):
@@ -145,8 +155,10 @@ def _compare_with_transpose(K: Floats, start: int, largest: Floats) -> float:
     return asymmetry
 
 
-@in_place
-def copy_entries(matrix: Floats, rows: Indices, columns: Indices, tile: Array) -> None:
+@entry_point
+def copy_entries(
+    matrix: TwoD[Stored], rows: Indices, columns: Indices, tile: Written[TwoD[Reals]]
+) -> None:
     for position, row in enumerate(rows):
         values, copy = matrix[row], tile[position]
         for k in range(len(columns)):
@@ -155,9 +167,9 @@ def copy_entries(matrix: Floats, rows: Indices, columns: Indices, tile: Array) -
             copy[k] = 0
 
 
-@in_place
+@entry_point
 def add_stored_rows(
-    matrix: Floats, rows: Indices, weights: Floats, columns: Indices, sums: Floats
+    matrix: TwoD[Reals], rows: Indices, weights: Floats, columns: Indices, sums: Written[Floats]
 ) -> None:
     """sums += weights @ matrix[rows][:, columns], for increasing `columns`."""
     if len(columns) == 0:

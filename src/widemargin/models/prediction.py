@@ -13,8 +13,14 @@ from widemargin.kernels.points import COLUMNS_AT_ONCE, Points, pad
 from widemargin.kernels.rows import compacted, used_columns
 from widemargin.models.model import KernelModel, pair_numbers
 from widemargin.runtime import simd
-from widemargin.runtime.arrays import Array, Floats, Indices
-from widemargin.runtime.compiler import compiled, unsigned
+from widemargin.runtime.arrays import (
+    Array,
+    Floats,
+    Indices,
+    TwoD,
+    Written,
+)
+from widemargin.runtime.loops import entry_point, unsigned
 
 #: Support vectors stay packed between calls if that takes no more than this.
 _KEPT_BYTES = 64 * 2**20
@@ -161,14 +167,14 @@ def check_shapes(model: KernelModel) -> None:
         raise ValueError("The model's support vectors, counts and coefficients do not agree.")
 
 
-@compiled
+@entry_point
 def _add_pair_values(
-    tile: Floats,
-    coefficients: Floats,
+    tile: TwoD[Floats],
+    coefficients: TwoD[Floats],
     class_starts: Indices,
-    pairs: Indices,
-    totals: Floats,
-    values: Floats,
+    pairs: TwoD[Indices],
+    totals: Written[Floats],
+    values: Written[TwoD[Floats]],
 ) -> None:
     """One multiply-add of a vector serves a support vector's pairs with that many other classes."""
     lanes, width, zero = len(totals), coefficients.shape[1], simd.counting(totals) * 0
@@ -189,12 +195,14 @@ def _add_pair_values(
 def count_votes(values: Floats, n_classes: int) -> tuple[Floats, Floats]:
     """For each row and class: the pairs that it wins, and the sum of its decision values."""
     votes, confidence = np.zeros((2, len(values), n_classes))
-    _count_votes(values, votes, confidence)
+    _count_votes(np.ascontiguousarray(values), votes, confidence)
     return votes, confidence
 
 
-@compiled
-def _count_votes(values: Floats, votes: Floats, confidence: Floats) -> None:
+@entry_point
+def _count_votes(
+    values: TwoD[Floats], votes: Written[TwoD[Floats]], confidence: Written[TwoD[Floats]]
+) -> None:
     for row in range(len(values)):
         pair = 0
         for first in range(votes.shape[1]):

@@ -5,15 +5,18 @@ import math
 import numpy as np
 from scipy.special import expit
 
-from widemargin.runtime.arrays import Array, Floats
-from widemargin.runtime.compiler import compiled
+from widemargin.runtime.arrays import (
+    Flags,
+    Floats,
+)
+from widemargin.runtime.loops import entry_point
 
 #: No pair is ever quite sure, which keeps logarithms finite.
 LEAST_PROBABILITY = 1e-7
 
 
-@compiled
-def fit_sigmoid(values: Floats, positive: Array, counts: Floats) -> tuple[float, float]:
+@entry_point
+def fit_sigmoid(values: Floats, positive: Flags, counts: Floats) -> tuple[float, float]:
     """Platt's A ≤ 0 and B in P(positive | f) = 1 / (1 + exp(A·f + B)), from held-out values f.
 
     Newton's method minimises the cross-entropy against targets that Laplace's rule pulls in from

@@ -8,9 +8,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.special import beta
 
-from widemargin.explain.predictions.quadrature import rules_for_factors
 from widemargin.explain.predictions.shapley import EXPLAINABLE, Background, Expansion
 from widemargin.kernels.kernel import Kernel
+from widemargin.models.shapley.quadrature import rules_for_factors
 
 
 def gram(kernel, A, B):

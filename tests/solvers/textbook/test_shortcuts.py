@@ -93,13 +93,15 @@ def test_the_multipliers_stay_balanced_over_a_long_run(solver):
 
 def test_a_pair_without_curvature_moves(solver):
     model = SVC(kernel="linear", solver=solver).fit([[0], [0]], [1, -1])
-    assert model.certificate_.dual == 2
+    assert_array_equal(multipliers(model, 2), [1, -1])
+    assert 2 - 1e-14 < model.certificate_.dual <= 2  # A lower bound allows for rounding.
 
 
 def test_a_pair_with_negative_curvature_moves(solver):
     K = np.array([[0.0, 1.0], [1.0, 0.0]])  # η = −2, so W = 2α + α² is highest at α = C.
     model = SVC(kernel="precomputed", solver=solver).fit(K, [1, -1])
-    assert model.certificate_.dual == 3
+    assert_array_equal(multipliers(model, 2), [1, -1])
+    assert 3 - 1e-14 < model.certificate_.dual <= 3  # A lower bound allows for rounding.
 
 
 @pytest.mark.parametrize("order", list(map(list, permutations(range(3)))), ids=str)

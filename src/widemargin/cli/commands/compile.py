@@ -1,8 +1,7 @@
-"""Compile every inner loop now, so that no later fit or prediction waits for it."""
+"""Build any inner loop that is not yet built, so that no later fit waits for it."""
 
 import argparse
 import time
-import warnings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -10,19 +9,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    import numba
-
     from widemargin.cli.summary import show
-    from widemargin.cli.warm_up import STAGES
+    from widemargin.runtime.native import libraries
+    from widemargin.runtime.native.catalogue import all_variants
+    from widemargin.runtime.native.levels import current_level
 
-    try:
-        numba.njit(cache=True)(run)  # Compiles nothing, but looks for a folder.
-    except RuntimeError:
-        raise OSError(
-            "No folder for compiled code can be written to. Set NUMBA_CACHE_DIR to one that can."
-        ) from None
-    for heading, stage in STAGES.items():
-        started = time.monotonic()
-        with warnings.catch_warnings(action="ignore"):  # The data is random.
-            stage()
-        show(heading, [f"ready in {time.monotonic() - started:.1f} s"])
+    started, level = time.monotonic(), current_level().name
+    missing = [variant for variant in all_variants() if not libraries.is_built(variant)]
+    if not missing:
+        show("Loops", [f"all are already built for {level}"])
+        return
+    show("Loops", [f"building {len(missing)} for {level}, in {libraries.cache_folder()}"])
+    for variant in missing:
+        libraries.build(variant)
+    show("Ready", [f"in {time.monotonic() - started:.1f} s"])

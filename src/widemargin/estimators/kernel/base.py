@@ -33,7 +33,6 @@ from widemargin.estimators.kernel.inputs import (
 from widemargin.estimators.kernel.stored import fits_width, stored_model
 from widemargin.kernels import kinds
 from widemargin.kernels.kernel import row_count
-from widemargin.kernels.rows import read_only
 from widemargin.models.model import KernelModel, model_to_plain, pair_sign
 from widemargin.models.prediction import Predictor
 from widemargin.runtime.arrays import Array, Floats
@@ -311,9 +310,11 @@ class KernelEstimator(Estimator):
 def _read_only(matrix: Any) -> Any:
     """A read-only view. A write would be lost, or would make the certificate untrue."""
     if not sparse.issparse(matrix):
-        return read_only(matrix, matrix.dtype)
+        view = np.ascontiguousarray(matrix).view()
+        view.flags.writeable = False
+        return view
     view = copy.copy(matrix)
-    view.data = read_only(matrix.data, matrix.dtype)
+    view.data = _read_only(matrix.data)
     return view
 
 

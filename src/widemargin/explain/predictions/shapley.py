@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from widemargin.explain.predictions import games
-from widemargin.explain.predictions.quadrature import rules_for_factors, rules_of
 from widemargin.kernels.kernel import Kernel, dense
 from widemargin.kernels.kinds import KINDS, Function, Kind, Measure
+from widemargin.models.shapley import games
+from widemargin.models.shapley.quadrature import rules_for_factors, rules_of
 from widemargin.runtime.arrays import Floats, Indices, Matrix
 from widemargin.runtime.threads import parallel_map
 
@@ -185,7 +185,7 @@ class Expansion:
 
 
 def _compressed(matrix: Matrix) -> games.Compressed:
-    """Return fresh arrays of fixed types, so that the loops are compiled only once."""
+    """Return the arrays in the types that the loops take."""
     rows = sparse.csr_array(matrix)
     return games.Compressed(
         rows.indptr.astype(np.intp), rows.indices.astype(np.intp), rows.data.astype(np.float64)

@@ -4,8 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from widemargin.runtime.arrays import Array, Floats, Indices
-from widemargin.runtime.compiler import compiled, inlined
+from widemargin.runtime.arrays import (
+    Array,
+    Bytes,
+    Floats,
+    Indices,
+    Int32s,
+    Written,
+)
+from widemargin.runtime.loops import entry_point, helper
 
 #: How a scan ends.
 FINE, BAD_LEADING, FEW_LEADING, BAD_PAIR, BAD_VALUE, LOW_INDEX, HIGH_INDEX, UNORDERED = range(8)
@@ -22,12 +29,12 @@ class Buffers(NamedTuple):
     #: Every number in order, or NaN where it is left to `long_text`.
     numbers: Floats
     #: The index of each number, or −1 for those that lead a line.
-    indices: Array
+    indices: Int32s
     #: For each row, how many numbers there are up to its end, and its line, counted from 0.
     row_ends: Indices
     row_lines: Indices
     #: The numbers that one operation cannot round correctly, between spaces, and their offsets.
-    long_text: Array
+    long_text: Bytes
     long_offsets: Indices
 
     @classmethod
@@ -38,17 +45,17 @@ class Buffers(NamedTuple):
         return cls(np.empty(most), np.empty(most, np.int32), ends, lines, text, offsets)
 
 
-@inlined
+@helper(inline=True)
 def _is_digit(byte: int) -> bool:
     return _ZERO <= byte <= _NINE
 
 
-@inlined
+@helper(inline=True)
 def _ends_row(byte: int) -> bool:
     return byte in (_LF, _CR, _HASH)
 
 
-@inlined
+@helper(inline=True)
 def _whole_number(text: Array, at: int, most: int) -> tuple[int, int]:
     """Return the digits at `at` as a number, and their end. Once above `most` it stops growing."""
     number = 0
@@ -59,7 +66,7 @@ def _whole_number(text: Array, at: int, most: int) -> tuple[int, int]:
     return number, at
 
 
-@inlined
+@helper(inline=True)
 def _decimal(text: Array, at: int) -> tuple[float, int]:
     """Return the word at `at` as a number, and its end, which is −1 if it is not a number.
 
@@ -92,9 +99,9 @@ def _decimal(text: Array, at: int) -> tuple[float, int]:
     return sign * (mantissa * power if exponent >= 0 else mantissa / power), at
 
 
-@compiled
+@entry_point
 def scan(
-    text: Array, n_leading: int, lowest: int, highest: int, buffers: Buffers
+    text: Bytes, n_leading: int, lowest: int, highest: int, buffers: Written[Buffers]
 ) -> tuple[int, int, int, int, int]:
     """Read a text that ends in a line feed.
 

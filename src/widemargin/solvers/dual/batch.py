@@ -14,8 +14,16 @@ import numpy as np
 from widemargin.kernels.points import Points, sum_error
 from widemargin.kernels.row_store import RowStore, choose_columns, compute_rows, row_store
 from widemargin.runtime import simd
-from widemargin.runtime.arrays import Array, Floats, Indices
-from widemargin.runtime.compiler import in_place, pasted, subroutine
+from widemargin.runtime.arrays import (
+    Flags,
+    Floats,
+    Groups,
+    Indices,
+    ThreeD,
+    TwoD,
+    Written,
+)
+from widemargin.runtime.loops import entry_point, helper
 from widemargin.solvers.dual import newton, pair_steps, scan
 from widemargin.solvers.dual.feasibility import balance, make_feasible, snap_residues
 from widemargin.solvers.dual.optimality import (
@@ -47,16 +55,16 @@ class Problems(NamedTuple):
     """A `Problem`'s arrays, for each variant and task. A task is padded with pinned variables."""
 
     #: For each task: its rows, their number, and what all its variants share.
-    rows: Indices
+    rows: TwoD[Indices]
     n_rows: Indices
-    p: Floats
-    group: Array
-    low: Floats
-    high: Floats
-    totals: Floats
-    unit: Floats
+    p: TwoD[Floats]
+    group: TwoD[Groups]
+    low: ThreeD[Floats]
+    high: ThreeD[Floats]
+    totals: ThreeD[Floats]
+    unit: TwoD[Floats]
     #: For each task, each variable's value in the last variant that did not pin it.
-    start: Floats
+    start: Written[TwoD[Floats]]
     #: For each variant, the factor on that start.
     growth: Floats
 
@@ -64,13 +72,13 @@ class Problems(NamedTuple):
 class Results(NamedTuple):
     """For each variant and task."""
 
-    a: Floats
-    sums: Floats
+    a: ThreeD[Floats]
+    sums: ThreeD[Floats]
     #: scale, intercept, dual, gap, reported violation, and the violation at the start.
-    verdicts: Floats
-    steps: Indices
+    verdicts: ThreeD[Floats]
+    steps: TwoD[Indices]
     #: Whether nothing is left for block SMO to do.
-    finished: Array
+    finished: TwoD[Flags]
 
     @classmethod
     def unchecked(cls, problem: Problem) -> "Results":
@@ -86,12 +94,13 @@ class _Memory(NamedTuple):
     #: For each row of the data.
     diagonal: Floats
     sensitivity: Floats
+    value_share: float
     #: Rows of K, and each variable's place among them, or −1. The last entry counts the rows.
-    tile: Floats
-    slots: Indices
+    tile: Written[Floats]
+    slots: Written[Indices]
     #: The gradient and the rows' errors; and what pair steps need.
-    vectors: Floats
-    scratch: Floats
+    vectors: Written[TwoD[Floats]]
+    scratch: Written[Floats]
 
 
 def solve_batch(
@@ -112,9 +121,10 @@ def solve_batch(
     tile = simd.aligned_empty(((size if limits.polish else problem.n_rows) * width,), np.float64)
     scratch = simd.aligned_empty((6 * width,), np.float64)
     slots, vectors = np.empty(size + 1, np.intp), np.empty((2, size))
-    memory = _Memory(points.diagonal, points.sensitivities, tile, slots, vectors, scratch)
+    rounding = points.sensitivities, points.value_share
+    memory = _Memory(points.diagonal, *rounding, tile, slots, vectors, scratch)
     store = row_store(points, problem.n_rows)
-    basis = newton.Basis.of(size) if limits.polish else None
+    basis = newton.Basis.of(size if limits.polish else 0)
     magnitude = points.magnitude(rows[0, : n_rows[0]])
     units = Units(int(problem.levels), problem.is_regression, 0.0, 1.0, magnitude)
 
@@ -129,30 +139,31 @@ def solve_batch(
     return results
 
 
-@in_place
+@entry_point
 def _solve(
     problems: Problems,
     store: RowStore,
     memory: _Memory,
-    basis: newton.Basis | None,
+    basis: Written[newton.Basis],
     kind: Units,
     tol: float,
     max_steps: int,
-    results: Results,
+    results: Written[Results],
     done: int,
 ) -> int:
     """Go on after the first `done` problems, for a short time. Returns how many are then done."""
     n_variants, n_groups, work = len(problems.low), problems.totals.shape[2], 0.0
+    polishes = len(basis.variables) > 0
     while done < results.steps.size and work < _WORK_PER_CALL:
         task, variant = divmod(done, n_variants)
         rows = problems.rows[task, : problems.n_rows[task]]
         size = len(rows) * (1 + kind.is_regression)
         width = size + -size % _LANES
-        height = len(rows) if basis is None else size
+        height = size if polishes else len(rows)
         tile = memory.tile[: height * width].reshape((height, width))
         scratch = memory.scratch[: (2 + 2 * n_groups) * width].reshape((2 + 2 * n_groups, width))
         if variant == 0:
-            _begin_task(store, memory, rows, size, tile, scratch, basis is not None)
+            _begin_task(store, memory, rows, size, tile, scratch, polishes)
 
         p, group = problems.p[task, :size], problems.group[task, :size]
         low, high = problems.low[variant, task, :size], problems.high[variant, task, :size]
@@ -176,10 +187,10 @@ def _solve(
             finished = is_finished(summary, goal) or steps >= max_steps
             free = summary.first.free_count + summary.last.free_count * (n_groups - 1)
             crawls = steps >= newtons_cost(free, size) and outcome != SOLVED
-            if basis is None:
+            if not polishes:
                 crawls &= steps >= _COST_OF_HANDING_OVER
             is_hopeless = outcome == UNBOUNDED or has_pivoted or checks > _MOST_CHECKS
-            if finished or is_hopeless or (crawls and basis is None):
+            if finished or is_hopeless or (crawls and not polishes):
                 break
             if steps * size > 2 * _WORK_PER_CALL:
                 break
@@ -190,12 +201,13 @@ def _solve(
                 aim = _STAGE * kkt_violation(summary)
             if not crawls:
                 allowed = min(max_steps - steps, USUAL_STEPS * max(size, 100))
-                outcome, taken = _descend(store, memory, rows, part, scratch, aim, allowed)
+                outcome, taken = _descend(store, memory, rows, part, tile, scratch, aim, allowed)
                 steps += taken
-            if basis is not None and (crawls or (outcome == SOLVED and not (is_staged or variant))):
+            if polishes and (crawls or (outcome == SOLVED and not (is_staged or variant))):
                 allowed = min(max_steps - steps, USUAL_STEPS * (size + USUAL_STEPS))
                 aim = min(aim, POLISHED * max(1.0, abs(summary.first.top) if p[0] else 1.0))
-                outcome, taken = newton.polish(part, basis, n_groups, aim, allowed)
+                exact = tile, part.gradient, a, low, high, group
+                outcome, taken = newton.polish(exact, basis, n_groups, aim, allowed)
                 steps, has_pivoted = steps + taken, crawls or outcome != SOLVED
             snap_residues(a, low, high, totals, goal / NEGLIGIBLE / kind.magnitude)
 
@@ -215,7 +227,7 @@ def _solve(
     return done
 
 
-@pasted
+@helper(inline=True)
 def _begin_task(
     store: RowStore,
     memory: _Memory,
@@ -238,7 +250,7 @@ def _begin_task(
         memory.slots[v] = v
 
 
-@subroutine
+@helper
 def _add_row(
     store: RowStore, slots: Indices, rows: Indices, size: int, tile: Floats, v: int
 ) -> None:
@@ -254,7 +266,7 @@ def _add_row(
     slots[-1] += 1
 
 
-@pasted
+@helper(inline=True)
 def _check(
     store: RowStore,
     memory: _Memory,
@@ -280,19 +292,20 @@ def _check(
             for row in range(n):
                 sums[row] += weight * values[row]
             terms[count], count = weight * memory.sensitivity[rows[v]], count + 1
-    error = sum_error(terms[:count])
+    error = sum_error(terms[:count], memory.value_share)
     for v in range(len(a)):
         row = v - n if v >= n else v
         memory.vectors[0, v] = variables.p[v] - sums[row]
         memory.vectors[1, row] = error * memory.sensitivity[rows[row]]
 
 
-@pasted
+@helper(inline=True)
 def _descend(
     store: RowStore,
     memory: _Memory,
     rows: Indices,
     part: Subproblem,
+    tile: Floats,
     scratch: Floats,
     aim: float,
     allowed: int,
@@ -305,4 +318,4 @@ def _descend(
         steps += taken
         if outcome != NEEDS_ROW:
             return outcome, steps
-        _add_row(store, memory.slots, rows, len(part.a), part.tile, wanted)
+        _add_row(store, memory.slots, rows, len(part.a), tile, wanted)

@@ -1,11 +1,17 @@
 """Keeping multipliers within their bounds and their sums, against rounding and changed bounds."""
 
-from widemargin.runtime.arrays import Array, Floats
-from widemargin.runtime.compiler import in_place
+from widemargin.runtime.arrays import (
+    Floats,
+    Groups,
+    Written,
+)
+from widemargin.runtime.loops import entry_point
 
 
-@in_place
-def make_feasible(a: Floats, low: Floats, high: Floats, group: Array, totals: Floats) -> None:
+@entry_point
+def make_feasible(
+    a: Written[Floats], low: Floats, high: Floats, group: Groups, totals: Floats
+) -> None:
     """Clip `a`, then mend each group's sum by moving few variables."""
     for v in range(len(a)):  # A bound that is missed only by rounding counts as met.
         a[v] = high[v] if a[v] >= high[v] * (1 - 1e-12) else a[v]
@@ -28,8 +34,10 @@ def make_feasible(a: Floats, low: Floats, high: Floats, group: Array, totals: Fl
                 excess, a[v] = excess - (a[v] - moved) if arrives else 0.0, moved
 
 
-@in_place
-def snap_residues(a: Floats, low: Floats, high: Floats, totals: Floats, harmless: float) -> None:
+@entry_point
+def snap_residues(
+    a: Written[Floats], low: Floats, high: Floats, totals: Floats, harmless: float
+) -> None:
     """Put on its bound any variable that holds only the rounding of its group's sum.
 
     It would count as free, and so set the intercept. None moves by more than `harmless`. Then
@@ -45,8 +53,8 @@ def snap_residues(a: Floats, low: Floats, high: Floats, totals: Floats, harmless
     balance(a, low, high, totals[0] + totals[1] if len(totals) > 1 else totals[0])
 
 
-@in_place
-def balance(values: Floats, low: Floats, high: Floats, total: float) -> None:
+@entry_point
+def balance(values: Written[Floats], low: Floats, high: Floats, total: float) -> None:
     """Restore the sum of multipliers or coefficients, by moving the one furthest from its bounds.
 
     Steps let the sum drift, and a ν-regression's two variables for a row may cancel and leave

@@ -12,13 +12,20 @@ pivots, and all other multipliers stay where they are, so support vectors stay s
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.linalg import lapack
 
-from widemargin.runtime.arrays import Array, Floats, Indices
-from widemargin.runtime.compiler import compiled_sums, in_place, inlined
+from widemargin.runtime.arrays import (
+    Array,
+    Floats,
+    Groups,
+    Indices,
+    TwoD,
+    Written,
+)
+from widemargin.runtime.loops import entry_point, helper
 from widemargin.runtime.threads import single_threaded_blas
 from widemargin.solvers.dual.pair_steps import OUT_OF_STEPS, SNAP, SOLVED, UNBOUNDED, Subproblem
 
@@ -28,6 +35,8 @@ _INDEPENDENT = 1e-10
 #: Multiply-adds in one compiled call, which Ctrl-C cannot interrupt.
 _WORK_PER_CALL = 2e8
 _EPSILON = 2.0**-52
+#: A `Subproblem` whose tile is float64.
+Exact = tuple[TwoD[Floats], Written[Floats], Written[Floats], Floats, Floats, Groups]
 
 
 class Basis(NamedTuple):
@@ -35,8 +44,8 @@ class Basis(NamedTuple):
 
     references: Indices
     variables: Indices
-    factor: Floats
-    scratch: Floats
+    factor: TwoD[Floats]
+    scratch: TwoD[Floats]
 
     @classmethod
     def of(cls, size: int) -> "Basis":
@@ -49,21 +58,21 @@ def pivot(
     part: Subproblem, n_groups: int, target: float, max_steps: int
 ) -> Iterator[tuple[int, int]]:
     """Pivot until the violation is at most `target`, yielding (outcome, pivots) in short bursts."""
-    size = len(part.a)
+    size, exact = len(part.a), cast(Exact, part)
     basis, outcome, rank = Basis.of(size), _LOST_REFERENCE, 0
     while outcome not in (SOLVED, UNBOUNDED) and max_steps > 0:
         if outcome == _LOST_REFERENCE:
-            _choose_references(part, basis.references, n_groups)
+            _choose_references(exact, basis.references, n_groups)
             rank = _factor_free_variables(part, basis.references[:n_groups], *basis[1:3])
         burst = min(max_steps, 1 + int(_WORK_PER_CALL / (size * (rank + 100))))
-        outcome, steps, rank = _pivot(part, basis, rank, target, burst)
+        outcome, steps, rank = _pivot(exact, basis, rank, target, burst)
         max_steps -= steps
         yield (OUT_OF_STEPS if outcome == _LOST_REFERENCE else outcome), steps
 
 
-@compiled_sums
+@helper(reorder=True)
 def polish(
-    part: Subproblem, basis: Basis, n_groups: int, target: float, max_steps: int
+    part: Exact, basis: Basis, n_groups: int, target: float, max_steps: int
 ) -> tuple[int, int]:
     """As `pivot`, in one compiled call, for a small problem. It joins free variables one by one."""
     K, _, a, low, high, group = part
@@ -82,8 +91,8 @@ def polish(
     return outcome, steps
 
 
-@in_place
-def _choose_references(part: Subproblem, references: Indices, n_groups: int) -> None:
+@entry_point
+def _choose_references(part: Exact, references: Written[Indices], n_groups: int) -> None:
     """In each group, the variable furthest from its bounds, or else the largest g that can rise."""
     _, g, a, low, high, group = part
     for number in range(n_groups):
@@ -118,20 +127,20 @@ def _factor_free_variables(
     return int(rank)
 
 
-@inlined
+@helper(inline=True, reorder=True)
 def _solve_lower(factor: Floats, x: Floats, rank: int) -> None:
     for k in range(rank):
         x[k] = (x[k] - _dot(factor[k], x, k)) / factor[k, k]
 
 
-@inlined
+@helper(inline=True, reorder=True)
 def _solve_upper(factor: Floats, x: Floats, rank: int) -> None:
     for k in range(rank - 1, -1, -1):
         x[k] /= factor[k, k]
         _add(x, -x[k], factor[k], k)
 
 
-@compiled_sums
+@helper(reorder=True)
 def _dot(x: Floats, y: Floats, count: int) -> float:
     total = 0.0
     for k in range(count):
@@ -139,13 +148,13 @@ def _dot(x: Floats, y: Floats, count: int) -> float:
     return total
 
 
-@inlined
+@helper(inline=True, reorder=True)
 def _add(x: Floats, scale: float, y: Floats, count: int) -> None:
     for k in range(count):
         x[k] += scale * y[k]
 
 
-@inlined
+@helper(inline=True, reorder=True)
 def _join(
     K: Floats, group: Array, references: Indices, basis: Indices, factor: Floats, rank: int, v: int
 ) -> None:
@@ -160,7 +169,7 @@ def _join(
     row[rank] = np.sqrt(max(row[rank] - _dot(row, row, rank), least))
 
 
-@inlined
+@helper(inline=True, reorder=True)
 def _leave(basis: Indices, factor: Floats, rank: int, place: int, turns: Floats) -> None:
     """Delete a row of the factor, and make the rest triangular again by Givens rotations."""
     cosine, sine = turns[0], turns[1]
@@ -176,7 +185,7 @@ def _leave(basis: Indices, factor: Floats, rank: int, place: int, turns: Floats)
         cosine[k], sine[k] = carried / new[k], old[k + 1] / new[k]
 
 
-@inlined
+@helper(inline=True)
 def _worst_violator(
     g: Floats, a: Floats, low: Floats, high: Floats, group: Array, references: Indices
 ) -> tuple[int, float]:
@@ -188,9 +197,9 @@ def _worst_violator(
     return worst, violation
 
 
-@compiled_sums
+@entry_point(reorder=True)
 def _pivot(
-    part: Subproblem, state: Basis, rank: int, target: float, max_steps: int
+    part: Exact, state: Written[Basis], rank: int, target: float, max_steps: int
 ) -> tuple[int, int, int]:
     K, g, a, low, high, group = part
     references, basis, factor, scratch = state

@@ -8,8 +8,10 @@ import math
 from typing import NamedTuple
 
 from widemargin.kernels.kernel import OVERFLOW
-from widemargin.runtime.arrays import Floats
-from widemargin.runtime.compiler import shared
+from widemargin.runtime.arrays import (
+    Floats,
+)
+from widemargin.runtime.loops import helper
 from widemargin.solvers.certificate import Certificate, Status
 from widemargin.solvers.dual.owner import Owner
 from widemargin.solvers.dual.problem import Levels, Problem
@@ -57,7 +59,7 @@ class Solution(NamedTuple):
     steps: int
 
 
-@shared
+@helper
 def midpoint(top: float, bottom: float) -> float:
     """The middle of a level's interval, or its one finite end."""
     if top == -math.inf:
@@ -65,14 +67,14 @@ def midpoint(top: float, bottom: float) -> float:
     return (top + bottom) / 2 if bottom < math.inf else top
 
 
-@shared
+@helper
 def _least_margin(units: Units) -> float:
     """A ν-classifier whose margin ρ is smaller has in effect w = 0. ρ scales with K and weights."""
     size = min(1.0, units.magnitude * units.total)
     return 1e-9 * (size if size > 0 else 1.0)
 
 
-@shared
+@helper
 def tolerance_unit(units: Units, first_level: float, last_level: float) -> float:
     """What to multiply `tol` by to have it in the units of the gradient."""
     if units.levels == Levels.OFFSET:  # Decision values below 1 need a finer tolerance.
@@ -83,7 +85,7 @@ def tolerance_unit(units: Units, first_level: float, last_level: float) -> float
     return 0.5 if units.levels == Levels.TUBE else 1.0
 
 
-@shared
+@helper
 def level_of(units: Units, group: Group) -> float:
     """The mean g of the group's free variables, or else the middle of what the others allow."""
     middle = midpoint(group.top, group.bottom)
@@ -95,7 +97,7 @@ def level_of(units: Units, group: Group) -> float:
     return group.free_sum / group.free_count if group.free_count else middle
 
 
-@shared
+@helper
 def _cancellation(units: Units, summary: Summary, levels: tuple[float, float]) -> float:
     """The error in f of a ν-regression with ε = 0, whose rows' two variables nearly cancel."""
     error = 2.0**-51 * units.total * units.magnitude
@@ -103,7 +105,7 @@ def _cancellation(units: Units, summary: Summary, levels: tuple[float, float]) -
     return error if units.levels == Levels.TUBE and not has_tube else 0.0
 
 
-@shared
+@helper
 def levels_for_gap(
     units: Units, summary: Summary, levels: tuple[float, float]
 ) -> tuple[float, float]:
@@ -112,7 +114,7 @@ def levels_for_gap(
     return levels[0] - error, levels[1] + error
 
 
-@shared
+@helper
 def judge(
     units: Units, summary: Summary, levels: tuple[float, float], slackness: tuple[float, float]
 ) -> Verdict:
@@ -137,7 +139,8 @@ def judge(
             violation, is_lost = max(violation, 2 * (least - margin)), True
     sure = max(violation, sure_violation(summary), too_low, too_high, cancellation)
     error = math.inf if math.isnan(summary.error) else summary.error
-    dual, gap = summary.dual - error, max(gap, 0.0) + 2 * error
+    # The slackness has charged each row its whole error, so the primal is not charged twice.
+    dual, gap = summary.dual - error, max(gap, error) + error
     dual, gap = dual * scale * scale, gap * scale * scale
     # NaN is an overflow. If `scale` caused it, the model is sound.
     if is_lost or not math.isfinite(dual):
@@ -146,7 +149,7 @@ def judge(
     return Verdict(scale, intercept, dual, gap, scale * violation, scale * sure)
 
 
-@shared
+@helper
 def reported_violation(verdict: Verdict, tol: float) -> float:
     """The violation as computed, unless only the intercept or rounding takes it past `tol`."""
     is_hidden = verdict.violation <= tol < verdict.sure_violation

@@ -10,8 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from widemargin.runtime import simd
-from widemargin.runtime.arrays import Array, Floats, Indices
-from widemargin.runtime.compiler import in_place, inlined
+from widemargin.runtime.arrays import (
+    Array,
+    Floats,
+    Groups,
+    Indices,
+    Reals,
+    TwoD,
+    Written,
+)
+from widemargin.runtime.loops import entry_point, helper
 from widemargin.solvers.dual.problem import Problem
 
 #: Why work on a working set stopped.
@@ -23,20 +31,20 @@ SNAP = 1e-14
 class Subproblem(NamedTuple):
     """A small instance of `Problem`. Its solvers change `a` and `gradient` in place."""
 
-    tile: Array
-    gradient: Floats
-    a: Floats
+    tile: TwoD[Reals]
+    gradient: Written[Floats]
+    a: Written[Floats]
     low: Floats
     high: Floats
-    group: Array
+    group: Groups
 
     @classmethod
     def of(
         cls, problem: Problem, a: Floats, variables: Indices, gradient: Floats, tile: Array
     ) -> "Subproblem":
         """The problem in these variables, with all others held still."""
-        arrays = a, problem.low, problem.high, problem.group
-        return cls(tile, gradient.copy(), *(array[variables] for array in arrays))
+        box = problem.low[variables], problem.high[variables], problem.group[variables]
+        return cls(tile, gradient.copy(), a[variables], *box)
 
     @property
     def free(self) -> Array:
@@ -49,24 +57,32 @@ def take_pair_steps(
     """Step until the violation is at most `target`. Returns why it stopped, and the steps taken."""
     scratch = simd.aligned_empty((2 + 2 * n_groups, part.tile.shape[1]), part.tile.dtype)
     scratch[1, : len(part.a)], scratch[1, len(part.a) :] = part.tile.diagonal(), 0
+    return _load_and_run(part, np.arange(len(part.a)), scratch, target, max_steps)
+
+
+@entry_point
+def _load_and_run(
+    part: Subproblem, slots: Indices, scratch: Written[TwoD[Reals]], target: float, max_steps: int
+) -> tuple[int, int]:
     load(part, scratch)
-    return run(part, np.arange(len(part.a)), scratch, target, max_steps)[:2]
+    outcome, steps, _ = run(part, slots, scratch, target, max_steps)
+    return outcome, steps
 
 
-@inlined
+@helper(inline=True)
 def _first_largest(best: Any, found_at: Any, lane: Any) -> tuple[float, int]:
     """Finish a search in which each lane kept its best value, and the offset of its vector."""
     top = simd.largest(best)
     return top, int(-simd.largest(simd.where(top > best, -np.inf, 0 - found_at - lane)))
 
 
-@inlined
+@helper(inline=True)
 def _mark_directions(blocked: Array, side: int, v: int, a: float, low: float, high: float) -> None:
     blocked[side, v] = 0 if a < high else np.inf
     blocked[side + 1, v] = 0 if a > low else np.inf
 
 
-@in_place
+@helper
 def load(part: Subproblem, scratch: Array) -> None:
     """Fill the rows of `scratch`, but for the second, in which the caller puts K's diagonal.
 
@@ -84,7 +100,7 @@ def load(part: Subproblem, scratch: Array) -> None:
             _mark_directions(blocked, 2 * group[v], v, a[v], low[v], high[v])
 
 
-@in_place
+@helper
 def run(
     part: Subproblem, slots: Indices, scratch: Array, target: float, max_steps: int
 ) -> tuple[int, int, int]:

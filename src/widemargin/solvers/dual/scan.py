@@ -4,8 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from widemargin.runtime.arrays import Array, Floats, Indices
-from widemargin.runtime.compiler import in_place, inlined, unsigned
+from widemargin.runtime.arrays import (
+    Flags,
+    Floats,
+    Groups,
+    Indices,
+    TwoD,
+    Written,
+)
+from widemargin.runtime.loops import entry_point, helper, unsigned
 
 #: Indexed by whether a variable can move. Subtracting it spares an unpredictable branch.
 _BLOCKED = np.array([np.inf, 0.0])
@@ -17,12 +24,12 @@ class Variables(NamedTuple):
     p: Floats
     low: Floats
     high: Floats
-    group: Array
+    group: Groups
     a: Floats
     sums: Floats
 
 
-@inlined
+@helper(inline=True)
 def _replace_least(keys: Floats, items: Indices, side: int, key: float, item: int) -> None:
     """Put an item in the place of the root of the min-heap keys[side]."""
     place, size = 0, keys.shape[1]
@@ -36,14 +43,14 @@ def _replace_least(keys: Floats, items: Indices, side: int, key: float, item: in
     keys[side, place], items[side, place] = key, item
 
 
-@in_place
+@entry_point
 def shrink(
     variables: Variables,
     active: Indices,
     shrink_below: Floats,
-    extremes: Floats,
-    worst: Indices,
-    staying: Indices,
+    extremes: Written[Floats],
+    worst: Written[Indices],
+    staying: Written[Indices],
 ) -> int:
     """Find the extremes of each group, and list the active rows that are not settled.
 
@@ -77,9 +84,13 @@ def shrink(
     return count
 
 
-@in_place
+@entry_point
 def find_violators(
-    variables: Variables, rows: Indices, extremes: Floats, keys: Floats, items: Indices
+    variables: Variables,
+    rows: Indices,
+    extremes: Floats,
+    keys: Written[TwoD[Floats]],
+    items: Written[TwoD[Indices]],
 ) -> None:
     """Among these rows, find the largest keys that violate with the other side's extreme.
 
@@ -101,8 +112,8 @@ def find_violators(
             v += unsigned(len(sums))
 
 
-@in_place
-def unite(kept: Indices, violators: Indices, seen: Array, chosen: Indices) -> int:
+@entry_point
+def unite(kept: Indices, violators: Indices, seen: Written[Flags], chosen: Written[Indices]) -> int:
     """Write `kept`, then each new violator, to `chosen`. `seen` arrives all False."""
     count = 0
     for candidates in kept, violators:
@@ -113,7 +124,7 @@ def unite(kept: Indices, violators: Indices, seen: Array, chosen: Indices) -> in
     return count
 
 
-@in_place
+@entry_point
 def slackness(
     variables: Variables, errors: Floats, levels: tuple[float, float]
 ) -> tuple[float, float]:

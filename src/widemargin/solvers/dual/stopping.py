@@ -7,8 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from widemargin.kernels.kernel import OVERFLOW
-from widemargin.runtime.arrays import Floats
-from widemargin.runtime.compiler import shared
+from widemargin.runtime.arrays import (
+    Floats,
+)
+from widemargin.runtime.loops import helper
 from widemargin.runtime.threads import stop_if_abandoned
 from widemargin.solvers.certificate import Status
 from widemargin.solvers.dual.gradient import WorkingSet
@@ -70,7 +72,7 @@ class Limits:
         return "time_limit" if time.monotonic() >= self.deadline else None
 
 
-@shared
+@helper
 def goal_of(units: Units, summary: Summary, tol: float) -> float:
     """`tol`, in the units of the gradient."""
     first, last = summary.first, summary.last
@@ -78,19 +80,19 @@ def goal_of(units: Units, summary: Summary, tol: float) -> float:
     return tol * tolerance_unit(units, levels[0], levels[1])
 
 
-@shared
+@helper
 def _provable(summary: Summary, goal: float) -> float:
     """The violation that would be within the goal even if rounding hid all that it could."""
     hidden = sure_violation(summary) - kkt_violation(summary)
     return max(_UNPROVABLE * goal, goal - hidden)
 
 
-@shared
+@helper
 def is_finished(summary: Summary, goal: float) -> bool:
     return kkt_violation(summary) <= _provable(summary, goal)
 
 
-@shared
+@helper
 def aim_of(summary: Summary, goal: float) -> float:
     """The violation at which steps should pause for the next check."""
     return _UNDERSHOOT * _provable(summary, goal)

@@ -4,7 +4,7 @@ from enum import Enum, auto
 
 import numpy as np
 
-from widemargin.runtime.compiler import shared
+from widemargin.runtime.loops import helper
 from widemargin.solvers.dual.newton import pivot
 from widemargin.solvers.dual.pair_steps import OUT_OF_STEPS, UNBOUNDED, Subproblem, take_pair_steps
 from widemargin.solvers.dual.precision import norm, rounding
@@ -18,7 +18,7 @@ USUAL_STEPS, _MOST_STEPS = 10, 200
 POLISHED = 1e-11
 
 
-@shared
+@helper
 def newtons_cost(free: int, size: int) -> int:
     """In pair steps. A pivot costs as much as a step for each free variable, and each needs one."""
     return min(free * free, _MOST_STEPS * size)

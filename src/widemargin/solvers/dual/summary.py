@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from widemargin.runtime.arrays import Floats
-from widemargin.runtime.compiler import in_place, shared
+from widemargin.runtime.arrays import (
+    Floats,
+)
+from widemargin.runtime.loops import entry_point, helper
 from widemargin.solvers.dual.scan import Variables
 
 
@@ -44,21 +46,21 @@ class Summary(NamedTuple):
         return Summary(*groups, *sums)
 
 
-@shared
+@helper
 def kkt_violation(summary: Summary) -> float:
     """The largest g that can rise minus the smallest g that can fall, in the worse group."""
     first, last = summary.first, summary.last
     return max(0.0, first.top - first.bottom, last.top - last.bottom)
 
 
-@shared
+@helper
 def sure_violation(summary: Summary) -> float:
     """The largest KKT violation that rounding could hide."""
     first, last = summary.first, summary.last
     return max(0.0, first.sure_top - first.sure_bottom, last.sure_top - last.sure_bottom)
 
 
-@in_place
+@entry_point
 def summarise(variables: Variables, errors: Floats, n_groups: int) -> Summary:
     """`errors` bounds the rounding in each row's Ka."""
     p, low, high, group, a, sums = variables
@@ -88,5 +90,5 @@ def summarise(variables: Variables, errors: Floats, n_groups: int) -> Summary:
         if number == 0:
             first = last
     # The errors of different rows are the same, or else independent.
-    dual_error = 2.0**-52 * rounded + (abs(net_error) + np.sqrt(square_error)) / 2
+    dual_error = 2.0**-52 * rounded + max(abs(net_error), np.sqrt(square_error)) / 2
     return Summary(first, last, linear - quadratic / 2, quadratic, dual_error)

@@ -5,9 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from widemargin.kernels.rows import Rows, rows_of
-from widemargin.runtime.arrays import Array, Floats, Indices, Matrix
-from widemargin.runtime.compiler import compiled_sums, unsigned
-from widemargin.solvers.linear.matrices import empty_rows, is_dense
+from widemargin.runtime.arrays import (
+    Floats,
+    Indices,
+    Int32s,
+    Matrix,
+    Written,
+)
+from widemargin.runtime.loops import entry_point, unsigned
+from widemargin.solvers.linear.matrices import is_dense
 
 
 class Design(NamedTuple):
@@ -33,32 +39,37 @@ def design(X: Matrix, chosen: Indices, constant: float | None, wanted: Indices) 
         used[source.features] = used[wanted] = used[0] = True
         columns = used.nonzero()[0]
         position[columns] = np.arange(len(columns))
-    rows, norms = _copy_rows(source, chosen, position, len(columns), constant or 0.0)
+    starts = np.zeros(len(chosen) + 1, np.intp)
+    np.cumsum(np.diff(source.starts)[chosen] + (constant is not None), out=starts[1:])
+    features = np.empty(0 if is_dense(source) else starts[-1], np.int32)
+    rows, norms = Rows(starts, features, np.empty(starts[-1])), np.empty(len(chosen))
+    _copy_rows(source, chosen, position, len(columns), constant or 0.0, rows, norms)
     positive = norms[norms > 0]
     middle = (len(positive) - 1) // 2
     typical = float(np.partition(positive, middle)[middle]) if len(positive) else 1.0
     return Design(rows, len(columns) + (constant is not None), columns, norms, typical)
 
 
-@compiled_sums
+@entry_point(reorder=True)
 def _copy_rows(
-    X: Rows, chosen: Indices, position: Array, last_column: int, constant: float
-) -> tuple[Rows, Floats]:
-    entries, extra = 0, int(constant > 0)
-    for i in chosen:
-        entries += X.starts[i + 1] - X.starts[i] + extra
-    rows, norms = empty_rows(len(chosen), entries, is_dense(X)), np.empty(len(chosen))
+    X: Rows,
+    chosen: Indices,
+    position: Int32s,
+    last_column: int,
+    constant: float,
+    rows: Written[Rows],
+    norms: Written[Floats],
+) -> None:
     for row, i in enumerate(chosen):
         start, to, length = X.starts[i], rows.starts[row], X.starts[i + 1] - X.starts[i]
-        rows.starts[row + 1], norm = to + length + extra, constant * constant
+        norm = constant * constant
         for j in range(length):
             rows.values[unsigned(to + j)] = value = X.values[unsigned(start + j)]
             norm += value * value
         for j in range(0 if is_dense(X) else length):
             rows.features[unsigned(to + j)] = position[unsigned(X.features[unsigned(start + j)])]
-        if extra:
+        if constant > 0:
             rows.values[to + length] = constant
             if not is_dense(X):
                 rows.features[to + length] = last_column
         norms[row] = norm
-    return rows, norms

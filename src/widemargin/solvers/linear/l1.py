@@ -5,32 +5,29 @@ import math
 import numpy as np
 
 from widemargin.kernels.rows import Rows
-from widemargin.runtime.arrays import Array, Floats, Indices
-from widemargin.runtime.compiler import compiled, inlined, subroutine, unsigned
-from widemargin.solvers.linear.losses import hessian, prox, slack_at
+from widemargin.runtime.arrays import Flags, Floats, Indices, Written
+from widemargin.runtime.loops import entry_point, helper, unsigned
 from widemargin.solvers.linear.matrices import (
-    NO_OFFSET,
+    add,
     column_squares,
     dot,
     gram,
-    leaf,
-    plus,
-    product,
     row_add,
     row_dot,
     shuffle,
     transposed,
 )
-from widemargin.solvers.linear.problem import Problem, measure
-from widemargin.solvers.linear.progress import Progress, record
+from widemargin.solvers.linear.problem import Point, Posed, measure, point_at
+from widemargin.solvers.linear.progress import RUNNING, Progress, State, record
+from widemargin.solvers.linear.room import copy, copy_of, fill, indices, take, zeros
 from widemargin.solvers.linear.steps import (
     FIRST_SOFTNESS,
     MOST_STEPS,
     affordable_steps,
     factorise,
     line_search,
-    rho_of,
-    solved,
+    set_rho,
+    solve_by,
 )
 
 _FEWEST_NEW_COLUMNS = 32
@@ -45,18 +42,33 @@ _SWEEPS, _ROUNDS = 30, 4
 _DAMPING = 1e-12
 
 
-@compiled
-def proximal_newton(problem: Problem, progress: Progress, largest_factor: int) -> None:
+@entry_point
+def proximal_newton(
+    problem: Posed,
+    progress: Written[Progress],
+    state: State,
+    largest_factor: int,
+    room: Written[Floats],
+) -> State:
     """Continuation: follow the optimum of loss + strength·‖w‖₁ as the strength falls to 1.
 
     Outliers are softened by a proximal term, as in `l2.newton`. Its centre moves after each step.
     """
-    X, width, loss, strength = problem.X, problem.width, problem.loss, np.inf
-    centre, softness = np.zeros(len(problem.norms)), FIRST_SOFTNESS
-    slack, rho = slack_at(loss, centre), rho_of(problem, 0.0, softness)
-    point = measure(problem, np.zeros(width), prox(loss, centre, slack, rho))
-    curvature = column_squares(hessian(loss, X, width, point.a, rho), width)
-    while True:
+    X, width, loss, cancelled = problem.X, problem.width, problem.loss, progress.cancelled
+    strength, softness = np.inf, FIRST_SOFTNESS
+    w, room = zeros(room, width)
+    curvature, room = zeros(room, width)
+    direction, room = take(room, width)
+    centre, room = zeros(room, len(problem.norms))
+    a, room = take(room, len(centre))
+    rho, room = take(room, len(centre))
+    slack, room = take(room, loss.slack_size())
+    loss.slack_at(centre, slack)
+    set_rho(problem, 0.0, softness, rho)
+    loss.prox(centre, slack, rho, a)
+    point, room = point_at(problem, w, a, room)
+    column_squares(loss.hessian(X, width, a, rho, room)[0], curvature)
+    while state.status == RUNNING:
         steepest = 0.0
         for value in point.dual_w:
             steepest = max(steepest, abs(value))
@@ -64,33 +76,52 @@ def proximal_newton(problem: Problem, progress: Progress, largest_factor: int) -
             softness *= _SOFTNESS_DECAY if strength == 1 else 1.0
             strength = max(1.0, _DECAY * min(strength, steepest))
         if dot(rho, rho) > 0:
-            centre, rho = point.a, rho_of(problem, 0.0, softness)
-            point = measure(problem, point.w, prox(loss, centre, slack, rho))
-        columns = _working_set(point.w, point.dual_w, strength, curvature)
-        w, dual_w, damping = np.empty(len(columns)), np.empty(len(columns)), np.empty(len(columns))
-        for c, j in enumerate(columns):
-            w[c], dual_w[c] = point.w[j], point.dual_w[j]
-            damping[c] = _DAMPING * max(curvature[j], 1e-100)
-        B = hessian(loss, X, width, point.a, rho)
-        At, n_rows = transposed(B, width, columns), len(B.starts) - 1
-        _minimise_model(
-            At, n_rows, damping, w, dual_w, strength, largest_factor, progress.cancelled
-        )
-        direction = np.zeros(width)
-        for c, j in enumerate(columns):
-            direction[j] = w[c] - point.w[j]
-        length, slack, a = line_search(
-            problem, point, direction, slack, centre, rho, strength, progress.cancelled
-        )
-        point = measure(problem, plus(point.w, length, direction), a)
-        if not record(progress, point):
-            return
+            copy(a, centre)
+            set_rho(problem, 0.0, softness, rho)
+            loss.prox(centre, slack, rho, a)
+            point = measure(problem, point, room)
+        B, rest = loss.hessian(X, width, a, rho, room)
+        _find_direction(B, point, strength, curvature, direction, largest_factor, cancelled, rest)
+        line_search(problem, point, direction, slack, centre, rho, strength, cancelled, room)
+        point = measure(problem, point, room)
+        state = record(progress, state, point)
+    return state
 
 
-@subroutine
-def _working_set(w: Floats, dual_w: Floats, strength: float, curvature: Floats) -> Indices:
+@helper
+def _find_direction(
+    B: Rows,
+    point: Point,
+    strength: float,
+    curvature: Floats,
+    direction: Floats,
+    largest_factor: int,
+    cancelled: Flags,
+    room: Floats,
+) -> None:
+    """Minimise the model whose Hessian is BᵀB, on a working set of columns."""
+    columns, room = _working_set(point.w, point.dual_w, strength, curvature, room)
+    w, room = take(room, len(columns))
+    dual_w, room = take(room, len(columns))
+    damping, room = take(room, len(columns))
+    for c, j in enumerate(columns):
+        w[c], dual_w[c] = point.w[j], point.dual_w[j]
+        damping[c] = _DAMPING * max(curvature[j], 1e-100)
+    At, room = transposed(B, len(direction), columns, room)
+    n_rows = len(B.starts) - 1
+    _minimise_model(At, n_rows, damping, w, dual_w, strength, largest_factor, cancelled, room)
+    fill(direction, 0.0)
+    for c, j in enumerate(columns):
+        direction[j] = w[c] - point.w[j]
+
+
+@helper
+def _working_set(
+    w: Floats, dual_w: Floats, strength: float, curvature: Floats, room: Floats
+) -> tuple[Indices, Floats]:
     """Return the columns in use, and those of the others that violate KKT most."""
-    scores, used, low, high = np.zeros(len(w)), 0, 0.0, 0.0
+    columns, room = indices(room, len(w))
+    scores, used, low, high = zeros(room, len(w))[0], 0, 0.0, 0.0
     for j in range(len(w)):
         used += w[j] != 0
         if w[j] == 0 and abs(dual_w[j]) > strength:
@@ -106,14 +137,14 @@ def _working_set(w: Floats, dual_w: Floats, strength: float, curvature: Floats) 
             break
         low, high = (threshold, high) if count > wanted else (low, threshold)
         threshold = (low + high) / 2
-    columns, count = np.empty(len(w), np.intp), 0
+    count = 0
     for j in range(len(w)):
         columns[count] = j
         count += w[j] != 0 or scores[j] > low
-    return columns[:count]
+    return columns[:count], room
 
 
-@subroutine
+@helper
 def _violation(w: Floats, dual_w: Floats, strength: float) -> float:
     """Return the distance from `dual_w` to the subgradients of strength·‖w‖₁."""
     total = 0.0
@@ -125,12 +156,12 @@ def _violation(w: Floats, dual_w: Floats, strength: float) -> float:
     return math.sqrt(total)
 
 
-@inlined
+@helper(inline=True)
 def _soft_threshold(value: float, strength: float) -> float:
     return max(value - strength, 0.0) + min(value + strength, 0.0)
 
 
-@subroutine
+@helper
 def _minimise_model(
     At: Rows,
     n_rows: int,
@@ -139,18 +170,21 @@ def _minimise_model(
     dual_w: Floats,
     strength: float,
     largest_factor: int,
-    cancelled: Array,
+    cancelled: Flags,
+    room: Floats,
 ) -> None:
     """Move w by the d that minimises strength·‖w + d‖₁ − dual_w·d + ½‖Ad‖²."""
     size, enough = len(w), _ACCURACY * _violation(w, dual_w, strength)
-    A = transposed(At, n_rows, np.arange(n_rows))
+    rows, room = indices(room, n_rows)
+    A, room = transposed(At, n_rows, rows, room)
     sweeps = MOST_STEPS if size > largest_factor else affordable_steps(A, size)
     if sweeps and n_rows:
-        diagonal = plus(column_squares(A, size), 1.0, damping)
-        dual_w = _by_columns(At, n_rows, diagonal, w, dual_w, strength, sweeps, enough, cancelled)
+        diagonal, rest = copy_of(room, damping)
+        column_squares(A, diagonal)
+        _by_columns(At, n_rows, diagonal, w, dual_w, strength, sweeps, enough, cancelled, rest)
         if size > largest_factor or _violation(w, dual_w, strength) <= enough:
             return
-    H = gram(A, size, cancelled)
+    H, room = gram(A, size, cancelled, room)
     for j in range(size):
         H[j * size + j] += damping[j]
         for other in range(j):
@@ -161,13 +195,13 @@ def _minimise_model(
             for j in range(size):
                 own = H[j * size + j]
                 _move(H, w, dual_w, j, _soft_threshold(own * w[j] + dual_w[j], strength) / own)
-        _solve_keeping_signs(H, w, dual_w, strength, cancelled)
+        _solve_keeping_signs(H, w, dual_w, strength, cancelled, room)
         # More accuracy is cheap, now that the Hessian is paid for.
         if _violation(w, dual_w, strength) <= enough / 5 or cancelled[0]:
             return
 
 
-@subroutine
+@helper
 def _by_columns(
     At: Rows,
     n_rows: int,
@@ -177,28 +211,31 @@ def _by_columns(
     strength: float,
     sweeps: int,
     enough: float,
-    cancelled: Array,
-) -> Floats:
-    """Minimise the model by coordinate descent, and return minus its smooth part's gradient."""
-    order: Indices = np.arange(len(w))
-    Ad, seed = np.zeros(n_rows), len(w)
+    cancelled: Flags,
+    room: Floats,
+) -> None:
+    """Minimise the model by coordinate descent. `dual_w` follows, as minus its gradient."""
+    order, room = indices(room, len(w))
+    first, room = copy_of(room, dual_w)
+    Ad, seed = zeros(room, n_rows)[0], len(w)
     for sweep in range(1, sweeps + 1):
         seed = shuffle(order, seed)
         for j in order:
-            target = diagonal[j] * w[j] + dual_w[j] - row_dot(At, j, Ad, NO_OFFSET)
+            target = diagonal[j] * w[j] + first[j] - row_dot(At, j, Ad, 0)
             new = _soft_threshold(target, strength) / diagonal[j]
             if new != w[j]:
-                row_add(At, j, new - w[j], Ad, NO_OFFSET)
+                row_add(At, j, new - w[j], Ad, 0)
                 w[j] = new
-        if cancelled[0] or (
-            sweep % 5 == 0
-            and _violation(w, plus(dual_w, -1.0, product(At, n_rows, Ad)), strength) <= enough
-        ):
+        if sweep % 5 == 0 or sweep == sweeps:
+            for j in range(len(w)):
+                dual_w[j] = first[j] - row_dot(At, j, Ad, 0)
+            if _violation(w, dual_w, strength) <= enough:
+                break
+        if cancelled[0]:
             break
-    return plus(dual_w, -1.0, product(At, n_rows, Ad))
 
 
-@leaf
+@helper(inline=True)
 def _move(H: Floats, w: Floats, dual_w: Floats, j: int, new: float) -> None:
     """Set w[j], and keep `dual_w` at minus the gradient of the quadratic."""
     change, w[j] = new - w[j], new
@@ -206,38 +243,42 @@ def _move(H: Floats, w: Floats, dual_w: Floats, j: int, new: float) -> None:
         dual_w[other] -= change * H[unsigned(j * len(w) + other)]
 
 
-@subroutine
+@helper
 def _solve_keeping_signs(
-    H: Floats, w: Floats, dual_w: Floats, strength: float, cancelled: Array
+    H: Floats, w: Floats, dual_w: Floats, strength: float, cancelled: Flags, room: Floats
 ) -> None:
     """Move w to the minimum with its signs, fixing at zero each weight that reaches it."""
-    used, size = np.empty(len(w), np.intp), 0
+    (used, room), size = indices(room, len(w)), 0
     for j in range(len(w)):
         used[size] = j
         size += w[j] != 0
     if not size:
         return
-    block, v, residual = np.empty(size * size), np.empty(size), np.empty(size)
+    block, room = take(room, size * size)
+    v, room = take(room, size)
+    move, room = take(room, size)
+    column, room = take(room, size)
     for c in range(size):
-        v[c], residual[c] = w[used[c]], dual_w[used[c]] - math.copysign(strength, w[used[c]])
+        v[c], move[c] = w[used[c]], dual_w[used[c]] - math.copysign(strength, w[used[c]])
         for other in range(size):
             block[c * size + other] = H[used[c] * len(w) + used[other]]
-    factor = factorise(block, size)
+    factor, _ = factorise(block, size, room)
+    solve_by(factor, move)
     # Fixing weights takes DᵀD from the inverse Hessian. D reuses the memory of the block.
-    move, D = solved(factor, residual), block
+    D = block
     for count in range(size):
         first, reach = -1, 1.0
         for c in range(size):
             if v[c] * move[c] < 0 and -v[c] / move[c] < reach:
                 first, reach = c, -v[c] / move[c]
-        v = plus(v, reach, move)
+        add(v, reach, move)
         if first < 0 or cancelled[0]:
             break
-        unit = np.zeros(size)
-        v[first], unit[first] = 0.0, 1.0
-        column = solved(factor, unit)
+        fill(column, 0.0)
+        v[first], column[first] = 0.0, 1.0
+        solve_by(factor, column)
         for row in range(count):
-            column = plus(column, -D[row * size + first], D[row * size :])
+            add(column, -D[row * size + first], D[row * size :])
         if not column[first] > 0:
             break
         pivot, along = math.sqrt(column[first]), move[first] / column[first]

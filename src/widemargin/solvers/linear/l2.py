@@ -4,13 +4,20 @@ import math
 
 import numpy as np
 
-from widemargin.runtime.arrays import Floats
-from widemargin.runtime.compiler import compiled, subroutine
-from widemargin.solvers.linear.losses import hessian, prox, slack_at, sweep, terms
-from widemargin.solvers.linear.matrices import BLAS_SPEED, dot, pass_work, plus, shuffle
-from widemargin.solvers.linear.problem import Problem, measure
-from widemargin.solvers.linear.progress import RUNNING, Progress, record
-from widemargin.solvers.linear.steps import FIRST_SOFTNESS, line_search, newton_direction, rho_of
+from widemargin.runtime.arrays import Floats, Written
+from widemargin.runtime.loops import entry_point, helper
+from widemargin.solvers.linear.matrices import (
+    BLAS_SPEED,
+    add,
+    dot,
+    pass_work,
+    shuffle,
+    squared_distance,
+)
+from widemargin.solvers.linear.problem import Posed, Problem, measure, point_at
+from widemargin.solvers.linear.progress import RUNNING, Progress, State, record
+from widemargin.solvers.linear.room import copy, indices, take, zeros
+from widemargin.solvers.linear.steps import FIRST_SOFTNESS, line_search, newton_direction, set_rho
 
 #: With a smooth loss and at most this many columns, a Newton step costs only a few sweeps.
 _NARROW = 130
@@ -28,56 +35,71 @@ _DECAY, _QUICK_DECAY = 0.3, 0.2
 _INNER_TOLERANCE = 10
 
 
-def minimise(problem: Problem, progress: Progress, seed: int, largest_factor: int) -> None:
-    w, a, n = progress.w.copy(), progress.a.copy(), len(problem.norms)
-    if not (problem.loss.squared and problem.width <= min(_NARROW, n // 3)):
-        w, a = descend(problem, progress, w, a, seed)
-    if progress.state["status"][0] == RUNNING:
-        newton(problem, progress, w, a, largest_factor)
+def minimise(
+    problem: Problem, progress: Progress, seed: int, largest_factor: int, room: Floats
+) -> State:
+    w, a, state = progress.w.copy(), progress.a.copy(), State(RUNNING)
+    if not (problem.loss.squared and problem.width <= min(_NARROW, len(problem.norms) // 3)):
+        state = descend(problem, progress, state, w, a, seed, room)
+    if state.status == RUNNING:
+        state = newton(problem, progress, state, w, a, largest_factor, room)
+    return state
 
 
-@compiled
+@entry_point
 def descend(
-    problem: Problem, progress: Progress, w: Floats, a: Floats, seed: int
-) -> tuple[Floats, Floats]:
-    """Do rounds of sweeps until Newton's method looks cheaper, and return the last w and a."""
+    problem: Posed,
+    progress: Written[Progress],
+    state: State,
+    w: Written[Floats],
+    a: Written[Floats],
+    seed: int,
+    room: Written[Floats],
+) -> State:
+    """Move w and a by rounds of sweeps, until Newton's method looks cheaper."""
     X, loss, n, k = problem.X, problem.loss, len(problem.norms), problem.loss.n_scores
-    point, state = measure(problem, w, a), progress.state[0]
-    rho, order, earlier_gaps = np.empty(n), np.empty(n, np.intp), (np.inf, np.inf)
+    point, room = point_at(problem, w, a, room)
+    rho, room = take(room, n)
+    order, room = indices(room, n)
+    wanted, room = take(room, len(a))
+    earlier_gaps = np.inf, np.inf
     for i in range(n):  # A row of zeros needs a rho above 0, and more than ‖x‖² shortens a step.
         rho[i] = max(problem.norms[i], 1e-8 / loss.costs[i])
     while True:
         # Shrinking: a round visits the rows that would move, each until it does not.
-        wanted, count = prox(loss, point.a, point.slack, rho), 0
+        loss.prox(a, point.slack, rho, wanted)
+        count = 0
         for i in range(n):
             order[count], moves = i, False
             for j in range(i * k, i * k + k):
-                moves |= wanted[j] != point.a[j]
+                moves |= wanted[j] != a[j]
             count += moves
-        a, w, visits, best_gain = point.a.copy(), point.dual_w.copy(), 0, 0.0
+        copy(point.dual_w, w)
+        visits, best_gain = 0, 0.0
         passes = _PASSES if state.iterations else _FIRST_PASSES
         while count and visits < passes * n and not progress.cancelled[0]:
             seed, visits = shuffle(order[:count], seed), visits + count
-            count, gain = sweep(loss, X, order[:count], rho, wanted, a, w)
+            count, gain = loss.sweep(X, order[:count], rho, wanted, a, w, room)
             best_gain = max(best_gain, gain)
             if gain < _LEAST_GAIN * best_gain:
                 break
-        point = measure(problem, w, a)
-        if not record(progress, point) or state.iterations == _MOST_ROUNDS:
+        point = measure(problem, point, room)
+        state = record(progress, state, point)
+        if state.status != RUNNING or state.iterations == _MOST_ROUNDS:
             break
         gap = max(state.lowest - state.highest, 0.0)
         if state.iterations > len(earlier_gaps):
             # Extrapolate from the last two rounds. A long descent is likely to stay long.
-            aim = state.aim ** (2 if loss.squared else 1) * point.primal
+            aim = progress.aim ** (2 if loss.squared else 1) * point.primal
             rounds = 2 * max(math.log(gap / aim), 1.0) / math.log(earlier_gaps[0] / gap)
             work = max(rounds, state.iterations / 2) * _round_work(problem, visits)
             if not work < _newton_work(problem, count):
                 break
         earlier_gaps = earlier_gaps[1], gap
-    return point.w, point.a
+    return state
 
 
-@subroutine
+@helper
 def _round_work(problem: Problem, visits: int) -> float:
     """Return roughly the work of a round: its visits, each to a few classes, and its measure."""
     one_pass, k = pass_work(problem.X), problem.loss.n_scores
@@ -85,7 +107,7 @@ def _round_work(problem: Problem, visits: int) -> float:
     return visits * visit + 1.5 * max(k, 2) * one_pass
 
 
-@subroutine
+@helper
 def _newton_work(problem: Problem, n_free: int) -> float:
     """Return roughly the work of Newton's method, with this many free rows."""
     X, n, k = problem.X, len(problem.norms), problem.loss.n_scores
@@ -98,8 +120,16 @@ def _newton_work(problem: Problem, n_free: int) -> float:
     return step * (6 if problem.loss.squared else min(4 + n_free / 4, 40))  # Corners take steps.
 
 
-@compiled
-def newton(problem: Problem, progress: Progress, w: Floats, a: Floats, largest_factor: int) -> None:
+@entry_point
+def newton(
+    problem: Posed,
+    progress: Written[Progress],
+    state: State,
+    w: Written[Floats],
+    a: Written[Floats],
+    largest_factor: int,
+    room: Written[Floats],
+) -> State:
     """The augmented Lagrangian method, with Newton's method inside.
 
     A proximal term ½·rho·‖a − centre‖² in the dual smooths the corners of the loss. The primal is
@@ -108,39 +138,50 @@ def newton(problem: Problem, progress: Progress, w: Floats, a: Floats, largest_f
     smooth already, so it ends with rho = 0, except in outliers.
     """
     loss, n, k = problem.loss, len(problem.norms), problem.loss.n_scores
-    point, is_ill_conditioned, total_cost = measure(problem, w, a), np.zeros(1, np.bool_), 0.0
+    point, room = point_at(problem, w, a, room)
+    centre, room = zeros(room, len(a))
+    slack, room = take(room, len(point.slack))
+    rho, room = take(room, n)
+    descent, room = take(room, len(w))
+    direction, room = take(room, len(w))
+    is_ill_conditioned, total_cost, cancelled = False, 0.0, progress.cancelled
     for cost in loss.costs:
         total_cost += cost
     smoothing, least = total_cost / n * problem.typical_norm / _FIRST_CURVATURE, 0.0
     softness = FIRST_SOFTNESS if loss.squared else 0.0
     if not loss.squared:  # Round the corners over the distance that a typical row is out by.
-        origin = terms(loss, slack_at(loss, np.zeros(len(a))), np.zeros(len(a)))[0]
+        loss.slack_at(centre, slack)
+        origin = loss.terms(slack, centre)[0]
         typical = min(point.primal, origin) / total_cost
         smoothing, least = max(smoothing, typical), 1e-10 * typical
     while True:
         if loss.squared and smoothing < 0.5:  # rho is below the loss's own curvature.
             smoothing = 0.0
-        centre, slack, rho = point.a, point.slack, rho_of(problem, smoothing, softness)
-        point = measure(problem, point.w, prox(loss, centre, slack, rho))
-        steps = 0
+        copy(a, centre)
+        copy(point.slack, slack)
+        set_rho(problem, smoothing, softness, rho)
+        loss.prox(centre, slack, rho, a)
+        point, steps = measure(problem, point, room), 0
         while True:
             steps += 1
-            descent = plus(point.dual_w, -1.0, point.w)
-            B = hessian(loss, problem.X, problem.width, point.a, rho)
-            direction = newton_direction(
-                B, descent, is_ill_conditioned, largest_factor, progress.cancelled
+            copy(point.dual_w, descent)
+            add(descent, -1.0, w)
+            B, rest = loss.hessian(problem.X, problem.width, a, rho, room)
+            is_ill_conditioned = newton_direction(
+                B, descent, direction, is_ill_conditioned, largest_factor, cancelled, rest
             )
-            length, slack, a = line_search(
-                problem, point, direction, slack, centre, rho, 1.0, progress.cancelled
+            length = line_search(
+                problem, point, direction, slack, centre, rho, 1.0, cancelled, room
             )
-            point = measure(problem, plus(point.w, length, direction), a)
-            if not record(progress, point):
-                return
-            gradient, proximal_term = plus(point.w, -1.0, point.dual_w), 0.0
+            point = measure(problem, point, room)
+            state = record(progress, state, point)
+            if state.status != RUNNING:
+                return state
+            proximal_term = 0.0
             for i in range(n):
                 for j in range(i * k, i * k + k):
                     proximal_term += rho[i] * (a[j] - centre[j]) ** 2
-            if dot(gradient, gradient) <= _INNER_TOLERANCE * proximal_term:
+            if squared_distance(w, point.dual_w) <= _INNER_TOLERANCE * proximal_term:
                 break
             if proximal_term and not length * dot(descent, direction) > 1e-15 * point.primal:
                 break  # Rounding allows no better.

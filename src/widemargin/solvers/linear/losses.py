@@ -1,8 +1,7 @@
 """The two kinds of loss, each with its multipliers a.
 
 A loss sees the model only through its *slack*: what the scores f = Xw lack, so that moving the
-scores by z turns `slack` into `slack − z`. Compiled code calls a loss's methods through the
-functions at the end.
+scores by z turns `slack` into `slack − z`.
 """
 
 import math
@@ -12,16 +11,14 @@ import numpy as np
 
 from widemargin.kernels.rows import Rows
 from widemargin.runtime.arrays import Floats, Indices
-from widemargin.runtime.compiler import by_class, inlined, summed, unsigned
+from widemargin.runtime.loops import helper, summed, unsigned
 from widemargin.solvers.linear.matrices import (
-    NO_OFFSET,
-    empty_rows,
     is_dense,
-    leaf,
     row_add,
     row_dot,
     scaled_rows,
 )
+from widemargin.solvers.linear.room import empty_rows, indices, take
 
 
 class IntervalLoss(NamedTuple):
@@ -37,13 +34,18 @@ class IntervalLoss(NamedTuple):
     squared: bool
     n_scores: int = 1
 
-    def slack_at(self, scores: Floats) -> Floats:
-        """Return low − scores, followed by high − scores."""
-        n, slack = len(scores), np.empty(2 * len(scores))
+    @helper
+    def slack_size(self) -> int:
+        return 2 * len(self.costs)
+
+    @helper
+    def slack_at(self, scores: Floats, slack: Floats) -> None:
+        """Set `slack` to low − scores, followed by high − scores."""
+        n = len(scores)
         for i in range(n):
             slack[i], slack[unsigned(n + i)] = self.low[i] - scores[i], self.high[i] - scores[i]
-        return slack
 
+    @helper
     def terms(self, slack: Floats, a: Floats) -> tuple[float, float]:
         """Return the loss, and its part of the gap, which is 0 only if −a is a subgradient."""
         n, loss, gap = len(a), 0.0, 0.0
@@ -54,6 +56,7 @@ class IntervalLoss(NamedTuple):
             loss, gap = summed(loss, row[0]), summed(gap, row[1])
         return loss, gap
 
+    @helper
     def largest_gap(self, slack: Floats, a: Floats, errors: Floats) -> float:
         """Return the most that its part of the gap can be, if each row's scores have that error."""
         n, gap = len(a), 0.0
@@ -65,16 +68,24 @@ class IntervalLoss(NamedTuple):
             )
         return gap
 
-    def prox(self, centre: Floats, slack: Floats, rho: Floats) -> Floats:
-        """Return the multipliers that maximise the dual terms less ½·rho·‖a − centre‖²."""
-        n, a = len(centre), np.empty(len(centre))
+    @helper
+    def prox(self, centre: Floats, slack: Floats, rho: Floats, a: Floats) -> None:
+        """Set `a` to the multipliers that maximise the dual terms less ½·rho·‖a − centre‖²."""
+        n = len(centre)
         for i in range(n):
             low, high = slack[i], slack[unsigned(n + i)]
             a[i] = _interval_prox(centre[i], low, high, rho[i], self.costs[i], self.squared)
-        return a
 
+    @helper
     def sweep(
-        self, X: Rows, order: Indices, rho: Floats, wanted: Floats, a: Floats, w: Floats
+        self,
+        X: Rows,
+        order: Indices,
+        rho: Floats,
+        wanted: Floats,
+        a: Floats,
+        w: Floats,
+        room: Floats,
     ) -> tuple[int, float]:
         """Give each row of `order` in turn its best multipliers, keeping w = Σ aᵢxᵢ.
 
@@ -83,26 +94,29 @@ class IntervalLoss(NamedTuple):
         """
         moved, gain = 0, 0.0
         for i in order:
-            score = row_dot(X, i, w, NO_OFFSET)
+            score = row_dot(X, i, w, 0)
             low, high = self.low[i] - score, self.high[i] - score
             new = _interval_prox(a[i], low, high, rho[i], self.costs[i], self.squared)
             if new != a[i]:
-                row_add(X, i, new - a[i], w, NO_OFFSET)
+                row_add(X, i, new - a[i], w, 0)
                 gain += rho[i] * (new - a[i]) ** 2
                 a[i], order[moved] = new, i
                 moved += 1
         return moved, gain
 
-    def hessian(self, X: Rows, width: int, a: Floats, rho: Floats) -> Rows:
+    @helper
+    def hessian(
+        self, X: Rows, width: int, a: Floats, rho: Floats, room: Floats
+    ) -> tuple[Rows, Floats]:
         """Return B such that BᵀB is the Hessian in w of the loss, as rho smooths it."""
-        factors = np.empty(len(a))
+        factors, room = take(room, len(a))
         for i in range(len(a)):
             is_free = (a[i] != 0) & (self.squared | (abs(a[i]) < self.costs[i]))
             factors[i] = is_free / math.sqrt(rho[i] + self.squared * 0.5 / self.costs[i])
-        return scaled_rows(X, factors)
+        return scaled_rows(X, factors, room)
 
 
-@inlined
+@helper(inline=True)
 def _interval_terms(
     a: float, to_low: float, to_high: float, cost: float, squared: bool
 ) -> tuple[float, float]:
@@ -114,7 +128,7 @@ def _interval_terms(
     return cost * abs(excess), cost * abs(excess) - a * to_end
 
 
-@inlined
+@helper(inline=True)
 def _interval_prox(
     centre: float, to_low: float, to_high: float, rho: float, cost: float, squared: bool
 ) -> float:
@@ -134,16 +148,21 @@ class CrammerSingerLoss(NamedTuple):
     n_scores: int
     squared: bool = False
 
-    def slack_at(self, scores: Floats) -> Floats:
-        k, slack = self.n_scores, np.empty(len(scores))
+    @helper
+    def slack_size(self) -> int:
+        return self.n_scores * len(self.costs)
+
+    @helper
+    def slack_at(self, scores: Floats, slack: Floats) -> None:
+        k = self.n_scores
         for i in range(len(self.labels)):
             highest, label = -np.inf, self.labels[i]
             for m in range(k):
                 highest = max(highest, scores[unsigned(i * k + m)] + (m != label))
             for m in range(k):
                 slack[unsigned(i * k + m)] = highest - (scores[unsigned(i * k + m)] + (m != label))
-        return slack
 
+    @helper
     def terms(self, slack: Floats, a: Floats) -> tuple[float, float]:
         k, loss, gap = self.n_scores, 0.0, 0.0
         for i in range(len(self.labels)):
@@ -154,6 +173,7 @@ class CrammerSingerLoss(NamedTuple):
                 gap = summed(gap, (cost * (m == label) - a[j]) * slack[j])
         return loss, gap
 
+    @helper
     def largest_gap(self, slack: Floats, a: Floats, errors: Floats) -> float:
         k, gap = self.n_scores, 0.0
         for i in range(len(self.labels)):
@@ -166,29 +186,38 @@ class CrammerSingerLoss(NamedTuple):
                     gap += (cap - a[i * k + m]) * (slack[i * k + m] + 2 * errors[i])
         return gap
 
-    def prox(self, centre: Floats, slack: Floats, rho: Floats) -> Floats:
-        k, a = self.n_scores, np.empty(len(centre))
+    @helper
+    def prox(self, centre: Floats, slack: Floats, rho: Floats, a: Floats) -> None:
+        k = self.n_scores
         for i in range(len(self.labels)):
             step = 1 / rho[i]
             for j in range(unsigned(i * k), unsigned(i * k + k)):
                 a[j] = centre[j] + step * slack[j]
             _project(a, i * k, i * k + k, i * k + self.labels[i], self.costs[i])
-        return a
 
+    @helper
     def sweep(
-        self, X: Rows, order: Indices, rho: Floats, wanted: Floats, a: Floats, w: Floats
+        self,
+        X: Rows,
+        order: Indices,
+        rho: Floats,
+        wanted: Floats,
+        a: Floats,
+        w: Floats,
+        room: Floats,
     ) -> tuple[int, float]:
         k, width, moved, gain = self.n_scores, len(w) // self.n_scores, 0, 0.0
-        classes, new = np.empty(k + 1, np.intp), np.empty(k)
+        classes, room = indices(room, k + 1)
+        new, _ = take(room, k)
         for i in order:
-            classes[0], count, step, squares = self.labels[i], NO_OFFSET + 1, 1 / rho[i], 0.0
+            classes[0], count, step, squares = self.labels[i], 1, 1 / rho[i], 0.0
             for m in range(k):
                 classes[count] = m
                 count += (a[unsigned(i * k + m)] < 0) | (wanted[unsigned(i * k + m)] < 0)
             for c in range(count):
                 score = row_dot(X, i, w, classes[c] * width)
                 new[c] = a[unsigned(i * k + classes[c])] - step * (score + (c > 0))
-            _project(new, NO_OFFSET, count, NO_OFFSET, self.costs[i])
+            _project(new, 0, count, 0, self.costs[i])
             for c in range(count):
                 change = new[c] - a[unsigned(i * k + classes[c])]
                 if change != 0:
@@ -199,19 +228,22 @@ class CrammerSingerLoss(NamedTuple):
             moved, gain = moved + (squares > 0), gain + rho[i] * squares
         return moved, gain
 
-    def hessian(self, X: Rows, width: int, a: Floats, rho: Floats) -> Rows:
+    @helper
+    def hessian(
+        self, X: Rows, width: int, a: Floats, rho: Floats, room: Floats
+    ) -> tuple[Rows, Floats]:
         """A row's uncapped multipliers keep their sum, so B holds (contrast of classes) ⊗ xᵢ.
 
         The contrasts are Haar's, an orthonormal basis of the vectors that sum to 0. Each sets one
         run of classes against the next, and the runs double in length, which keeps them sparse.
         """
-        classes, n_rows, entries = np.empty(self.n_scores + 1, np.intp), 0, 0
+        (classes, room), n_rows, entries = indices(room, self.n_scores + 1), 0, 0
         for i in range(len(self.labels)):
             count = _uncapped(self, i, a, classes)
             n_rows, span = n_rows + max(count - 1, 0), 1
             while span < count:
                 entries, span = entries + count * (X.starts[i + 1] - X.starts[i]), 2 * span
-        B, row, end = empty_rows(n_rows, entries, False), 0, NO_OFFSET
+        (B, room), row, end = empty_rows(room, n_rows, entries, False), 0, 0
         for i in range(len(self.labels)):
             count, span = _uncapped(self, i, a, classes), 1
             while span < count:
@@ -224,10 +256,10 @@ class CrammerSingerLoss(NamedTuple):
                     row += 1
                     B.starts[row] = end
                 span *= 2
-        return Rows(B.starts, B.features[:end], B.values[:end])
+        return Rows(B.starts, B.features[:end], B.values[:end]), room
 
 
-@leaf
+@helper(inline=True)
 def _uncapped(loss: CrammerSingerLoss, i: int, a: Floats, classes: Indices) -> int:
     """Put the classes whose multipliers in row i are below their caps first, and count them."""
     count, cost, label = 0, loss.costs[i], loss.labels[i]
@@ -237,7 +269,7 @@ def _uncapped(loss: CrammerSingerLoss, i: int, a: Floats, classes: Indices) -> i
     return count
 
 
-@leaf
+@helper(inline=True)
 def _append(B: Rows, end: int, X: Rows, i: int, factor: float, offset: int) -> int:
     """Write factor · row i of X, `offset` columns along, after `end` entries of B; count them."""
     start, length = X.starts[i], X.starts[i + 1] - X.starts[i]
@@ -247,7 +279,7 @@ def _append(B: Rows, end: int, X: Rows, i: int, factor: float, offset: int) -> i
     return int(end + length)
 
 
-@leaf
+@helper(inline=True)
 def _project(a: Floats, start: int, stop: int, own: int, cost: float) -> None:
     """Project a[start:stop] onto {Σa = 0, a[own] ≤ cost, a ≤ 0 elsewhere}.
 
@@ -280,9 +312,3 @@ def _project(a: Floats, start: int, stop: int, own: int, cost: float) -> None:
 
 
 Loss = IntervalLoss | CrammerSingerLoss
-slack_at = by_class(IntervalLoss.slack_at)
-terms = by_class(IntervalLoss.terms)
-largest_gap = by_class(IntervalLoss.largest_gap)
-prox = by_class(IntervalLoss.prox)
-sweep = by_class(IntervalLoss.sweep)
-hessian = by_class(IntervalLoss.hessian)

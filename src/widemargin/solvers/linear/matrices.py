@@ -3,45 +3,32 @@
 Work is counted in sparse multiply-adds, which take about a nanosecond each.
 """
 
-from typing import Any, cast
-
 import numpy as np
 
 from widemargin.kernels.rows import Rows
-from widemargin.runtime.arrays import Array, Floats, Indices
+from widemargin.runtime.arrays import Flags, Floats, Indices
 from widemargin.runtime.blas import LOWER, PLAIN, TRANSPOSED, dgemm, dsyrk
-from widemargin.runtime.compiler import Function, inlined, subroutine, summed, unsigned
+from widemargin.runtime.loops import helper, summed, unsigned
+from widemargin.solvers.linear.room import empty_rows, fill, indices, zeros
 
 #: A product of matrices in BLAS, and a dense row, do this many multiply-adds in the time of one.
 BLAS_SPEED, _DENSE_SPEED = 16, 5
 #: Rows go into a Gram matrix this many at a time, so that Ctrl-C is heard between them.
 _BLOCK = 256
-#: Not a plain 0, for which Numba would compile a helper again.
-NO_OFFSET = cast(int, np.intp(0))
 
 
-def leaf(function: Function) -> Function:
-    """As `inlined`, for a helper that makes no array, so need not count references to any.
-
-    The counting costs more than a short row does.
-    """
-    helper: Any = inlined(function)
-    helper.targetoptions["_nrt"] = False
-    return cast(Function, helper)
-
-
-@leaf
+@helper(inline=True)
 def is_dense(X: Rows) -> bool:
     return len(X.features) < len(X.values)
 
 
-@inlined
+@helper(inline=True)
 def pass_work(X: Rows) -> float:
     """Return the work of multiplying X by a vector."""
     return len(X.values) / (_DENSE_SPEED if is_dense(X) else 1) + 4 * len(X.starts)
 
 
-@subroutine
+@helper
 def dot(x: Floats, y: Floats) -> float:
     total = 0.0
     for j in range(len(x)):
@@ -49,16 +36,22 @@ def dot(x: Floats, y: Floats) -> float:
     return total
 
 
-@subroutine
-def plus(x: Floats, factor: float, y: Floats) -> Floats:
-    """Return x + factor·y."""
-    result = np.empty(len(x))
+@helper
+def add(x: Floats, factor: float, y: Floats) -> None:
+    """x += factor·y."""
     for j in range(len(x)):
-        result[j] = x[j] + factor * y[j]
-    return result
+        x[j] += factor * y[j]
 
 
-@leaf
+@helper
+def squared_distance(x: Floats, y: Floats) -> float:
+    total = 0.0
+    for j in range(len(x)):
+        total = summed(total, (x[j] - y[j]) ** 2)
+    return total
+
+
+@helper(inline=True)
 def row_dot(X: Rows, i: int, w: Floats, offset: int) -> float:
     """Return row i · w[offset:]."""
     start, stop, total = unsigned(X.starts[i]), unsigned(X.starts[i + 1]), 0.0
@@ -71,7 +64,7 @@ def row_dot(X: Rows, i: int, w: Floats, offset: int) -> float:
     return total
 
 
-@leaf
+@helper(inline=True)
 def row_add(X: Rows, i: int, factor: float, w: Floats, offset: int) -> None:
     """Add factor · row i to w[offset:]."""
     start, stop = unsigned(X.starts[i]), unsigned(X.starts[i + 1])
@@ -83,26 +76,23 @@ def row_add(X: Rows, i: int, factor: float, w: Floats, offset: int) -> None:
             w[unsigned(offset + X.features[entry])] += factor * X.values[entry]
 
 
-@subroutine
-def product(X: Rows, width: int, w: Floats) -> Floats:
-    """Return the scores X·wᵀ."""
+@helper
+def product(X: Rows, width: int, w: Floats, scores: Floats) -> None:
+    """scores = X·wᵀ."""
     n, k = len(X.starts) - 1, len(w) // width
-    scores = np.empty(n * k)
     if is_dense(X) and k > 1:
         dgemm(TRANSPOSED, PLAIN, k, n, width, 1.0, w, width, X.values, width, 0.0, scores, k)
     else:
         for m in range(k):
             for i in range(n):
                 scores[unsigned(i * k + m)] = row_dot(X, i, w, m * width)
-    return scores
 
 
-@subroutine
-def transposed_product(X: Rows, width: int, a: Floats) -> Floats:
-    """Return the weights aᵀ·X."""
-    n = len(X.starts) - 1
-    k = len(a) // n
-    w = np.zeros(k * width)
+@helper
+def transposed_product(X: Rows, width: int, a: Floats, w: Floats) -> None:
+    """w = aᵀ·X."""
+    n, k = len(X.starts) - 1, len(w) // width
+    fill(w, 0.0)
     if is_dense(X) and k > 1:
         dgemm(PLAIN, TRANSPOSED, width, k, n, 1.0, X.values, width, a, k, 0.0, w, width)
     else:
@@ -110,24 +100,17 @@ def transposed_product(X: Rows, width: int, a: Floats) -> Floats:
             for m in range(k):
                 if a[i * k + m] != 0:
                     row_add(X, i, a[i * k + m], w, m * width)
-    return w
 
 
-@subroutine
-def empty_rows(n_rows: int, entries: int, dense: bool) -> Rows:
-    features = np.empty(0 if dense else entries, np.int32)
-    return Rows(np.zeros(n_rows + 1, np.intp), features, np.empty(entries))
-
-
-@subroutine
-def scaled_rows(X: Rows, factors: Floats) -> Rows:
+@helper
+def scaled_rows(X: Rows, factors: Floats, room: Floats) -> tuple[Rows, Floats]:
     """Return diag(factors)·X, without the rows whose factor is 0."""
-    chosen, count, entries = np.empty(len(factors), np.intp), 0, 0
+    (chosen, room), count, entries = indices(room, len(factors)), 0, 0
     for i in range(len(factors)):
         chosen[count] = i
         count += factors[i] != 0
         entries += (factors[i] != 0) * (X.starts[i + 1] - X.starts[i])
-    B = empty_rows(count, entries, is_dense(X))
+    B, room = empty_rows(room, count, entries, is_dense(X))
     for row in range(count):
         i = chosen[row]
         start, to, length = X.starts[i], B.starts[row], X.starts[i + 1] - X.starts[i]
@@ -136,26 +119,27 @@ def scaled_rows(X: Rows, factors: Floats) -> Rows:
             B.values[unsigned(to + j)] = factor * X.values[unsigned(start + j)]
         for j in range(0 if is_dense(X) else length):
             B.features[unsigned(to + j)] = X.features[unsigned(start + j)]
-    return B
+    return B, room
 
 
-@subroutine
-def transposed(X: Rows, width: int, columns: Indices) -> Rows:
+@helper
+def transposed(X: Rows, width: int, columns: Indices, room: Floats) -> tuple[Rows, Floats]:
     """Return these columns of X as rows."""
     n = len(X.starts) - 1
     if is_dense(X):
-        T = empty_rows(len(columns), len(columns) * n, is_dense(X))
+        T, room = empty_rows(room, len(columns), len(columns) * n, is_dense(X))
         for row in range(len(columns)):
             T.starts[row + 1] = (row + 1) * n
             for i in range(n):
                 T.values[unsigned(row * n + i)] = X.values[unsigned(i * width + columns[row])]
-        return T
-    lengths, ends, entries = np.zeros(width, np.intp), np.zeros(width, np.intp), 0
+        return T, room
+    counts, room = zeros(room, 2 * width)
+    lengths, ends, entries = counts[:width].view(np.int64), counts[width:].view(np.int64), 0
     for column in X.features:
         lengths[column] += 1
     for column in columns:
         entries += lengths[column]
-    T = empty_rows(len(columns), entries, is_dense(X))
+    T, room = empty_rows(room, len(columns), entries, is_dense(X))
     for row in range(len(columns)):
         T.starts[row + 1] = ends[columns[row]] = T.starts[row] + lengths[columns[row]]
     for i in range(n - 1, -1, -1):
@@ -164,21 +148,19 @@ def transposed(X: Rows, width: int, columns: Indices) -> Rows:
             if ends[column]:  # It is 0 for a column that is left out.
                 ends[column] -= 1
                 T.features[ends[column]], T.values[ends[column]] = i, X.values[entry]
-    return T
+    return T, room
 
 
-@subroutine
-def column_squares(X: Rows, width: int) -> Floats:
-    """Return the diagonal of XᵀX."""
-    squares = np.zeros(width)
+@helper
+def column_squares(X: Rows, squares: Floats) -> None:
+    """Add the diagonal of XᵀX to `squares`."""
     for i in range(len(X.starts) - 1):
         for entry in range(X.starts[i], X.starts[i + 1]):
             column = entry - X.starts[i] if is_dense(X) else X.features[entry]
             squares[unsigned(column)] += X.values[unsigned(entry)] ** 2
-    return squares
 
 
-@subroutine
+@helper
 def gram_work(X: Rows, width: int) -> tuple[float, float]:
     """Return the work of XᵀX by pairs of entries, and by BLAS."""
     by_pairs = 0.0
@@ -188,10 +170,10 @@ def gram_work(X: Rows, width: int) -> tuple[float, float]:
     return by_pairs, (len(X.starts) - 1) * width * (width / BLAS_SPEED / 2 + 1)
 
 
-@subroutine
-def gram(X: Rows, width: int, cancelled: Array) -> Floats:
+@helper
+def gram(X: Rows, width: int, cancelled: Flags, room: Floats) -> tuple[Floats, Floats]:
     """Return the upper triangle of XᵀX."""
-    n, total = len(X.starts) - 1, np.zeros(width * width)
+    n, (total, room) = len(X.starts) - 1, zeros(room, width * width)
     by_pairs, by_blas = gram_work(X, width)
     for first in range(0, n, _BLOCK):
         last = min(first + _BLOCK, n)
@@ -200,7 +182,7 @@ def gram(X: Rows, width: int, cancelled: Array) -> Floats:
         if is_dense(X):
             block = X.values[first * width :]
         elif by_blas < by_pairs:
-            block = np.zeros((last - first) * width)
+            block, _ = zeros(room, (last - first) * width)
             for i in range(first, last):
                 row_add(X, i, 1.0, block, (i - first) * width)
         else:
@@ -211,10 +193,10 @@ def gram(X: Rows, width: int, cancelled: Array) -> Floats:
                         total[unsigned(offset + X.features[other])] += value * X.values[other]
             continue
         dsyrk(LOWER, PLAIN, width, last - first, 1.0, block, width, 1.0, total, width)
-    return total
+    return total, room
 
 
-@subroutine
+@helper
 def shuffle(order: Indices, seed: int) -> int:
     """Shuffle in place, and return the next seed. Numba's own generator belongs to the user."""
     for i in range(len(order)):

@@ -15,10 +15,18 @@ from typing import NamedTuple
 import numpy as np
 
 from widemargin.kernels.rows import Rows
-from widemargin.runtime.arrays import Floats
-from widemargin.runtime.compiler import compiled, subroutine, summed, unsigned
-from widemargin.solvers.linear.losses import Loss, largest_gap, prox, slack_at, terms
-from widemargin.solvers.linear.matrices import dot, is_dense, plus, product, transposed_product
+from widemargin.runtime.arrays import Floats, Written
+from widemargin.runtime.loops import entry_point, helper, summed, unsigned
+from widemargin.solvers.linear.losses import Loss
+from widemargin.solvers.linear.matrices import (
+    add,
+    dot,
+    is_dense,
+    product,
+    squared_distance,
+    transposed_product,
+)
+from widemargin.solvers.linear.room import take, zeros
 
 #: The relative error of one operation in float64.
 _ROUNDING = 2.0**-53
@@ -32,6 +40,10 @@ class Problem(NamedTuple):
     typical_norm: float
     loss: Loss
     l1: bool
+
+
+#: To a loop, arrays that may be written are another type. One type builds each helper only once.
+Posed = Written[Problem]
 
 
 class Point(NamedTuple):
@@ -48,36 +60,48 @@ class Point(NamedTuple):
     violation: float
 
 
-@subroutine
-def measure(problem: Problem, w: Floats, a: Floats) -> Point:
-    """Return the objective and the gap of any weights and any feasible multipliers."""
-    slack = slack_at(problem.loss, product(problem.X, problem.width, w))
-    dual_w = transposed_product(problem.X, problem.width, a)
-    penalty, penalty_gap, feasible = _penalty_terms(w, dual_w, a, 0.0, problem.l1)
-    loss, loss_gap = terms(problem.loss, slack, feasible)
+@helper
+def point_at(problem: Problem, w: Floats, a: Floats, room: Floats) -> tuple[Point, Floats]:
+    """Return the point that holds these arrays, measured."""
+    slack, room = take(room, problem.loss.slack_size())
+    dual_w, room = take(room, len(w))
+    return measure(problem, Point(w, a, slack, dual_w, 0.0, 0.0, 0.0, 0.0), room), room
+
+
+@helper
+def measure(problem: Problem, point: Point, room: Floats) -> Point:
+    """Bring a point up to date with its weights and its multipliers, which must be feasible."""
+    w, a, slack, dual_w = point.w, point.a, point.slack, point.dual_w
+    scores, _ = take(room, len(a))
+    product(problem.X, problem.width, w, scores)
+    problem.loss.slack_at(scores, slack)
+    transposed_product(problem.X, problem.width, a, dual_w)
+    penalty, penalty_gap, feasible = _penalty_terms(w, dual_w, a, 0.0, problem.l1, room)
+    loss, loss_gap = problem.loss.terms(slack, feasible)
     primal, gap = penalty + loss, penalty_gap + loss_gap
     violation = _violation(primal, gap, problem.loss.squared and not problem.l1)
     return Point(w, a, slack, dual_w, penalty, primal, gap, violation)
 
 
-@subroutine
+@helper
 def _penalty_terms(
-    w: Floats, dual_w: Floats, a: Floats, error: float, l1: bool
+    w: Floats, dual_w: Floats, a: Floats, error: float, l1: bool, room: Floats
 ) -> tuple[float, float, Floats]:
     """Return the penalty, its part of the gap if `dual_w` has that error, and a made feasible."""
     if not l1:
-        residual = plus(w, -1.0, dual_w)
-        return dot(w, w) / 2, (math.sqrt(dot(residual, residual)) + error) ** 2 / 2, a
+        return dot(w, w) / 2, (math.sqrt(squared_distance(w, dual_w)) + error) ** 2 / 2, a
     largest, penalty, gap = 1.0, 0.0, 0.0
     for value in dual_w:
         largest = max(largest, abs(value) + error)
     for j in range(len(w)):
         penalty += abs(w[j])
         gap += abs(w[j]) - (dual_w[j] * w[j] - error * abs(w[j])) / largest
-    return penalty, gap, plus(np.zeros(len(a)), 1 / largest, a)
+    feasible, _ = zeros(room, len(a))
+    add(feasible, 1 / largest, a)
+    return penalty, gap, feasible
 
 
-@subroutine
+@helper
 def _violation(primal: float, gap: float, is_smooth: bool) -> float:
     """Return the gap as a share of the primal, or the root of that share if the primal is smooth.
 
@@ -89,11 +113,15 @@ def _violation(primal: float, gap: float, is_smooth: bool) -> float:
     return math.sqrt(share) if is_smooth else share
 
 
-@compiled
-def verify(problem: Problem, w: Floats, a: Floats) -> tuple[float, float, float]:
+@entry_point
+def verify(
+    problem: Posed, w: Written[Floats], a: Written[Floats], room: Written[Floats]
+) -> tuple[float, float, float]:
     """Return the primal, and the gap and the violation with all that rounding could hide."""
-    X, k, point = problem.X, problem.loss.n_scores, measure(problem, w, a)
-    sizes, errors, dual_error = np.zeros(problem.width), np.empty(len(problem.norms)), 0.0
+    X, k, dual_error = problem.X, problem.loss.n_scores, 0.0
+    point, room = point_at(problem, w, a, room)
+    sizes, room = zeros(room, problem.width)
+    errors, room = take(room, len(problem.norms))
     for m in range(k):
         for j in range(problem.width):
             sizes[j] = max(sizes[j], abs(w[m * problem.width + j]))
@@ -107,18 +135,19 @@ def verify(problem: Problem, w: Floats, a: Floats) -> tuple[float, float, float]
         errors[i] = 4 * _ROUNDING * size
         for m in range(k):
             dual_error += _ROUNDING * abs(a[i * k + m]) * math.sqrt(problem.norms[i])
-    _, gap, feasible = _penalty_terms(w, point.dual_w, a, dual_error, problem.l1)
-    gap += largest_gap(problem.loss, point.slack, feasible, errors)
+    _, gap, feasible = _penalty_terms(w, point.dual_w, a, dual_error, problem.l1, room)
+    gap += problem.loss.largest_gap(point.slack, feasible, errors)
     is_smooth = problem.loss.squared and not problem.l1
     if not is_smooth:  # Then a term of the gap is a difference.
         gap += 4 * _ROUNDING * point.primal
     return point.primal, gap, _violation(point.primal, gap, is_smooth)
 
 
-@compiled
-def implied(problem: Problem, w: Floats) -> Floats:
-    """Return the multipliers that a squared loss has at these weights: minus its derivatives."""
-    zeros = np.zeros(len(problem.norms))
-    return prox(
-        problem.loss, zeros, slack_at(problem.loss, product(problem.X, problem.width, w)), zeros
-    )
+@entry_point
+def implied(problem: Posed, w: Written[Floats], a: Written[Floats], room: Written[Floats]) -> None:
+    """Set `a` to a squared loss's multipliers at these weights: minus its derivatives."""
+    nothing, room = zeros(room, len(a))
+    slack, _ = take(room, problem.loss.slack_size())
+    product(problem.X, problem.width, w, a)
+    problem.loss.slack_at(a, slack)
+    problem.loss.prox(nothing, slack, nothing, a)

@@ -3,23 +3,23 @@
 import numpy as np
 
 from widemargin.kernels.rows import Rows
-from widemargin.runtime.arrays import Array, Floats
+from widemargin.runtime.arrays import Flags, Floats
 from widemargin.runtime.blas import LOWER, dpotrf, dpotrs
-from widemargin.runtime.compiler import subroutine, summed, unsigned
-from widemargin.solvers.linear.losses import prox
+from widemargin.runtime.loops import helper, summed, unsigned
 from widemargin.solvers.linear.matrices import (
     BLAS_SPEED,
+    add,
     column_squares,
     dot,
     gram,
     gram_work,
     pass_work,
-    plus,
     product,
     transposed,
     transposed_product,
 )
 from widemargin.solvers.linear.problem import Point, Problem
+from widemargin.solvers.linear.room import copy, copy_of, fill, indices, take, zeros
 
 #: The largest matrix to factorise: one call must stay short enough for Ctrl-C.
 LARGEST_FACTOR = 2400
@@ -35,42 +35,39 @@ _OUTLIER = 1e4
 FIRST_SOFTNESS = 1 / _OUTLIER
 
 
-@subroutine
-def rho_of(problem: Problem, smoothing: float, softness: float) -> Floats:
-    """Return each row's weight in the proximal term ½·rho·‖a − centre‖², which smooths its loss.
+@helper
+def set_rho(problem: Problem, smoothing: float, softness: float, rho: Floats) -> None:
+    """Set each row's weight in the proximal term ½·rho·‖a − centre‖², which smooths its loss.
 
     An outlier would swamp the Hessian, so it gets more: `softness` at least, for its excess size.
     """
-    rho = np.empty(len(problem.norms))
     for i in range(len(rho)):
         excess = max(problem.norms[i] / problem.typical_norm / _OUTLIER - 1, 0.0)
         rho[i] = (smoothing + excess * max(smoothing, softness)) / problem.loss.costs[i]
-    return rho
 
 
-@subroutine
-def factorise(matrix: Floats, size: int) -> Floats:
+@helper
+def factorise(matrix: Floats, size: int, room: Floats) -> tuple[Floats, Floats]:
     """Return the Cholesky factor. The diagonal is raised if rounding has made it indefinite."""
-    boost, failed = 0.0, np.zeros(1, np.int32)
+    factor, room = take(room, size * size)
+    boost, failed = 0.0, zeros(room, 1)[0].view(np.int32)
     while True:
-        factor = matrix.copy()
+        copy(matrix, factor)
         for j in range(size):
             factor[j * size + j] *= 1 + boost
         dpotrf(LOWER, size, factor, size, failed)
         if not failed[0] or boost > 1:
-            return factor
+            return factor, room
         boost = max(100 * boost, 1e-14)
 
 
-@subroutine
-def solved(factor: Floats, r: Floats) -> Floats:
-    """Return matrix⁻¹·r, given the matrix's factor."""
-    d = r.copy()
-    dpotrs(LOWER, len(d), 1, factor, len(d), d, len(d), np.zeros(1, np.int32))
-    return d
+@helper
+def solve_by(factor: Floats, r: Floats) -> None:
+    """Replace r by matrix⁻¹·r, given the matrix's factor."""
+    dpotrs(LOWER, len(r), 1, factor, len(r), r, len(r), 0)
 
 
-@subroutine
+@helper
 def affordable_steps(B: Rows, width: int) -> int:
     """Return how many iterative steps cost as much as factorising BᵀB, or 0 if too few."""
     by_pairs, by_blas = gram_work(B, width)
@@ -79,61 +76,87 @@ def affordable_steps(B: Rows, width: int) -> int:
     return min(steps, MOST_STEPS) if steps >= _FEWEST_STEPS else 0
 
 
-@subroutine
+@helper
 def newton_direction(
-    B: Rows, r: Floats, is_ill_conditioned: Array, largest_factor: int, cancelled: Array
-) -> Floats:
-    """Return d such that (I + BᵀB)·d = r.
+    B: Rows,
+    r: Floats,
+    d: Floats,
+    is_ill_conditioned: bool,
+    largest_factor: int,
+    cancelled: Flags,
+    room: Floats,
+) -> bool:
+    """Solve (I + BᵀB)·d = r, and return whether it is now known to be ill-conditioned.
 
     Conjugate gradients get as much work as a factorisation would take. Once that has proved too
-    little, `is_ill_conditioned[0]` is set, and they are tried only on what is too big to factorise.
+    little, they are tried only on what is too big to factorise.
     """
     n_rows, width = len(B.starts) - 1, len(r)
     if not len(B.values):
-        return r
+        copy(r, d)
+        return is_ill_conditioned
     by_rows = width > min(2 * n_rows, n_rows + _ALWAYS_BY_COLUMNS) and width > _ALWAYS_BY_COLUMNS
     by_rows &= width > largest_factor or dot(B.values, B.values) < _LARGEST_TRACE_BY_ROWS
-    size = n_rows if by_rows else width
+    size, side = n_rows if by_rows else width, B
     is_too_big = size > largest_factor
-    side = transposed(B, width, np.arange(width)) if by_rows and not is_too_big else B
-    steps = (
-        MOST_STEPS if is_too_big else 0 if is_ill_conditioned[0] else affordable_steps(side, size)
-    )
-    if steps:
-        direction, has_converged = _conjugate_gradients(B, r, steps, cancelled)
-        if has_converged or is_too_big:
-            return direction
-        is_ill_conditioned[0] = True
-    matrix = gram(side, size, cancelled)
+    if by_rows and not is_too_big:
+        columns, room = indices(room, width)
+        side, room = transposed(B, width, columns, room)
+    steps = MOST_STEPS if is_too_big else 0 if is_ill_conditioned else affordable_steps(side, size)
+    if steps and (_conjugate_gradients(B, r, d, steps, cancelled, room) or is_too_big):
+        return is_ill_conditioned
+    matrix, room = gram(side, size, cancelled, room)
+    copy(r, d)
     if cancelled[0]:
-        return r
+        return True
     for j in range(size):
         matrix[j * size + j] += 1
-    direction = solved(factorise(matrix, size), product(B, width, r) if by_rows else r)
-    # By rows, this is Woodbury's identity: (I + BᵀB)⁻¹ = I − Bᵀ(I + BBᵀ)⁻¹B.
-    return plus(r, -1.0, transposed_product(B, width, direction)) if by_rows else direction
+    factor, room = factorise(matrix, size, room)
+    if by_rows:  # Woodbury's identity: (I + BᵀB)⁻¹ = I − Bᵀ(I + BBᵀ)⁻¹B.
+        inner, room = take(room, size)
+        correction, _ = take(room, width)
+        product(B, width, r, inner)
+        solve_by(factor, inner)
+        transposed_product(B, width, inner, correction)
+        add(d, -1.0, correction)
+    else:
+        solve_by(factor, d)
+    return is_ill_conditioned or steps > 0
 
 
-@subroutine
-def _conjugate_gradients(B: Rows, r: Floats, steps: int, cancelled: Array) -> tuple[Floats, bool]:
-    width, enough = len(r), _RESIDUAL**2 * dot(r, r)
+@helper
+def _conjugate_gradients(
+    B: Rows, r: Floats, d: Floats, steps: int, cancelled: Flags, room: Floats
+) -> bool:
+    """Return whether they converged."""
+    width, enough, size = len(r), _RESIDUAL**2 * dot(r, r), np.inf
+    r, room = copy_of(room, r)
+    diagonal, room = zeros(room, width)
+    search, room = zeros(room, width)
+    image, room = take(room, width)
+    inner, _ = take(room, len(B.starts) - 1)
     # With fewer rows than columns most eigenvalues are exactly 1, and scaling would spread them.
-    diagonal = column_squares(B, width) if len(B.starts) > width else np.zeros(width)
-    d, search, scaled, size = np.zeros(width), np.zeros(width), np.empty(width), np.inf
-    for _ in range(steps):
+    if len(B.starts) > width:
+        column_squares(B, diagonal)
+    fill(d, 0.0)
+    for _step in range(steps):
         if not dot(r, r) > enough or cancelled[0]:
-            return d, True
+            return True
         for j in range(width):
-            scaled[j] = r[j] / (1 + diagonal[j])
-        size, last_size = dot(r, scaled), size
-        search = plus(scaled, size / last_size, search)
-        image = plus(search, 1.0, transposed_product(B, width, product(B, width, search)))
+            image[j] = r[j] / (1 + diagonal[j])
+        size, last_size = dot(r, image), size
+        for j in range(width):
+            search[j] = image[j] + size / last_size * search[j]
+        product(B, width, search, inner)
+        transposed_product(B, width, inner, image)
+        add(image, 1.0, search)
         length = size / dot(search, image)
-        d, r = plus(d, length, search), plus(r, -length, image)
-    return d, False
+        add(d, length, search)
+        add(r, -length, image)
+    return False
 
 
-@subroutine
+@helper
 def line_search(
     problem: Problem,
     point: Point,
@@ -142,24 +165,29 @@ def line_search(
     centre: Floats,
     rho: Floats,
     strength: float,
-    cancelled: Array,
-) -> tuple[float, Floats, Floats]:
-    """Find where strength·penalty + the smoothed loss stops falling, from its slope.
+    cancelled: Flags,
+    room: Floats,
+) -> float:
+    """Move to where strength·penalty + the smoothed loss stops falling, and return the length.
 
-    Returns the step's length, with the slack and the multipliers there. The slack is updated, not
-    recomputed, because 1/rho would magnify fresh rounding errors.
+    It sets the point's w and a, and `slack`. That is updated, not recomputed, because 1/rho would
+    magnify fresh rounding errors.
     """
-    shift, longest = product(problem.X, problem.width, direction), 1.0 if problem.l1 else 64.0
+    shift, room = take(room, len(point.a))
+    moved, room = take(room, len(slack))
+    a, _ = take(room, len(point.a))
+    product(problem.X, problem.width, direction, shift)
+    longest = 1.0 if problem.l1 else 64.0
     first = _penalty_slope(point, direction, 0.0, strength, problem.l1)
     if not -np.inf < first < 0:
-        return 0.0, slack, point.a
+        return 0.0
     short, short_slope, long, long_slope, length = 0.0, first, np.inf, 0.0, 1.0
-    last_slope, moved, a = 0.0, np.empty(len(slack)), point.a
+    last_slope = 0.0
     for trial in range(100):
         for offset in range(0, len(slack), len(shift)):
             for j in range(len(shift)):
                 moved[unsigned(offset + j)] = slack[unsigned(offset + j)] - length * shift[j]
-        a = prox(problem.loss, centre, moved, rho)
+        problem.loss.prox(centre, moved, rho, a)
         slope = _penalty_slope(point, direction, length, strength, problem.l1)
         for j in range(len(a)):
             slope = summed(slope, (point.a[j] - a[j]) * shift[j])
@@ -180,10 +208,13 @@ def line_search(
         else:
             length = short + (long - short) * short_slope / (short_slope - long_slope)
         last_slope = slope
-    return length, moved, a
+    add(point.w, length, direction)
+    copy(a, point.a)
+    copy(moved, slack)
+    return length
 
 
-@subroutine
+@helper
 def _penalty_slope(point: Point, direction: Floats, t: float, strength: float, l1: bool) -> float:
     """Return the slope at w + t·direction of strength·penalty(w) − dual_w·w."""
     slope, inside = 0.0, min(max(t, 1e-100), 1 - 1e-12)  # |w| has corners at t = 0 and t = 1.

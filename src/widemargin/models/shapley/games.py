@@ -21,10 +21,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from widemargin.explain.predictions.quadrature import Rules
+from widemargin.models.shapley.quadrature import Rules
 from widemargin.runtime import simd
-from widemargin.runtime.arrays import Floats, Indices
-from widemargin.runtime.compiler import in_place, inlined
+from widemargin.runtime.arrays import (
+    Floats,
+    Indices,
+    ThreeD,
+    TwoD,
+    Written,
+)
+from widemargin.runtime.loops import entry_point, helper
 
 LANES = simd.lanes(np.float64)
 #: What a feature adds to the kernel's measure: x·s, (x − s)², |x − s| or (x − s)²/(x + s).
@@ -57,8 +63,8 @@ class Game(NamedTuple):
 class Tile(NamedTuple):
     """Some rows and background rows, cut down to the features in which any is not zero."""
 
-    rows: Floats
-    background: Floats
+    rows: TwoD[Floats]
+    background: TwoD[Floats]
     #: Player p has the columns from `starts[p]` to `starts[p + 1]`.
     starts: Indices
     #: For each of the model's features, one more than its column here, or 0 if it is not here.
@@ -77,18 +83,18 @@ def tile_values(game: Game, tile: Tile, rules: Rules, n_outputs: int) -> Floats:
     return values
 
 
-@in_place
+@entry_point
 def _add_values(
     game: Game,
     tile: Tile,
     rules: Rules,
-    panel: Floats,
-    a: Floats,
-    b: Floats,
-    phi: Floats,
-    products: Floats,
-    movers: Indices,
-    values: Floats,
+    panel: Written[TwoD[Floats]],
+    a: Written[TwoD[Floats]],
+    b: Written[TwoD[Floats]],
+    phi: Written[TwoD[Floats]],
+    products: Written[TwoD[Floats]],
+    movers: Written[Indices],
+    values: Written[ThreeD[Floats]],
 ) -> None:
     (indptr, outputs, coefficients), n_vectors = game.coefficients, len(game.vectors.indptr) - 1
     for first in range(0, n_vectors, LANES):
@@ -109,17 +115,17 @@ def _add_values(
                         sums[player] += coefficient * phi[player, lane]
 
 
-@inlined
+@helper(inline=True)
 def _get(vectors: Floats, position: int) -> Any:
     return simd.load(vectors, position * LANES)
 
 
-@inlined
+@helper(inline=True)
 def _set(vectors: Floats, position: int, vector: Any) -> None:
     simd.store(vectors, position * LANES, vector)
 
 
-@inlined
+@helper(inline=True)
 def _fill_panel(game: Game, places: Indices, first: int, width: int, panel: Floats) -> None:
     """Put the block's features in rows 1 onwards, and the terms of all the others in row 0."""
     indptr, features, data = game.vectors
@@ -130,7 +136,7 @@ def _fill_panel(game: Game, places: Indices, first: int, width: int, panel: Floa
             panel[place, lane] += data[entry] if place else game.terms_at_zero[entry]
 
 
-@inlined
+@helper(inline=True)
 def _term(term: int, x: float, s: Any) -> Any:
     if term == PRODUCT:
         return s * x
@@ -140,7 +146,7 @@ def _term(term: int, x: float, s: Any) -> Any:
     return square if term == SQUARED else simd.where(s + x > 0, square / (s + x), 0.0)
 
 
-@inlined
+@helper(inline=True)
 def _measure(
     game: Game,
     starts: Indices,
@@ -174,7 +180,7 @@ def _measure(
     return count, shared * game.gamma
 
 
-@inlined
+@helper(inline=True)
 def _add_decay(
     rules: Rules, shared: Any, a: Floats, b: Floats, movers: Indices, products: Floats, phi: Floats
 ) -> None:
@@ -215,7 +221,7 @@ def _add_decay(
         )
 
 
-@inlined
+@helper(inline=True)
 def _add_power(
     game: Game,
     rules: Rules,
@@ -237,9 +243,11 @@ def _add_power(
         base += _get(b, j)
         _set(a, j, _get(a, j) - _get(b, j))
     # `series` holds the product to the left of each player, and then the one to the right.
-    right = (count + 1) * size
+    right, factorial = (count + 1) * size, 1.0
+    for k in range(2, size):
+        factorial *= k
     for node in range(len(rules.nodes)):
-        t, power = rules.nodes[node], zero + rules.weights[node] * math.gamma(p + 1)
+        t, power = rules.nodes[node], zero + rules.weights[node] * factorial
         for k in range(size):
             _set(series, k, power)
             _set(series, right + k, zero + (1.0 if k == 0 else 0.0))
@@ -257,7 +265,7 @@ def _add_power(
             _set(phi, movers[j], value)
 
 
-@inlined
+@helper(inline=True)
 def _gain(series: Floats, start: int, delta: Any, k: int) -> Any:
     """Return the coefficient of r^k in (exp(r·δ) − 1) times the series that begins at `start`."""
     total = simd.counting(series) * 0

@@ -1,0 +1,1 @@
+"""Finding, loading and calling the machine code of entry points. Nothing here needs Numba."""

@@ -1,0 +1,63 @@
+"""Work arrays for the linear loops, cut from one array that the caller provides.
+
+Each function here returns a piece and the *room* that is left. A loop's pieces are thereby free
+again when it returns, and pages that no piece reaches take no memory.
+"""
+
+import numpy as np
+
+from widemargin.kernels.rows import Rows
+from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.loops import helper
+
+
+@helper(inline=True)
+def take(room: Floats, count: int) -> tuple[Floats, Floats]:
+    if count > len(room):
+        raise BufferError
+    return room[:count], room[count + -count % 8 :]  # Each piece starts on a cache line.
+
+
+@helper
+def zeros(room: Floats, count: int) -> tuple[Floats, Floats]:
+    piece, room = take(room, count)
+    fill(piece, 0.0)
+    return piece, room
+
+
+@helper
+def copy_of(room: Floats, source: Floats) -> tuple[Floats, Floats]:
+    piece, room = take(room, len(source))
+    copy(source, piece)
+    return piece, room
+
+
+@helper
+def indices(room: Floats, count: int) -> tuple[Indices, Floats]:
+    """The piece holds 0, 1, 2, …"""
+    piece, room = take(room, count)
+    numbers = piece.view(np.int64)
+    for j in range(count):
+        numbers[j] = j
+    return numbers, room
+
+
+@helper
+def empty_rows(room: Floats, n_rows: int, entries: int, dense: bool) -> tuple[Rows, Floats]:
+    """Of its `starts`, only the first is set."""
+    starts, room = indices(room, n_rows + 1)
+    features, room = take(room, 0 if dense else (entries + 1) // 2)
+    values, room = take(room, entries)
+    return Rows(starts, features.view(np.int32)[:entries], values), room
+
+
+@helper
+def fill(target: Floats, value: float) -> None:
+    for j in range(len(target)):
+        target[j] = value
+
+
+@helper
+def copy(source: Floats, target: Floats) -> None:
+    for j in range(len(source)):  # Assigning to a slice would allocate, in case they overlap.
+        target[j] = source[j]
