@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import make_friedman1
+from sklearn.metrics import d2_pinball_score, make_scorer
+from sklearn.model_selection import KFold, cross_val_score
 from support.oracle import model_gram, optimal_dual
 from support.outside import data_set
 
@@ -90,9 +92,21 @@ def test_quantiles_and_intervals_cover_held_out_houses(tmp_path, monkeypatch, ca
 
     for quantile in 0.1, 0.9:
         below = truth < predictions(f"--quantile {quantile} --no-score").prediction
-        print(below.mean(), file=open('/tmp/cov','a'))
         assert below.mean() == pytest.approx(quantile, abs=0.02)
     interval = predictions("", "--interval 0.9")
     assert pd.Series(truth).between(interval.lower, interval.upper).mean() == pytest.approx(
         0.9, abs=0.02
     )
+
+
+def test_a_search_judges_a_quantile_by_its_own_loss(tmp_path):
+    pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv(table := tmp_path / "t.csv", index=False)
+    line = f"tune {table} --target y --quantile 0.8 --C 3,30 --gamma 0.1 -o {tmp_path}/m.wm"
+    assert not main(line.split())
+    best = wm.load(tmp_path / "m.wm").estimator_.best_estimator_
+    assert (best.quantile, best.epsilon) == (0.8, 0)
+
+    search = wm.SVRCV(Cs=[3], gammas=[1], epsilons=[0], quantile=0.8, cv=KFold(4), tol=1e-8)
+    scorer, model = make_scorer(d2_pinball_score, alpha=0.8), search.fit(X, y).best_estimator_
+    expected = cross_val_score(model, X, y, cv=KFold(4), scoring=scorer).mean()
+    assert search.best_score_ == pytest.approx(expected, abs=1e-6)

@@ -99,6 +99,7 @@ def add_training_options(
     add("--kernel", choices=kernels, default=DEFAULT_KERNEL, help=about)
     add("--degree", type=whole_number(0), help="of the poly kernel (default: 3)")
     add("--coef0", type=float, help="of the poly and sigmoid kernels (default: 0)")
+    add("--quantile", type=share, metavar="SHARE", help="predict this quantile, not the median")
     add("--balanced", action="store_true", help="give each class the same total weight")
     add("--probability", action="store_true", help="let the model give class probabilities")
     add("--positive", metavar="CLASS", help="the one of two classes to find (default: the second)")

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from widemargin.cli.options import add_training_options, share, whole_number
+from widemargin.cli.options import add_training_options, whole_number
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +15,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--C", "-C", type=float, help="the price of an error (default: 1, or 3 target deviations)")
     add("--gamma", type=float, help="default: as gamma='scale' in Python")
     add("--epsilon", type=float, help="the error that is free (default: 0.1 standard deviations)")
-    add("--quantile", type=share, metavar="SHARE", help="predict this quantile, not the median")
     add("--nu", type=float, help="the share of new rows to flag as anomalies (default: 0.05)")
     add = work.add_argument
     add("--checkpoint", type=Path, metavar="FILE", help="keep the fit's progress, and resume it")

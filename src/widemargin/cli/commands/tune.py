@@ -39,7 +39,8 @@ def run(arguments: argparse.Namespace) -> None:
         )
     model, decision = fitting.table_model(job, _search(job, folds)), deciding.decision_of(job)
     summary, is_kernel = job.summary, not fitting.fits_linear_machine(job)
-    scorer = arguments.scoring or ("accuracy" if job.task == "classification" else "r2")
+    usual = "r2" if arguments.quantile in (None, 0.5) else "d2_pinball"
+    scorer = arguments.scoring or ("accuracy" if job.task == "classification" else usual)
     address = arguments.scheduler if is_kernel else None
     with fitting.cluster(address):
         search = model.estimator = fitting.fit(job, model)
@@ -75,6 +76,8 @@ def _search(job: Any, folds: list[Any]) -> Any:
         **fitting.given(Cs=arguments.C, gammas=arguments.gamma, epsilons=arguments.epsilon),
         "distributed": bool(arguments.scheduler),
     }
+    if arguments.quantile:  # A tube would shift the quantile.
+        parameters = {"epsilons": [0.0], "quantile": arguments.quantile, **parameters}
     if fitting.fits_linear_machine(job):
         parameters = {"tol": LinearSVC.tol, **parameters, "distributed": False}
         parameters["kernel"] = LINEAR_MACHINE

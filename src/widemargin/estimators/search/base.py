@@ -47,7 +47,7 @@ AXES = "Cs", "gammas", "epsilons"
 #: What a search passes on to the models that it fits.
 _PASSED_ON = (
     "kernel", "degree", "coef0", "tol", "class_weight", "probability", "random_state", "max_time",
-    "n_jobs",
+    "n_jobs", "quantile",
 )  # fmt: skip
 #: What a fitted search takes from its refitted model.
 _TAKEN_OVER = (
@@ -205,6 +205,9 @@ class Search(Estimator):
         shared = {name: value for name, value in vars(self).items() if name in _PASSED_ON}
         return self._searched(**shared | {"kernel": self._kernels()[0]})
 
+    def _scoring(self) -> Any:
+        return self.scoring
+
     def _machine(self) -> Any:
         return linear_machine(self) if self._is_linear else self._estimator()
 
@@ -236,7 +239,7 @@ class Search(Estimator):
         weights, kind = checked_weights(given, row_count(X)), kind_of(template.kernel)
         targets, classifies = template._targets(y, weights), is_classifier(self)
         y = column_or_1d(y) if classifies else targets.y
-        scorer = checked_scorer(template, self.scoring, y[targets.weights > 0])
+        scorer = checked_scorer(template, self._scoring(), y[targets.weights > 0])
         # Probabilities cost inner folds, so they are left out if the scorer says it needs none.
         may_ask = scorer and "predict_proba" in (response_methods(scorer) or ["predict_proba"])
         seed = template._probability_seed() if may_ask else None

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
+from sklearn.metrics import d2_pinball_score, make_scorer
 from sklearn.utils.metaestimators import available_if
 
 from widemargin.estimators import parameters as rules
@@ -119,6 +120,9 @@ class SVRCV(Regressor, Search):
     epsilons : int or list of float, optional
         The values of epsilon, or how many to take from 0.03 to 0.3 standard deviations of y. If it
         is left out, the search finds its own, within 2⁻¹⁰ and 1 of those.
+    quantile : float, default=0.5
+        As in `SVR`. For another quantile, the default score is that of its own loss,
+        `d2_pinball_score`, and `epsilons=[0]` keeps a tube from shifting it.
     {search parameters}
 
     Attributes
@@ -136,12 +140,19 @@ class SVRCV(Regressor, Search):
 
     Cs: Any = Default(6)
     epsilons: Any = Default(3)
+    quantile: float = 0.5
 
     _searched = SVR
     _rules: ClassVar[dict[str, rules.Rule]] = {
         **Search._rules,
         "epsilons": axis_rule(rules.NON_NEGATIVE),
+        "quantile": SVR._rules["quantile"],
     }
+
+    def _scoring(self) -> Any:
+        if self.scoring is None and self.quantile != 0.5:
+            return make_scorer(d2_pinball_score, alpha=self.quantile)
+        return self.scoring
 
     def _axes(self, targets: Targets, start: tuple[int, ...]) -> dict[str, Axis]:
         y, weights = targets.y, targets.weights

@@ -48,7 +48,9 @@ class EntryPoint:
         places = sorted({place for each in self.variants for place in each.signature.choices})
         if not places:
             return first.run
-        by_choices = {tuple(map(each.signature.choices.get, places)): each for each in self.variants}
+        by_choices = {
+            tuple(map(each.signature.choices.get, places)): each for each in self.variants
+        }
 
         def choose_and_run(arguments: tuple[Any, ...]) -> Any:
             choices = tuple([_choice(arguments, place) for place in places])
