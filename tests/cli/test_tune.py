@@ -146,3 +146,11 @@ def test_on_text_it_searches_the_machine_that_train_fits(widemargin):
 def test_two_groups_are_enough_although_they_leave_no_inner_folds(widemargin, customers):
     customers.assign(shop=np.arange(len(customers)) % 2).to_csv("table.csv", index=False)
     assert "2-fold nested" in widemargin(TUNE, "--group", "shop").out
+
+
+def test_an_inner_fold_that_the_scorer_refuses_does_not_end_the_run(widemargin):
+    """The earliest period's own folds each hold out one row, and so one class."""
+    frame = pd.DataFrame({"day": range(36), "a": np.arange(36) % 5, "outcome": ["x", "y"] * 18})
+    frame.to_csv("table.csv", index=False)
+    options = "--time day --probability --scoring neg_log_loss --C 1,2 --gamma 1 --json"
+    assert json.loads(widemargin(f"{TUNE} {options}").out)["score"]["neg_log_loss"] < 0

@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-import warnings
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -90,12 +89,14 @@ def _search(job: Any, folds: list[Any]) -> Any:
 def _chosen_on(job: Any, search: Any, work: dict[str, Any], X: Any, rows: Any) -> dict[str, Any]:
     """Return what the search chooses if it sees only these rows, as a table model's parameters."""
     from widemargin.cli import fitting
-    from widemargin.estimators.search.nested import inner_search
+    from widemargin.estimators.search.nested import inner_choice
 
     y, grouping = job.y[rows], job.grouping and job.grouping.take(rows)
-    inner = inner_search(search, job.encoded.features[rows], y, grouping).set_params(**work)
-    with warnings.catch_warnings(action="ignore"):  # The search of all rows has given its own.
-        chosen = fitting.table_model(job, inner).fit(X, y, groups=grouping).best_params_
+
+    def fit(copy: Any) -> Any:
+        return fitting.table_model(job, copy.set_params(**work)).fit(X, y, groups=grouping)
+
+    chosen = inner_choice(search, fit, job.encoded.features[rows], y, grouping)
     return {f"estimator__{name}": value for name, value in chosen.items()}
 
 

@@ -1,5 +1,8 @@
 """Nested cross-validation: a fitted search, made again on the training rows of an outer fold."""
 
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -21,17 +24,24 @@ def choosing_search(model: Any) -> Search | None:
     return next((search for search in searches if len(search.cv_results_["params"]) > 1), None)
 
 
-def inner_search(
-    search: Search, X: Any, y: Array, grouping: Grouping | None, weights: Floats | None = None
-) -> Any:
-    """Return an unfitted copy for these rows, with as many folds of them as the search had."""
+def inner_choice(
+    search: Search,
+    fit: Callable[[Search], Any],
+    X: Any,
+    y: Array,
+    grouping: Grouping | None,
+    weights: Floats | None = None,
+) -> dict[str, Any]:
+    """Return `best_params_` of a copy of the search, which `fit` fits on these rows alone."""
     template = search._estimator()
     X, kind = checked_features(template, unwrap(search).transform(X)), kind_of(template.kernel)
     told = max(search.n_splits_, 2), is_classifier(search), grouping
-    folds = make_folds(X, y, *told, weights=weights, kind=kind)
-    copy = clone(search).set_params(cv=folds, verbose=False)
-    if not folds:  # With nothing to choose by, each axis gets its middle value.
-        axes = {n: v for n, v in copy.get_params().items() if n in AXES}
+    copy = clone(search).set_params(cv=make_folds(X, y, *told, weights=weights, kind=kind))
+    with warnings.catch_warnings(action="ignore"):  # The search of all rows has given its own.
+        with suppress(ValueError):
+            return dict(fit(copy.set_params(verbose=False)).best_params_)
+        # The rows are too few for folds, or for the scorer, so each axis gets its middle value.
+        axes = {name: values for name, values in copy.get_params().items() if name in AXES}
         middles = {n: [sorted(v)[len(v) // 2]] if is_list(v) else 1 for n, v in axes.items()}
-        copy.set_params(cv=[Fold(np.arange(len(y)), np.arange(len(y)))], **middles)
-    return copy
+        everything = Fold(np.arange(len(y)), np.arange(len(y)))
+        return dict(fit(copy.set_params(cv=[everything], scoring=None, **middles)).best_params_)

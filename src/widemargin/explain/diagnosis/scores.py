@@ -18,7 +18,7 @@ from widemargin.estimators.held_out import (
     grouping_of,
     method_of,
 )
-from widemargin.estimators.search.nested import choosing_search, inner_search
+from widemargin.estimators.search.nested import choosing_search, inner_choice
 from widemargin.estimators.table_model import TableModel
 from widemargin.estimators.wrappers import unwrap
 from widemargin.explain.diagnosis.diagnose import convergence
@@ -76,7 +76,7 @@ def _held_out(model: Any, X: Any, fitted: Fitted, folds: list[Fold]) -> Score:
         for step in steps[: len(steps) - len(unwrap(search).steps)]:
             known = clone(step).fit_transform(known, y)
         y, given = np.asarray(unwrapped.targets(y)), weights[rows] if params else None
-        chosen = inner_search(search, known, y, own, given).fit(known, y, given, own).best_params_
+        chosen = inner_choice(search, lambda s: s.fit(known, y, given, own), known, y, own, given)
         prefix = next(n for n, part in copy.get_params().items() if part is machine)
         return {f"{prefix}__{name}": value for name, value in chosen.items()}
 
