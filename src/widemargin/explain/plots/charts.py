@@ -89,6 +89,7 @@ def _bend_axis(ax: Any, knee: float, peak: float) -> None:
     above = [*np.geomspace(knee, peak, 4)[1:]]
     ticks = [*ticks[::2], *(float(f"{tick:.2g}") for tick in above)]
     ax.set_yticks(ticks, map(rounded_text, ticks))
+    ax.minorticks_off()
     ax.axhline(knee, color=GREY, lw=0.8, ls=":")
     place = ax.get_yaxis_transform()
     ax.text(0.99, knee, "log scale above", transform=place, ha="right", va="bottom", color=GREY)
