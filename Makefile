@@ -39,5 +39,5 @@ bench: .venv-bench/.installed
 
 .venv-bench/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv-bench
-	.venv-bench/bin/pip install --quiet --editable '.[plot,dask]' scikit-learn-intelex shap ziglang
+	.venv-bench/bin/pip install --quiet --editable '.[plot,dask]' scikit-learn-intelex shap thundersvm-cpu ziglang
 	touch $@

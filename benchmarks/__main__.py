@@ -23,7 +23,7 @@ from benchmarks.cases import MAIN_CASES
 OTHERS = {
     function.__name__: function
     for function in (
-        sweep.sweep, sweep.growth_in_steps,
+        main_cases.thundersvm, sweep.sweep, sweep.growth_in_steps,
         everyday.everyday, everyday.one_row, other_cases.linear, other_cases.wide_prediction,
         other_cases.probability, other_cases.hard, other_cases.textbook,
         searches.tuning, searches.default_search,

@@ -1,5 +1,8 @@
 """Fit and prediction on the eight main cases, beside both peers and the floor."""
 
+import os
+import signal
+import subprocess
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
@@ -9,10 +12,11 @@ import numpy as np
 from scipy import sparse
 
 from benchmarks import timing
-from benchmarks.cases import CASES, load
+from benchmarks.cases import CASES, MAIN_CASES, load
 
 LIBRARIES = {"widemargin": "widemargin", "scikit-learn": "sklearn.svm", "intelex": "sklearnex.svm"}
 PEERS = ("scikit-learn", "intelex")
+_PATIENCE = 20
 
 
 def measure(folder: str, name: str, library: str) -> dict[str, float]:
@@ -30,6 +34,28 @@ def measure(folder: str, name: str, library: str) -> dict[str, float]:
     if library not in PEERS:
         result["floor"] = floor(model, X, y)
     return result
+
+
+def thundersvm_seconds(folder: str, name: str) -> float:
+    import thundersvm
+
+    X, y = load(Path(folder), case := CASES[name])
+    model = getattr(thundersvm, case.estimator)(**case.parameters, n_jobs=os.cpu_count())
+    signal.alarm(_PATIENCE)
+    return timing.best_time(lambda: model.fit(X, y), 1)
+
+
+def thundersvm(folder: Path) -> None:
+    """The fourth library, `thundersvm-cpu`, has a table of its own because it may not end."""
+
+    def seconds(name: str) -> float | str:
+        try:
+            return float(timing.in_fresh_process(thundersvm_seconds, str(folder), name))
+        except subprocess.CalledProcessError as error:
+            return f"over {_PATIENCE}" if error.returncode == -signal.SIGALRM else "fails"
+
+    cells = ["thundersvm-cpu", *map(seconds, MAIN_CASES)]
+    timing.print_table(["Fit, seconds", *MAIN_CASES], [cells])
 
 
 def floor(model: Any, X: Any, y: np.ndarray) -> float:

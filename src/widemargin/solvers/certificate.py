@@ -50,7 +50,7 @@ class Certificate:
             )
         return (
             f"{self.status}: KKT violation {self.kkt_violation:.3g}, primal {self.primal:.8g}, "
-            f"dual {self.dual:.8g}, gap {self.gap:.3g}"
+            f"dual {self.dual:.8g}, gap {float(f'{self.gap:.3g}'):g}"
         )
 
     def _repr_html_(self) -> str:

@@ -13,7 +13,7 @@ from widemargin.solvers.certificate import Certificate, combine
 from widemargin.solvers.linear.design import design
 from widemargin.solvers.linear.losses import CrammerSingerLoss, IntervalLoss, Loss
 from widemargin.solvers.linear.problem import Problem
-from widemargin.solvers.linear.solve import solve
+from widemargin.solvers.linear.solve import Solution, solve
 
 Result = TypeVar("Result")
 #: Gets a problem's index, an iteration's number, and its primal, gap and violation.
@@ -175,19 +175,28 @@ class LinearFit(NamedTuple):
 
 
 def fit_linear(
-    problems: Problems, tol: float, max_iter: int, seed: int, report: Report | None
+    problems: Problems,
+    tol: float,
+    max_iter: int,
+    seed: int,
+    report: Report | None,
+    path: dict[int, Solution] | None = None,
 ) -> LinearFit:
-    """Solve every problem, and report each iteration soon after it ends."""
+    """Solve every problem, and report each iteration soon after it ends.
+
+    `path` holds the solutions at the last, smaller C on the same rows, and receives these.
+    """
     length = min(max_iter, _LONGEST_HISTORY) if report else 0
     histories = np.full((problems.count, length, 3), -1.0)
     reported = [0] * problems.count
 
     def solve_one(index: int) -> tuple[Floats, Certificate, int]:
         problem, history = problems.problem(index), histories[index]
-        w, _, certificate, iterations = solve(
-            problem, tol, max_iter, problems.cancelled, seed, history
-        )
-        return w, certificate, iterations
+        warm = path.get(index) if path else None
+        found = solve(problem, tol, max_iter, problems.cancelled, seed, history, warm)
+        if path is not None:
+            path[index] = found
+        return found.w, found.certificate, found.iterations
 
     def report_news() -> None:
         for index, history in enumerate(histories):

@@ -15,6 +15,7 @@ from sklearn import config_context, datasets, get_config, svm
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.estimator_checks import check_estimator
+from support import shapes
 from support.samples import blobs
 
 from widemargin import LinearSVC, LinearSVR, l1_min_c
@@ -367,3 +368,15 @@ def test_l1_min_c_is_the_threshold(k, options):
 def test_l1_min_c_refuses_data_with_no_threshold():
     with pytest.raises(ValueError, match="Ill-posed"):
         l1_min_c([[0], [0]], [0, 1])
+
+
+@pytest.mark.parametrize("shape", ["narrow", "text"])
+def test_a_path_of_c_starts_each_fit_from_the_last(shape):
+    X, path = shapes.rows(shape, 400), {}
+    y = shapes.targets(LinearSVC(), X, 3)
+    cold = LinearSVC(C=4, tol=1e-6).fit(X, y)
+    for C in 1, 4:
+        warm = LinearSVC(C=C, tol=1e-6)._fit(X, y, None, path)
+    assert warm.certificate_.status == "optimal"
+    np.testing.assert_allclose(warm.coef_, cold.coef_, atol=1e-4)
+    assert LinearSVC(C=4, tol=1e-6)._fit(X, y, None, path).n_iter_ == 1 < cold.n_iter_

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 from sklearn import get_config
+from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import LabelBinarizer
 from sklearn.utils import check_array, check_consistent_length
@@ -70,15 +71,15 @@ class _LinearMachine(Estimator):
             f"Parameters: penalty={penalty!r}, loss={self.loss!r}, dual={self.dual!r}"
         )
 
-    def _train(self, problems: Problems) -> None:
+    def _train(self, problems: Problems, path: Any = None) -> None:
         state = self.random_state
         seed = state.randint(2**31 - 1) if isinstance(state, np.random.RandomState) else state or 0
         report, max_iter = self._report if self.verbose else None, min(int(self.max_iter), 2**62)
-        fit = fit_linear(problems, float(self.tol), max_iter, int(seed) % 2**63, report)
+        fit = fit_linear(problems, float(self.tol), max_iter, int(seed) % 2**63, report, path)
         self.coef_: Matrix = fit.coef
         _, self.intercept_, self.certificate_, self.n_iter_ = fit
         if fit.certificate.status != "optimal":
-            warnings.warn(self._advice(), ConvergenceWarning, stacklevel=3)
+            warnings.warn(self._advice(), ConvergenceWarning, stacklevel=3 + is_classifier(self))
 
     def _report(
         self, index: int, iteration: int, primal: float, gap: float, violation: float
@@ -211,6 +212,10 @@ class LinearSVC(Classifier, _LinearMachine):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to dense or sparse rows. A weight of 0 drops a row, and k counts it k times."""
+        return self._fit(X, y, sample_weight)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, path: Any = None) -> Self:
+        """For `path`, see `fit_linear`."""
         with self._fitting():
             if self.multi_class == "ovr":
                 self._check_combination(self.penalty)
@@ -223,7 +228,7 @@ class LinearSVC(Classifier, _LinearMachine):
             factors = inputs.class_weights(self.class_weight, classes, labels, weights)
             weights = weights * (factors[labels] > 0)
             self.classes_, labels, present = inputs.weighted_classes(classes, labels, weights)
-            self._train(Classification(self, X, labels, weights, factors[present]))
+            self._train(Classification(self, X, labels, weights, factors[present]), path)
         return self
 
     def decision_function(self, X: Any) -> Floats:

@@ -62,9 +62,11 @@ class Validation:
     ) -> None:
         """The cells have one kernel. `report` is called from the threads that fit them."""
         if self.is_linear:
-            for cell, folds in requests:
-                for fold in folds:
-                    report(self._linear_trial(cell, fold))
+            for fold in sorted({fold for _, folds in requests for fold in folds}):
+                path: dict[int, Any] = {}  # Each C starts from the one below it.
+                for cell, folds in sorted(requests, key=lambda request: request[0].C):
+                    if fold in folds:
+                        report(self._linear_trial(cell, fold, path))
             return
         # Cells share their work if they differ only in C, and folds if they have the same rows.
         shared = defaultdict(list)
@@ -125,12 +127,12 @@ class Validation:
         seconds = fits.seconds / fits.statuses.size, time.perf_counter() - started
         return Trial(cell, number, *ending, *seconds, score, values, own_pairs)
 
-    def _linear_trial(self, cell: Cell, number: int) -> Trial:
+    def _linear_trial(self, cell: Cell, number: int, path: dict[int, Any]) -> Trial:
         started, fold = time.perf_counter(), self.folds[number]
         model = linear_machine(fold.estimator).set_params(C=cell.C)
         labels = np.take(fold.estimator.classes_, fold.targets.y)
         with warnings.catch_warnings(action="ignore"):  # The search speaks of all cells at once.
-            model.fit(fold.rows.X, labels, fold.targets.weights)
+            model._fit(fold.rows.X, labels, fold.targets.weights, path)
         fitted = time.perf_counter()
         values = model.decision_function(take_rows(fold.rows.X, fold.split.test))
         score, ending = self._score(fold, model), model.certificate_

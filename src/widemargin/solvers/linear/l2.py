@@ -36,9 +36,14 @@ _INNER_TOLERANCE = 10
 
 
 def minimise(
-    problem: Problem, progress: Progress, seed: int, largest_factor: int, room: Floats
+    problem: Problem,
+    progress: Progress,
+    seed: int,
+    largest_factor: int,
+    room: Floats,
+    start: tuple[Floats, Floats],
 ) -> State:
-    w, a, state = progress.w.copy(), progress.a.copy(), State(RUNNING)
+    w, a, state = start[0].copy(), start[1].copy(), State(RUNNING)
     if not (problem.loss.squared and problem.width <= min(_NARROW, len(problem.norms) // 3)):
         state = descend(problem, progress, state, w, a, seed, room)
     if state.status == RUNNING:

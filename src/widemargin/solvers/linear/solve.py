@@ -30,8 +30,12 @@ def solve(
     cancelled: Array,
     seed: int = 0,
     history: Floats = NO_HISTORY,
+    warm: Solution | None = None,
 ) -> Solution:
-    """Iterate until `tol`, `max_iter` or a stall, and return the best point."""
+    """Iterate until `tol`, `max_iter` or a stall, and return the best point.
+
+    With the penalty ½‖w‖², it can start from a `warm` solution whose multipliers are feasible.
+    """
     k, is_smooth = problem.loss.n_scores, problem.loss.squared and not problem.l1
     sizes = k * problem.width, k * len(problem.norms)
     room, state = _room(problem), State(AT_LIMIT)
@@ -41,7 +45,8 @@ def solve(
             if max_iter and problem.l1:
                 state = l1.proximal_newton(problem, progress, State(RUNNING), LARGEST_FACTOR, room)
             elif max_iter:
-                state = l2.minimise(problem, progress, seed, LARGEST_FACTOR, room)
+                first = (warm or progress).w, (warm or progress).a
+                state = l2.minimise(problem, progress, seed, LARGEST_FACTOR, room, first)
             break
         except BufferError:  # A joint Hessian grows with the classes that contend for each row.
             room = simd.aligned_empty((4 * len(room),), np.float64)
