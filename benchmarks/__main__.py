@@ -7,6 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from benchmarks import (
+    compression,
     contributions,
     everyday,
     kernels,
@@ -23,7 +24,7 @@ from benchmarks.cases import MAIN_CASES
 OTHERS = {
     function.__name__: function
     for function in (
-        main_cases.thundersvm, sweep.sweep, sweep.growth_in_steps,
+        main_cases.thundersvm, sweep.sweep, sweep.growth_in_steps, compression.compression,
         everyday.everyday, everyday.one_row, other_cases.linear, other_cases.wide_prediction,
         other_cases.probability, other_cases.hard, other_cases.textbook,
         searches.tuning, searches.default_search,

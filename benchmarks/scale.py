@@ -69,7 +69,7 @@ def fit_on_cluster(folder: str, workers: int) -> list[Any]:
     def watched(residents: Residents, method: str, arguments: Any) -> Any:
         traffic, started = residents.traffic, time.perf_counter()
         replies = call(residents, method, arguments)
-        if method == "take_round":
+        if method == "sums":
             rounds.append((residents.traffic - traffic, time.perf_counter() - started))
         return replies
 
@@ -91,8 +91,8 @@ def fit_on_cluster(folder: str, workers: int) -> list[Any]:
 
 def cluster(folder: Path) -> None:
     one, two = (timing.in_fresh_process(fit_on_cluster, str(folder), count) for count in (1, 2))
-    header = ["Workers", "× one worker", "seconds", "worker peak MB", "rounds", "KB a round"]
+    header = ["Workers", "× one worker", "seconds", "worker peak MB", "updates", "KB each"]
     timing.print_table(
-        [*header, "quickest round, ms", "mean round, ms", "status"],
+        [*header, "quickest, ms", "mean, ms", "status"],
         [[1, 1.0, *one], [2, one[0] / two[0], *two]],
     )

@@ -25,7 +25,7 @@ estimators/test_environments.py estimators/test_faults.py::test_ctrl_c estimator
 estimators/test_scikit_learns_suite.py exchange/test_onnx.py exchange/test_scikit_learn.py
 explain/page explain/plots explain/solver/test_replay.py explain/test_fitted.py formats/libsvm
 lagrange/proving lagrange/solving lagrange/test_interface.py solvers/dual/test_against_clarabel.py
-solvers/dual/test_estimate.py solvers/dual/test_routes.py solvers/linear
+solvers/dual/test_gradient.py solvers/dual/test_routes.py solvers/linear
 solvers/textbook/test_exact_problems.py solvers/textbook/test_shortcuts.py
 solvers/textbook/test_solvers.py test_docs.py::test_docstrings
 """
@@ -42,6 +42,43 @@ def pytest_collection_modifyitems(items):
 def wide_terminal(monkeypatch):
     """Commands wrap their lines to the terminal, which must not depend on where pytest runs."""
     monkeypatch.setenv("COLUMNS", "200")
+
+
+def _on_route(monkeypatch, is_whole):
+    """Sends all but tiny problems that way, and fails a test in which none went."""
+    from widemargin.solvers.dual import driver
+    from widemargin.training import schedule
+
+    taken, solve = set(), driver.solve
+    if not is_whole:
+        monkeypatch.setattr(schedule, "_MOST_ROWS", 0)
+        monkeypatch.setattr(schedule, "SMALL", 200)
+    monkeypatch.setattr(driver, "solve", lambda *all: taken.add(all[0].is_whole) or solve(*all))
+    yield
+    assert is_whole in taken
+
+
+@pytest.fixture
+def rounds(monkeypatch):
+    """Working sets, float32 and shrinking, which would otherwise need thousands of rows."""
+    yield from _on_route(monkeypatch, False)
+
+
+@pytest.fixture
+def whole(monkeypatch):
+    """One working set in float64."""
+    yield from _on_route(monkeypatch, True)
+
+
+@pytest.fixture
+def route(request):
+    request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def n(request):
+    request.getfixturevalue("rounds" if request.param > 512 else "whole")
+    return request.param
 
 
 @pytest.fixture

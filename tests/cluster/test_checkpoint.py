@@ -25,7 +25,7 @@ class Doom:
     def round_taken(self, number, task, state):
         self.rounds += 1
         stored = Path(sys.argv[2]).read_bytes()
-        if self.rounds <= 12:
+        if self.rounds <= 20:
             self.early = stored
         elif stored != self.early:
             os.kill(os.getpid(), signal.SIGKILL)

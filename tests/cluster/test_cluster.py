@@ -157,9 +157,7 @@ def test_a_killed_worker_costs_only_time(client, estimator):
         assert svc_violation(model, X, y) <= model.tol
 
 
-@pytest.mark.parametrize(
-    "victim", ["describe", "prepare", "begin", "add_to_check", "rows", "owner.slackness"]
-)
+@pytest.mark.parametrize("victim", ["describe", "prepare", "precision", "rows", "sums"])
 def test_shards_may_vanish_before_any_call(client, monkeypatch, victim):
     X, y = blobs(1500, 4)
     call, pending = Shards.call, [victim]

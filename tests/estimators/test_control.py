@@ -59,7 +59,7 @@ def test_max_time_ends_a_fit_that_would_take_minutes():
 def test_pairs_of_classes_that_there_is_no_time_for_are_not_even_posed(monkeypatch, tmp_path):
     (X, y), posed, pose = blobs(3000, k=1000), [], Machine.pose
     monkeypatch.setattr(Machine, "pose", lambda *args: posed.append(1) or pose(*args))
-    monkeypatch.setattr("widemargin.solvers.dual.stopping._GRACE", 0)
+    monkeypatch.setattr("widemargin.solvers.dual.limits._GRACE_SECONDS", 0)
     with pytest.warns(ConvergenceWarning, match="max_time"):
         model = SVC(max_time=1e-9, probability=True, checkpoint=tmp_path / "fit").fit(X, y)
     assert not posed
@@ -83,12 +83,13 @@ def test_a_slow_kernel_function_is_not_asked_for_all_rows_under_max_time():
     assert sum(asked) < 3000**2 / 4
 
 
-def test_a_hard_tube_on_noisy_targets_ends():
+def test_a_hard_tube_is_met_or_refused():
     X, y, _ = noisy_plane()
-    try:
-        assert SVR(C=math.inf).fit(X, y).certificate_.status == "optimal"
-    except ValueError as refusal:
-        assert "A hard margin" in str(refusal)
+    model = SVR(C=math.inf, gamma=100).fit(X, y)
+    assert model.certificate_.status == "optimal"
+    assert np.abs(model.predict(X) - y).max() <= model.epsilon + model.tol
+    with pytest.raises(ValueError, match="A hard margin"):
+        SVR(C=math.inf, kernel="linear").fit(X, y)
 
 
 def test_one_huge_sparse_row_does_not_hold_a_fit_up():
@@ -109,7 +110,7 @@ def test_the_status_is_that_of_the_worst_pair():
 
 
 @each_machine
-@pytest.mark.parametrize("n", [250, LARGE])
+@pytest.mark.parametrize("n", [250, LARGE], indirect=True)
 def test_a_tol_below_rounding_stalls_at_the_optimum(machine, n):
     model, X, y = example(machine, n, tol=1e-18, gamma=3.0)
     with pytest.warns(ConvergenceWarning, match="Raise tol"):
@@ -174,7 +175,7 @@ def test_a_warm_start_moves_between_hard_and_soft_margins():
 
 
 @each_machine
-@pytest.mark.parametrize(("n", "classes"), [(SMALL, 4), (LARGE, 2)])
+@pytest.mark.parametrize(("n", "classes"), [(SMALL, 4), (LARGE, 2)], indirect=["n"])
 def test_the_bar_shows_progress_and_changes_nothing(machine, n, classes, capfd):
     model, X, y = example(machine, n, classes=classes)
     quiet = model.fit(X, y).certificate_

@@ -14,10 +14,13 @@ from scipy import sparse
 from sklearn.datasets import load_breast_cancer, make_classification
 from sklearn.ensemble import BaggingClassifier
 from sklearn.exceptions import ConvergenceWarning
+from support.judge import long_kernel
 from support.oracle import gram, svc_violation
 from support.samples import blobs
 
 from widemargin import SVC, SVR, NuSVC, OneClassSVM, certify
+from widemargin.kernels.choice import points_of
+from widemargin.kernels.kernel import Kernel
 
 
 def rbf(A, B):
@@ -244,3 +247,26 @@ def test_the_objectives_enclose_the_optimum_when_rounding_piles_up(kernel, n, C)
     for certificate in model.certificate_, certify(model, X, y):
         assert certificate.status == "optimal"
         assert certificate.dual <= optimum <= certificate.primal
+
+
+def test_a_huge_class_does_not_set_the_rounding_of_the_other_pairs():
+    X, y = blobs(60, 3, k=3, sep=6)
+    X[y == 0] = 300 * (X[y == 0] - 10)
+    model = SVC(kernel="poly", gamma=1, C=10).fit(X[:-2], y[:-2])
+    alone = SVC(kernel="poly", gamma=1, C=10).fit(X[:-2][y[:-2] > 0], y[:-2][y[:-2] > 0])
+    assert model.certificate_.pairs[2].kkt_violation < 1e-9
+    assert model.certificate_.pairs[2].dual == pytest.approx(alone.certificate_.dual, rel=1e-9)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian", "chi2"])
+@pytest.mark.parametrize("density", [1, 0.3])
+def test_rows_far_from_the_centre_keep_their_digits(kernel, density):
+    random = np.random.default_rng(0)
+    X = random.random((300, 6)) * (random.random((300, 6)) < density)
+    y, X[:140, 0] = X[:, 1] > X[:, 2], X[:140, 0] + 1e9
+    model = SVC(kernel=kernel, gamma=1).fit(sparse.csr_array(X), y)
+    assert points_of(Kernel(kernel, 1.0), sparse.csr_array(X), np.arange(300)).far is not None
+    K = long_kernel(X, X, kernel, 1.0, 0, 0).astype(float)
+    expected = SVC(kernel="precomputed").fit(K, y).decision_function(K)
+    for rows in X, sparse.csr_array(X):
+        assert_allclose(model.decision_function(rows), expected, atol=1e-8)

@@ -10,7 +10,7 @@ from support.shapes import SHAPES, rows
 from widemargin.kernels.choice import points_of
 from widemargin.kernels.gram import CachedGram, gram_of
 from widemargin.kernels.kernel import Kernel
-from widemargin.kernels.points import TileBuffer
+from widemargin.runtime import simd
 
 KERNELS = [
     Kernel("rbf", 0.7),
@@ -68,7 +68,8 @@ def test_a_cache_that_fills_up_or_changes_precision_gives_the_same_values(kernel
     K, cached = plain(kernel, X, X), CachedGram(points_of(kernel, X, every), every, 2, 1e5)
     for dtype in [np.float32] * 3 + [np.float64] * 2:
         chosen, weights = random.choice(200, 50), random.normal(size=50)
-        tile = cached.tile(chosen, dtype, TileBuffer())[:, :50]
+        cached.fill(chosen, tile := np.empty((50, simd.padded(50, dtype)), dtype))
+        tile = tile[:, :50]
         assert_allclose(tile, K[np.ix_(chosen, chosen)], rtol=0, atol=100 * np.finfo(dtype).eps)
         for wanted in dtype, np.float64:
             sums, error = cached.sums(every, chosen, weights, wanted), 1000 * np.finfo(wanted).eps

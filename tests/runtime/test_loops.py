@@ -123,14 +123,14 @@ def powers_of_two(values: Written[Reals]) -> float:
         powers = simd.exp2(simd.load(values, start))
         simd.store(values, start, powers)
         total += simd.total(powers)
-    return total / simd.register_bytes()
+    return total
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_vectors_in_a_loop(dtype):
     values = np.linspace(-20, 5, 128, dtype=dtype)
     exact, tolerance = np.exp2(values.astype(float)), 4 * float(np.finfo(dtype).eps)
-    assert powers_of_two(values) * simd.register_bytes() == pytest.approx(exact.sum(), tolerance)
+    assert powers_of_two(values) == pytest.approx(exact.sum(), tolerance)
     np.testing.assert_allclose(values, exact, rtol=tolerance)
 
 

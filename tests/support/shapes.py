@@ -11,9 +11,11 @@ from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 
 MACHINES = [SVC, NuSVC, SVR, NuSVR, OneClassSVM]
 each_machine = pytest.mark.parametrize("machine", MACHINES)
-#: Up to 512 variables are solved whole in float64; more take float32 rounds and shrinking.
 SMALL, LARGE = 90, 700
-each_size = pytest.mark.parametrize("n", [SMALL, LARGE])
+#: The fixtures in `conftest.py` send each size its own way through the solver, and assert that.
+each_size = pytest.mark.parametrize("n", [SMALL, LARGE], indirect=True)
+by_rounds = pytest.mark.usefixtures("rounds")
+each_route = pytest.mark.parametrize("route", ["whole", "rounds"], indirect=True)
 
 #: The share of non-zero entries in each column.
 SHAPES = {

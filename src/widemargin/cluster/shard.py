@@ -1,29 +1,18 @@
-"""One worker's share of the rows, and of the gradient. This code runs on the worker."""
+"""One worker's share of the rows. This code runs on the worker."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from widemargin.cluster.collections import checked_block, stacked
 from widemargin.kernels.features import plan_points
-from widemargin.kernels.gram import Gram
 from widemargin.kernels.kernel import Kernel
 from widemargin.kernels.rows import ColumnSummary, Spread, spread, summarise
 from widemargin.runtime.arrays import Floats, Indices, Matrix
-from widemargin.solvers.dual.gradient import Request, WorkingSet
-from widemargin.solvers.dual.owner import LocalOwner
-
-
-class Change(NamedTuple):
-    """Rows from any worker, and how their coefficients have changed."""
-
-    rows: Matrix
-    change: Floats
-    dtype: Any
 
 
 class Shard:
-    """Rows and variables are numbered within the shard. It serves one problem at a time."""
+    """Rows are numbered within the shard."""
 
     def __init__(self, blocks: list[Any], shapes: list[tuple[int, int]], threads: int) -> None:
         for block, shape in zip(blocks, shapes, strict=True):
@@ -47,29 +36,12 @@ class Shard:
     def precision(self, rows: Indices) -> tuple[float, bool]:
         return self._points.magnitude(rows), self._points.allows_float32(rows)
 
-    def begin(self, rows: Indices) -> None:
-        """Start a problem on these rows, checked at zero. Calls to "owner.…" go to this owner."""
-        self.owner = LocalOwner(Gram(self._points, rows, self._threads))
-
-    def add_to_check(self, change: Change) -> None:
-        rows, source = self.owner.gram.rows, self._points.alike(change.rows)
-        others = np.arange(len(change.change))
-        self.owner.checked_sums += self._effect(rows, change)
-        self.owner.errors += self._points.sum_errors(rows, source, others, change.change)
-
-    def take_round(
-        self, update: tuple[Indices, Floats, Change] | None, request: Request, extremes: Floats
-    ) -> tuple[WorkingSet, Matrix]:
-        """Update, then select. `extremes` are the last known among all the shards."""
-        gradient, rows = self.owner.gradient, self.owner.gram.rows
-        if update:
-            variables, a, change = update
-            gradient.update(variables, a, self._effect(rows[gradient.active], change))
-        working_set = gradient.select(request, extremes)
-        return working_set, self._X[rows[working_set.variables % len(rows)]]
-
-    def _effect(self, rows: Indices, change: Change) -> Floats:
-        points, others = self._points, np.arange(len(change.change))
+    def sums(self, rows: Indices, block: Matrix, weights: Floats, dtype: Any) -> Floats:
+        """K(rows, block) @ weights and, for float64, a second line that bounds their errors."""
+        points, others = self._points, np.arange(len(weights))
         with points.computing():
-            source = points.alike(change.rows)
-            return points.sums(rows, source, others, change.change, change.dtype, self._threads)
+            source = points.alike(block)
+            lines = [points.sums(rows, source, others, weights, dtype, self._threads)]
+        if dtype is np.float64:
+            lines.append(points.sum_errors(rows, source, others, weights))
+        return np.array(lines)

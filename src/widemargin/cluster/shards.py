@@ -29,8 +29,6 @@ class Shards:
         self._residents: Residents | None = None
         self._preparation: tuple[Any, ...] | None = None
         self.rows_at_once = max(256, min(8192, _ENTRIES_AT_ONCE // X.shape[1]))
-        #: The owner whose problem the shards hold.
-        self.current_owner: object = None
 
     @contextmanager
     def held(self) -> Iterator["Shards"]:
@@ -118,4 +116,4 @@ class Shards:
     def _release(self) -> None:
         if self._residents is not None:
             self._residents.release()
-        self._residents = self.current_owner = None
+        self._residents = None

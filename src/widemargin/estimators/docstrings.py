@@ -28,7 +28,7 @@ kernel : str or callable, default="rbf"
     max_iter : int, default=-1
         The most steps (two-variable or Newton) for each binary problem; -1 is no limit.
     solver : str, default="auto"
-        "auto" is block SMO with a Newton-type finish. `SVC` also has the textbook solvers
+        "auto" is SMO on working sets, with a Newton finish. `SVC` also has the textbook solvers
         "platt", "simplified", "worst-violator" and "second-order", for up to 5,000 rows in each
         pair of classes.
     n_jobs : int, optional

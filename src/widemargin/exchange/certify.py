@@ -7,9 +7,10 @@ from widemargin.exchange.certify_linear import certify_linear
 from widemargin.exchange.ending import ending
 from widemargin.exchange.recompute import Recomputed, recompute
 from widemargin.solvers.certificate import Certificate, Status, combine, without_bound
-from widemargin.solvers.dual.gradient import Gradient
 from widemargin.solvers.dual.optimality import Units, certificate_of, judge, level_of
 from widemargin.solvers.dual.problem import Levels
+from widemargin.solvers.dual.scan import Variables, slackness
+from widemargin.solvers.dual.summary import summarise
 
 
 def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Certificate:
@@ -47,11 +48,12 @@ def certify(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Cer
 
 
 def _certificate(part: Recomputed, tol: float, otherwise: Status) -> Certificate:
-    problem, gradient = part.problem, Gradient(part.problem, part.a, part.sums)
-    summary, units = gradient.summary(part.errors), Units.of(problem, 1.0)
+    problem, errors = part.problem, part.errors
+    variables = Variables(problem.p, problem.low, problem.high, problem.group, part.a, part.sums)
+    summary, units = summarise(variables, errors, len(problem.totals)), Units.of(problem, 1.0)
     # The levels are the model's own: centred on its intercept, and for ν-classes at f = ±1.
     spread = (level_of(units, summary.last) - level_of(units, summary.first)) / 2
     spread = 1.0 if problem.levels is Levels.MARGIN else spread
     levels = part.intercept - spread, part.intercept + spread
-    verdict = judge(units, summary, levels, gradient.slackness(part.errors, levels))
-    return certificate_of(verdict, tol, otherwise)
+    verdict = judge(units, summary, levels, slackness(variables, errors, levels), tol)
+    return certificate_of(verdict, "optimal" if verdict.violation <= tol else otherwise)

@@ -14,7 +14,7 @@ from widemargin.runtime.arrays import (
     Indices,
     TwoD,
 )
-from widemargin.runtime.loops import entry_point
+from widemargin.runtime.loops import entry_point, unsigned
 from widemargin.runtime.threads import single_threaded_blas, stop_if_abandoned
 
 #: Factoring the fewest rows takes under a millisecond, and the most take 32 MB.
@@ -29,7 +29,9 @@ def shows_negative_curvature(points: Points, support: Indices, rows: Indices) ->
     size = int(np.cbrt(3 * points.cost * len(rows) * len(support)))  # Cholesky takes size³/3.
     size = min(max(size, _FEWEST_FACTORED), _MOST_FACTORED)
     sample = _evenly(np.sort(support), size)
-    sample = np.append(sample, _evenly(np.setdiff1d(rows, support), size - len(sample)))
+    sample = np.append(
+        sample, _evenly(rows[~np.isin(rows, support, kind="table")], size - len(sample))
+    )
     if not _has_cholesky_factor(_values(points, sample, sample)):
         return True
     return len(sample) < len(rows) and _breaks_cauchy_schwarz(points, support, np.sort(rows))
@@ -63,23 +65,29 @@ def _breaks_cauchy_schwarz(points: Points, support: Indices, rows: Indices) -> b
     shifts[rows] = to_origin - diagonal[0] / 2
     radii[rows] = np.sqrt(np.maximum(diagonal - 2 * shifts[rows], 0) + allowance)
     if matrix is not None:
-        return _exceeds(matrix, shifts, radii, shifts, radii)
+        return _exceeds(matrix, shifts, radii, shifts, radii, True)
     for block in blocks if len(support) else []:
         stop_if_abandoned()
         tile = points.tile(block, support, np.float64, 1)
-        if _exceeds(tile, shifts[block], radii[block], shifts[support], radii[support]):
+        if _exceeds(tile, shifts[block], radii[block], shifts[support], radii[support], False):
             return True
     return False
 
 
 @entry_point
 def _exceeds(
-    K: TwoD[Floats], shifts: Floats, radii: Floats, column_shifts: Floats, column_radii: Floats
+    K: TwoD[Floats],
+    shifts: Floats,
+    radii: Floats,
+    column_shifts: Floats,
+    column_radii: Floats,
+    is_square: bool,
 ) -> bool:
+    """If K is a whole matrix, which is symmetric, its upper half is enough."""
     breaches = 0
     for i in range(len(shifts)):
         values, shift, radius = K[i], shifts[i], radii[i]
-        for j in range(len(column_shifts)):
+        for j in range(unsigned(i * is_square), unsigned(len(column_shifts))):
             breaches += abs(values[j] - shift - column_shifts[j]) > radius * column_radii[j]
     return breaches > 0
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from widemargin.kernels import formulas, fused
-from widemargin.kernels.kernel import OVERFLOW, Kernel, check_rows
+from widemargin.kernels import far, formulas, fused
+from widemargin.kernels.kernel import OVERFLOW, Kernel, check_rows, dense
 from widemargin.kernels.layout import Layout, plan_layout, split_rows
 from widemargin.kernels.points import Points
-from widemargin.kernels.rows import ColumnSummary, add_rows, dot_rows, gather, rows_of
+from widemargin.kernels.rows import ColumnSummary, Rows, add_rows, dot_rows, gather, rows_of
 from widemargin.runtime import simd
 from widemargin.runtime.arrays import Array, Floats, Indices, Matrix
 from widemargin.runtime.threads import single_threaded_blas
@@ -22,7 +22,7 @@ _ROWS_AT_ONCE, _BLOCK_BYTES = 256, 2**19
 #: A decaying kernel's exponent is a difference of two rows' terms. Terms past the first size would
 #: spoil float32, and past the second they would cost float64 six of its digits.
 _FAR, _VERY_FAR = 1e3, 1e6
-#: The share of rows that can be computed by the plain definition at little cost.
+#: The share of rows that can be computed by subtraction at little cost.
 _FEW = 1 / 16
 _NO_SUMS = np.empty(0)
 _NO_TILE = {np.dtype(kind): np.empty((0, 0), kind) for kind in (np.float32, np.float64)}
@@ -33,35 +33,48 @@ class Columns(NamedTuple):
     panels: Array
     #: The other features: a dense matrix for BLAS, inverted lists for a tail, or None.
     rest: Any
-    #: The places of any far rows among these columns, and the rows themselves.
-    far: tuple[Indices, Matrix] | None
+    #: Any far rows among these columns, as `far.overwrite` takes them.
+    far: tuple[Rows, Indices, Indices] | None
 
 
 class FeaturePoints(Points):
-    """Values between two rows that are both *far* from the centre come from `Kernel.values`."""
+    """Values between two rows that are both *far* from the centre are made by subtraction."""
 
     mirrors_values = True
 
     def __init__(self, kernel: Kernel, layout: Layout, X: Matrix) -> None:
         check_rows(kernel, X)
-        self.X, self.layout, self.cost = X, layout, layout.cost
+        self.X, self.layout = X, layout
         self.column_bytes = 8 * (len(layout.centre) if layout.uses_blas else layout.head_width)
         self.rows = rows_of(layout.compact(X))
         self.head, self.tail, self.norms = split_rows(self.rows, layout)
         self._use(kernel)
 
     def _use(self, kernel: Kernel) -> None:
-        self.kernel, self.far = kernel, None
+        self.kernel, self.far, self.cost = kernel, None, self.layout.cost
         with np.errstate(over="ignore", invalid="ignore"):
             self.formula, self.terms, self.sensitivities = formulas.tune(kernel, self.norms)
             self.diagonal = formulas.diagonal(kernel, self.norms)
         self.bounds_float32 = self.formula[:2] == (fused.PRODUCT, fused.POWER_OF_TWO)
         if kernel.kind.decays and not self.terms.min(initial=0.0) >= -_FAR:
-            far, very_far = (~(self.terms >= -size) for size in (_FAR, _VERY_FAR))
-            if far.mean() > _FEW >= very_far.mean():  # Many far rows are quicker in float64.
-                far = very_far
-            self.far = far if far.any() else None
-            self.sensitivities[far] = self.sensitivities[~far].max(initial=_FAR**0.5)
+            is_far, very_far = (~(self.terms >= -size) for size in (_FAR, _VERY_FAR))
+            if is_far.mean() > _FEW >= very_far.mean():  # Many far rows are quicker in float64.
+                is_far = very_far
+            self.far = is_far if is_far.any() else None
+            self.sensitivities[is_far] = self.sensitivities[~is_far].max(initial=_FAR**0.5)
+            entries = len(self.rows.values) / len(is_far)
+            self.cost += is_far.mean() ** 2 * (far.COST + far.COST_PER_ENTRY * entries)
+
+    def _far_among(self, chosen: Indices) -> tuple[Rows, Indices, Indices] | None:
+        if self.far is None or not len(places := np.flatnonzero(self.far[chosen])):
+            return None
+        return self._far_rows, chosen[places], places
+
+    @cached_property
+    def _far_rows(self) -> Rows:
+        """Sparse rows that are half full are several times as quick to subtract when dense."""
+        is_full = 2 * len(self.rows.values) >= self.X.shape[0] * self.X.shape[1]
+        return rows_of(dense(self.X) if is_full else self.X)
 
     def alike(self, X: Matrix) -> "FeaturePoints":
         return type(self)(self.kernel, self.layout, X)
@@ -76,10 +89,10 @@ class FeaturePoints(Points):
     def computing(self) -> AbstractContextManager[None]:
         return single_threaded_blas() if self.layout.uses_blas else nullcontext()
 
-    def magnitude(self, chosen: Indices) -> float:
+    def magnitude(self, chosen: Indices) -> Any:
         if not self.kernel.kind.decays:
             return super().magnitude(chosen)
-        return float(np.square(self.sensitivities[chosen]).mean())  # A far row has few neighbours.
+        return np.square(self.sensitivities[chosen]).mean(-1)  # A far row has few neighbours.
 
     def allows_float32(self, chosen: Indices) -> bool:
         if self.far is not None:
@@ -118,8 +131,7 @@ class FeaturePoints(Points):
         elif self.layout.tail_width:
             rest = self.room_for_lists(int(np.diff(self.tail.starts)[chosen].sum()))
             fused.invert(self.tail, chosen, scale, rest)
-        places = chosen[:0] if self.far is None else np.flatnonzero(self.far[chosen])
-        return Columns(panels, rest, (places, self.X[chosen[places]]) if len(places) else None)
+        return Columns(panels, rest, self._far_among(chosen))
 
     def room_for_lists(self, entries: int) -> fused.Lists:
         starts = np.empty(self.layout.tail_width + 1, np.uint32)
@@ -128,13 +140,12 @@ class FeaturePoints(Points):
     def fill(self, chosen: Indices, columns: Columns, tile: Array) -> None:
         for part in self._blocks(len(chosen), columns):
             self._evaluate(chosen[part], columns, tile[part], _NO_WEIGHTS[tile.dtype], _NO_SUMS)
-        if columns.far and self.far is not None and (far := self.far[chosen]).any():
-            places, rows = columns.far
-            tile[np.ix_(far, places)] = self.kernel.values(self.X[chosen[far]], rows)
+        if columns.far and (rows := self._far_among(chosen)):
+            far.overwrite(tile, self.formula.pairing, self.kernel.gamma, rows, columns.far)
 
     def add_products(self, chosen: Indices, columns: Columns, weights: Array, sums: Floats) -> None:
-        if columns.far and self.far is not None and (far := self.far[chosen]).any():
-            for rows, add in (far, super().add_products), (~far, self.add_products):
+        if columns.far and self.far is not None and (is_far := self.far[chosen]).any():
+            for rows, add in (is_far, super().add_products), (~is_far, self.add_products):
                 own = sums[rows]
                 add(chosen[rows], columns, weights, own)
                 sums[rows] = own
@@ -163,13 +174,12 @@ class FeaturePoints(Points):
             tile[:, width:] = 0
         elif columns.rest is not None:
             fused.match(self.tail, chosen, columns.rest, self.formula, tile)
-        head = self._float32_head if tile.dtype == np.float32 else self.head
+        head = self.float32_head if tile.dtype == np.float32 else self.head
         operands = head, self.terms, chosen, columns.panels
-        evaluate = fused.evaluator(self.formula, columns.panels)
-        evaluate(*operands, self.formula, tile, columns.rest is not None, weights, sums)
+        fused.evaluate(*operands, self.formula, tile, columns.rest is not None, weights, sums)
 
     @cached_property
-    def _float32_head(self) -> fused.RealRows:
+    def float32_head(self) -> fused.RealRows:
         with np.errstate(over="ignore"):  # Only in far rows.
             return self.head.starts, self.head.features, self.head.values.astype(np.float32)
 
@@ -194,8 +204,8 @@ class LinearPoints(FeaturePoints):
                 lengths = np.maximum(lengths, max(sample[len(sample) // 2], 2.0**-53 * distance))
                 self.sensitivities = np.sqrt(lengths * (lengths + distance))
 
-    def magnitude(self, chosen: Indices) -> float:
-        return float(self.norms[chosen].max())
+    def magnitude(self, chosen: Indices) -> Any:
+        return self.norms[chosen].max(-1)
 
     def allows_float32(self, chosen: Indices) -> bool:
         return False

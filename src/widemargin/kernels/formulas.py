@@ -73,11 +73,11 @@ def rbf_float32_errors(entries: Array, terms: Floats, sizes: Floats, total: floa
     No partial sum exceeds X + Z + |t|/2 in size, and Z ≤ 2X + 2|t| by the triangle inequality.
     So with u = 2⁻²⁴, rounding the inputs and the partial sums changes t by at most
     u·(n + 6)·(3X + 2.5|t|), and K by ln 2 times that share. The power and the weighted sum change
-    it by 32u more. By Jensen's inequality, |t| averages at most log₂(total / sizes) over the terms.
+    it by 48u more. By Jensen's inequality, |t| averages at most log₂(total / sizes) over the terms.
     """
     sizes = np.maximum(sizes, 2.0**-60 * total + 1e-300)  # Covers values that underflow to 0.
     exponent = np.log2(np.maximum(total / sizes, 2.0))
     with np.errstate(over="ignore", invalid="ignore"):
-        share = 2.0**-24 * (32 + (entries + 6) * (2.5 * exponent - 3 * terms) / fused.LOG2_E)
+        share = 2.0**-24 * (48 + (entries + 6) * (2.5 * exponent - 3 * terms) / fused.LOG2_E)
         # The factor covers errors of errors, while they are small.
         return np.where(share < 0.01, 1.05 * share * sizes, np.inf)

@@ -7,7 +7,6 @@ vector operation for each of its non-zero features, whether it came dense or spa
 """
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,8 +33,6 @@ POWER_OF_TWO, POWER, TANH, COSINE, TANIMOTO = range(5)
 LOG2_E = math.log2(math.e)
 #: So many rows pass over so many bytes of panels, while those are in the first-level cache.
 _ROWS_PER_GROUP, _GROUP_BYTES = 256, 16 * 1024
-#: With fewer, an odd panel that is worked out twice costs more than pairs save.
-_MANY_PANELS = 4
 
 
 class Formula(NamedTuple):
@@ -106,18 +103,42 @@ def _apply(formula: Formula, t: Any, x_term: float, z_term: Any, tiny: float) ->
 
 @helper(inline=True)
 def _add_pairings(
-    t: Any, rows: RealRows, row: int, panels: Array, base: int, formula: Formula
+    t: Any, u: Any, rows: RealRows, pair: tuple[int, int], panel: Array, formula: Formula
+) -> tuple[Any, Any]:
+    """Add scale·Σⱼψ(xⱼ, zⱼ) to t and to u, for a pair of rows x and one panel of z's.
+
+    With two rows, no multiply-add waits for the last. If both are full, their features are in
+    one order, and they share their loads.
+    """
+    (starts, features, values), lanes, one = rows, simd.lanes_of(panel), unsigned(1)
+    first, second = unsigned(starts[pair[0]]), unsigned(starts[pair[1]])
+    lengths = unsigned(starts[pair[0] + one]) - first, unsigned(starts[pair[1] + one]) - second
+    both = min(lengths[0], lengths[1]) if formula.pairing == PRODUCT else unsigned(0)
+    if both == len(panel) - 1:
+        for k in range(both):
+            z = simd.load(panel, features[first + k] * lanes)
+            t = simd.multiply_add(z, values[first + k], t)
+            u = simd.multiply_add(z, values[second + k], u)
+        return t, u
+    for k in range(both):
+        t = simd.multiply_add(simd.load(panel, features[first + k] * lanes), values[first + k], t)
+        u = simd.multiply_add(simd.load(panel, features[second + k] * lanes), values[second + k], u)
+    t = _add_entries(t, rows, first + both, first + lengths[0], panel, formula)
+    if pair[1] != pair[0]:
+        u = _add_entries(u, rows, second + both, second + lengths[1], panel, formula)
+    return t, u
+
+
+@helper(inline=True)
+def _add_entries(
+    t: Any, rows: RealRows, start: int, stop: int, panel: Array, formula: Formula
 ) -> Any:
-    """t + scale·Σⱼψ(xⱼ, zⱼ), for one row x and the panel of z's that starts at `base`."""
-    starts, features, values = rows
-    entries = range(unsigned(starts[row]), unsigned(starts[row + unsigned(1)]))
-    if formula.pairing == PRODUCT:
-        for entry in entries:
-            z = simd.load(panels, base + features[entry] * simd.lanes_of(panels))
+    _, features, values = rows
+    for entry in range(start, stop):
+        z = simd.load(panel, features[entry] * simd.lanes_of(panel))
+        if formula.pairing == PRODUCT:
             t = simd.multiply_add(z, values[entry], t)
-    else:
-        for entry in entries:
-            z = simd.load(panels, base + features[entry] * simd.lanes_of(panels))
+        else:
             t += _pair(formula.pairing, formula.scale * values[entry], z)
     return t
 
@@ -138,87 +159,50 @@ def evaluate(
 
     `tile` may bring the part of t that the head does not cover.
     """
-    lanes, height = simd.lanes_of(panels), panels.shape[1]
-    tiny = 1e-37 if panels.itemsize == 4 else 1e-307
-    group, zero = max(1, _GROUP_BYTES // (height * simd.WIDTH)), simd.counting(panels) * 0
+    operands = rows, terms, chosen, panels, tile, tile_holds_t, weights, sums
+    if formula.pairing == PRODUCT and formula.function == POWER_OF_TWO:
+        # With constants for its formula, the RBF kernel gets a copy that has no branches.
+        _evaluate(Formula(PRODUCT, POWER_OF_TWO, 1, formula.scale), operands)
+    else:
+        _evaluate(formula, operands)
+
+
+@helper(inline=True)
+def _evaluate(formula: Formula, operands: tuple[Any, ...]) -> None:
+    rows, terms, chosen, panels, tile, tile_holds_t, weights, sums = operands
+    lanes, height, zero = simd.lanes_of(panels), panels.shape[1], simd.counting(panels) * 0
+    tiny, group = 1e-37 if panels.itemsize == 4 else 1e-307, _GROUP_BYTES // (height * simd.WIDTH)
     for first in range(0, len(chosen), _ROWS_PER_GROUP):
-        for start in range(0, len(panels), group):
-            for k in range(first, min(first + _ROWS_PER_GROUP, len(chosen))):
-                row, total = unsigned(chosen[unsigned(k)]), zero
-                for panel in range(start, min(start + group, len(panels))):
-                    base, column = panel * height * lanes, panel * lanes
-                    z_terms = base + (height - 1) * lanes
-                    t = (
-                        simd.load(panels, z_terms) + terms[row]
-                        if formula.function < COSINE
-                        else zero
-                    )
+        for start in range(0, len(panels), max(group, 1)):
+            for k in range(first, min(first + _ROWS_PER_GROUP, len(chosen)), 2):
+                is_pair = k + 1 < len(chosen)
+                x, y = unsigned(chosen[unsigned(k)]), unsigned(chosen[unsigned(k + is_pair)])
+                total = other_total = zero
+                for number in range(start, min(start + max(group, 1), len(panels))):
+                    panel, column = panels[unsigned(number)], number * lanes
+                    here, below = k * tile.shape[1] + column, (k + is_pair) * tile.shape[1] + column
+                    t = u = zero
+                    if formula.function < COSINE:
+                        z_terms = simd.load(panel, (height - 1) * lanes)
+                        t, u = z_terms + terms[x], z_terms + terms[y]
                     if tile_holds_t:
-                        t += simd.load(tile, k * tile.shape[1] + column)
-                    t = _add_pairings(t, rows, row, panels, base, formula)
-                    kernel = _apply(formula, t, terms[row], simd.load(panels, z_terms), tiny)
+                        t, u = t + simd.load(tile, here), u + simd.load(tile, below)
+                    t, u = _add_pairings(t, u, rows, (x, y), panel, formula)
+                    t = _apply(formula, t, terms[x], simd.load(panel, (height - 1) * lanes), tiny)
                     if len(weights):
-                        total = simd.multiply_add(kernel, simd.load(weights, column), total)
+                        total = simd.multiply_add(t, simd.load(weights, column), total)
                     else:
-                        simd.store(tile, k * tile.shape[1] + column, kernel)
+                        simd.store(tile, here, t)
+                    if not is_pair:
+                        continue
+                    u = _apply(formula, u, terms[y], simd.load(panel, (height - 1) * lanes), tiny)
+                    if len(weights):
+                        other_total = simd.multiply_add(u, simd.load(weights, column), other_total)
+                    else:
+                        simd.store(tile, below, u)
                 if len(weights):
                     sums[unsigned(k)] += simd.total(total)
-
-
-@entry_point
-def evaluate_rbf(
-    rows: RealRows,
-    terms: Floats,
-    chosen: Indices,
-    panels: ThreeD[Reals],
-    formula: Formula,
-    tile: Written[TwoD[Reals]],
-    tile_holds_t: bool,
-    weights: Reals,
-    sums: Written[Floats],
-) -> None:
-    """`evaluate` for PRODUCT and POWER_OF_TWO, and a quarter faster if there are many panels.
-
-    It takes two panels at once, so that their multiply-adds need not wait for each other.
-    """
-    starts, features, values = rows
-    lanes, height, last = simd.lanes_of(panels), panels.shape[1], len(panels) - 1
-    group, zero = 2 * max(1, _GROUP_BYTES // (height * simd.WIDTH)), simd.counting(panels) * 0
-    for first in range(0, len(chosen), _ROWS_PER_GROUP):
-        for start in range(0, len(panels), group):
-            for k in range(first, min(first + _ROWS_PER_GROUP, len(chosen))):
-                row, total, line = unsigned(chosen[unsigned(k)]), zero, k * tile.shape[1]
-                for panel in range(start, min(start + group, len(panels)), 2):
-                    left, right = panel * lanes, min(panel + 1, last) * lanes
-                    t = simd.load(panels, (left + lanes) * height - lanes) + terms[row]
-                    u = simd.load(panels, (right + lanes) * height - lanes) + terms[row]
-                    if tile_holds_t:
-                        t, u = t + simd.load(tile, line + left), u + simd.load(tile, line + right)
-                    for entry in range(unsigned(starts[row]), unsigned(starts[row + unsigned(1)])):
-                        x, offset = values[entry], features[entry] * lanes
-                        t = simd.multiply_add(simd.load(panels, left * height + offset), x, t)
-                        u = simd.multiply_add(simd.load(panels, right * height + offset), x, u)
-                    t, u = simd.exp2(t), simd.exp2(u)
-                    if len(weights):
-                        total = simd.multiply_add(t, simd.load(weights, left), total)
-                        if panel < last:
-                            total = simd.multiply_add(u, simd.load(weights, right), total)
-                    else:
-                        simd.store(tile, line + left, t)
-                        simd.store(tile, line + right, u)
-                if len(weights):
-                    sums[unsigned(k)] += simd.total(total)
-
-
-def evaluator(formula: Formula, panels: Array) -> Callable[..., None]:
-    """Returns the faster of the two for these panels. They differ only in how they order a sum."""
-    count, height, _ = panels.shape
-    # Two panels must fit in the cache, and their vectors in the registers.
-    fits = height * simd.WIDTH <= 2 * _GROUP_BYTES and (
-        simd.register_bytes() == 64 or panels.itemsize == 4
-    )
-    is_rbf = formula[:2] == (PRODUCT, POWER_OF_TWO)
-    return evaluate_rbf if is_rbf and count >= _MANY_PANELS and fits else evaluate
+                    sums[unsigned(k + is_pair)] += simd.total(other_total)
 
 
 @entry_point

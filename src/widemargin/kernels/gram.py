@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
 
 from widemargin.kernels.kernel import take_rows
-from widemargin.kernels.points import Points, TileBuffer
+from widemargin.kernels.points import Points
 from widemargin.kernels.supplied import FunctionPoints, StoredPoints, add_stored_rows, copy_entries
 from widemargin.runtime import simd
 from widemargin.runtime.arrays import (
@@ -42,18 +43,32 @@ def in_time(count: int, cost_of_each: float, deadline: float) -> Iterator[slice]
 
 
 class Gram:
-    """K among some rows of `points`, which are numbered 0, 1, … here."""
+    """K among some rows of `points`, which are numbered 0, 1, … here.
+
+    This is all that the solver knows of the rows, so other rows need only another `Gram`.
+    """
+
+    #: The working set that suits the cost of one round.
+    least_working_set = 0
+    #: Whether `points` holds the rows themselves.
+    is_local = True
 
     def __init__(self, points: Points, rows: Indices, threads: int) -> None:
         self.points, self.rows, self.threads = points, rows, threads
-        self.magnitude = points.magnitude(rows)
-        self.allows_float32 = points.allows_float32(rows)
-        self._mirrors_values = points.mirrors_values
+        self._mirrors_values, self.bounds_float32 = points.mirrors_values, points.bounds_float32
 
-    def tile(self, chosen: Indices, dtype: Any, buffer: TileBuffer) -> Array:
-        """K(chosen, chosen), padded on the right to whole vectors."""
+    @cached_property
+    def magnitude(self) -> float:
+        return float(self.points.magnitude(self.rows))
+
+    @cached_property
+    def allows_float32(self) -> bool:
+        return self.points.allows_float32(self.rows)
+
+    def fill(self, chosen: Indices, tile: Array) -> None:
+        """Write K(chosen, chosen) to a tile that is padded on the right to whole vectors."""
         rows = self.rows[chosen]
-        return self.points.tile(rows, rows, dtype, self.threads, buffer)
+        self.points.tile(rows, rows, tile.dtype.type, self.threads, tile)
 
     def sums(self, chosen: Indices, others: Indices, weights: Floats, dtype: Any) -> Floats:
         """K(chosen, others) @ weights, for increasing `chosen`."""
@@ -74,17 +89,17 @@ class Gram:
             _, here, there = np.intersect1d(chosen, others, assume_unique=True, return_indices=True)
             rest = np.delete(others, there), np.delete(weights, there)
             sums[here] = self._symmetric_sums(chosen[here], weights[there], deadline)
-            sums[here] += self._sums_in_time(chosen[here], *rest, deadline)
+            sums[here] += self.sums_in_time(chosen[here], *rest, np.float64, deadline)
             is_plain[here] = False
-        sums[is_plain] = self._sums_in_time(chosen[is_plain], others, weights, deadline)
+        sums[is_plain] = self.sums_in_time(chosen[is_plain], others, weights, np.float64, deadline)
         return sums, points.sum_errors(self.rows[chosen], points, self.rows[others], weights)
 
-    def _sums_in_time(
-        self, chosen: Indices, others: Indices, weights: Floats, deadline: float
+    def sums_in_time(
+        self, chosen: Indices, others: Indices, weights: Floats, dtype: Any, deadline: float
     ) -> Floats:
         sums, cost = np.zeros(len(chosen)), self.points.cost * self.points.gains_from_cache
         for part in in_time(len(others) if len(chosen) else 0, len(chosen) * cost, deadline):
-            sums += self.sums(chosen, others[part], weights[part], np.float64)
+            sums += self.sums(chosen, others[part], weights[part], dtype)
         return sums
 
     def _symmetric_sums(self, chosen: Indices, weights: Floats, deadline: float) -> Floats:
@@ -94,13 +109,14 @@ class Gram:
         def strip(start: int) -> Floats:
             """The effect of one strip of columns, from the diagonal down."""
             effect, own = np.zeros(len(rows)), slice(start, start + _SIDE)
-            columns, buffer = points.columns(rows[own], np.float64), TileBuffer()
+            columns = points.columns(rows[own], np.float64)
+            room = simd.aligned_empty((_SIDE, simd.padded(len(rows[own]), np.float64)), np.float64)
             for top in range(start, len(rows), _SIDE):
                 stop_if_abandoned()
                 if time.monotonic() > deadline:
                     raise TimeoutError
                 down = slice(top, top + _SIDE)
-                tile = buffer.tile(len(rows[down]), len(rows[own]), np.float64)
+                tile = room[: len(rows[down])]
                 points.fill(rows[down], columns, tile)
                 _add_both_ways(
                     tile, weights[down], weights[own], effect[down], effect[own], top > start
@@ -147,16 +163,15 @@ class CachedGram(Gram):
         self._dtype: Any = None
         self._slots = np.full(len(rows), -1)
 
-    def tile(self, chosen: Indices, dtype: Any, buffer: TileBuffer) -> Array:
+    def fill(self, chosen: Indices, tile: Array) -> None:
         # Float32 rows are of no use to a check, so they pay only if it can spare most rows.
-        self._store_as(dtype if self.points.bounds_float32 else np.float64)
+        self._store_as(tile.dtype.type if self.bounds_float32 else np.float64)
         self._admit(chosen)
         slots = self._slots[chosen]
         if (slots < 0).any():
-            return super().tile(chosen, dtype, buffer)
-        tile = buffer.tile(len(chosen), len(chosen), dtype)
-        copy_entries(self._store, slots, chosen, tile)
-        return tile
+            super().fill(chosen, tile)
+        else:
+            copy_entries(self._store, slots, chosen, tile)
 
     def sums(self, chosen: Indices, others: Indices, weights: Floats, dtype: Any) -> Floats:
         if self._dtype not in (dtype, np.float64):

@@ -16,9 +16,10 @@ from widemargin.runtime.arrays import (
     Indices,
     Int32s,
     Matrix,
+    TwoD,
     Written,
 )
-from widemargin.runtime.loops import entry_point
+from widemargin.runtime.loops import entry_point, summed
 
 #: A head this narrow keeps a panel in the first-level cache, and needs no tail.
 _NARROW = 128
@@ -113,6 +114,9 @@ def split_rows(rows: Rows, layout: Layout) -> SplitRows:
     head = room(min(count * layout.head_width, stored + count * len(layout.shifts)))
     tail = room(stored if layout.tail_width else 0)
     norms = np.empty(count)
+    if layout.uses_blas and len(rows.values) == count * len(layout.centre) > len(rows.features):
+        _squared_distances(rows.values.reshape(count, -1), layout.centre, norms)
+        return SplitRows(_trimmed(head), _trimmed(tail), norms)
     shifted = np.empty_like(layout.shifts)
     plan = layout.slots, layout.shifts, layout.head_width, layout.multiplies
     _split(rows, *plan, shifted, head, tail, norms)
@@ -121,6 +125,16 @@ def split_rows(rows: Rows, layout: Layout) -> SplitRows:
 
 def _trimmed(rows: SlotRows) -> SlotRows:
     return SlotRows(rows.starts, rows.features[: rows.starts[-1]], rows.values[: rows.starts[-1]])
+
+
+@entry_point
+def _squared_distances(X: TwoD[Floats], centre: Floats, norms: Written[Floats]) -> None:
+    """All that BLAS needs of dense rows, many times as fast as `_split`."""
+    for row in range(len(X)):
+        norm = 0.0
+        for column in range(len(centre)):
+            norm = summed(norm, (X[row, column] - centre[column]) ** 2)
+        norms[row] = norm
 
 
 @entry_point

@@ -42,20 +42,6 @@ def sum_error(terms: Floats, share: float) -> float:
     return 2.0**-53 * ((1 + share * repeats / 2) * total + at_random)
 
 
-class TileBuffer:
-    """Memory for one tile at a time. Fresh pages would cost as much as the values put in them."""
-
-    def __init__(self) -> None:
-        self._memory = np.empty(0)
-
-    def tile(self, height: int, width: int, dtype: Any) -> Array:
-        width = simd.padded(width, dtype)
-        size = height * width // (2 if dtype is np.float32 else 1)
-        if size > len(self._memory):
-            self._memory = simd.aligned_empty((size + size // 8,), np.float64)
-        return np.ndarray((height, width), dtype, self._memory)
-
-
 class Points(ABC):
     """A set of rows, any of which can serve as the rows or the columns of a tile of K."""
 
@@ -91,10 +77,13 @@ class Points(ABC):
     def sensitivity(self, chosen: Indices) -> Floats:
         return self.sensitivities[chosen]
 
-    def magnitude(self, chosen: Indices) -> float:
-        """Rounding changes a typical sum over these rows by about this many epsilons a term."""
-        largest = float(self.sensitivity(chosen).max())
-        return largest * largest
+    def magnitude(self, chosen: Indices) -> Any:
+        """Rounding changes a typical sum over these rows by about this many epsilons a term.
+
+        It gives a number for each line of `chosen`, if that has two axes.
+        """
+        with np.errstate(over="ignore"):
+            return np.square(self.sensitivity(chosen).max(-1))
 
     @cached_property
     def value_share(self) -> float:
@@ -136,10 +125,11 @@ class Points(ABC):
         others: Indices,
         dtype: Any,
         threads: int,
-        buffer: TileBuffer | None = None,
+        out: Array | None = None,
     ) -> Array:
         """K(chosen, others), padded on the right to whole vectors."""
-        tile = (buffer or TileBuffer()).tile(len(chosen), len(others), dtype)
+        shape = len(chosen), simd.padded(len(others), dtype)
+        tile: Array = simd.aligned_empty(shape, dtype) if out is None else out
         self.fill_by_parts(chosen, self.columns(others, dtype), tile, threads)
         return tile
 

@@ -15,7 +15,7 @@ from widemargin.runtime.arrays import (
     Uint32s,
     Written,
 )
-from widemargin.runtime.loops import entry_point
+from widemargin.runtime.loops import entry_point, helper
 
 #: With more columns than this, an array that has a number for each is no longer small.
 _WIDE = 2**14
@@ -112,19 +112,27 @@ def _summarise(
     starts, features, values = rows
     for column in range(len(filled)):
         filled[column], low[column], high[column], mean[column] = 0, np.inf, -np.inf, 0
-    share = 1 / max(len(chosen), 1)
+    share, columns = 1 / max(len(chosen), 1), (filled, low, high, mean)
     for row in chosen:
         entries = values[starts[row] : starts[row + 1]]
-        for k in range(len(entries)):
-            column = features[starts[row] + k] if len(features) else k
-            value = entries[k]
-            filled[column] += value != 0
-            mean[column] += share * value
-            low[column] = value if value < low[column] else low[column]
-            high[column] = value if value > high[column] else high[column]
+        if len(features):
+            for k in range(len(entries)):
+                _count(columns, features[starts[row] + k], entries[k], share)
+        else:  # A loop of its own, so that it vectorises.
+            for k in range(len(entries)):
+                _count(columns, k, entries[k], share)
     for column in range(len(filled)):
         if filled[column] < max(len(chosen), 1):
             low[column], high[column] = min(low[column], 0.0), max(high[column], 0.0)
+
+
+@helper(inline=True)
+def _count(columns: tuple[Floats, ...], column: int, value: float, share: float) -> None:
+    filled, low, high, mean = columns
+    filled[column] += value != 0
+    mean[column] += share * value
+    low[column] = value if value < low[column] else low[column]
+    high[column] = value if value > high[column] else high[column]
 
 
 class Spread(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from widemargin.kernels.kernel import Kernel, take_rows
-from widemargin.kernels.points import Points, TileBuffer
+from widemargin.kernels.points import Points
 from widemargin.runtime.arrays import (
     Array,
     Floats,
@@ -54,9 +54,9 @@ class FunctionPoints(Points):
         others: Indices,
         dtype: Any,
         threads: int,
-        buffer: TileBuffer | None = None,
+        out: Array | None = None,
     ) -> Array:
-        tile = super().tile(chosen, others, dtype, threads, buffer)
+        tile = super().tile(chosen, others, dtype, threads, out)
         _, here, there = np.intersect1d(chosen, others, return_indices=True)
         _check_symmetry(tile[np.ix_(here, there)], self._largest)
         return tile
@@ -103,7 +103,7 @@ class StoredPoints(Points):
         copy_entries(self.matrix, chosen, columns, tile)
 
     def allows_float32(self, chosen: Indices) -> bool:
-        return 1e-10 < self.magnitude(chosen) < 1e3
+        return bool(1e-10 < self.magnitude(chosen) < 1e3)
 
     def sums(
         self,

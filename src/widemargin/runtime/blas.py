@@ -10,7 +10,7 @@ import numpy as np
 
 from widemargin.runtime.loops import only_in_loops
 
-PLAIN, TRANSPOSED, LOWER = np.frombuffer(b"NTL", np.uint8)
+PLAIN, TRANSPOSED, LOWER, UPPER = np.frombuffer(b"NTLU", np.uint8)
 
 
 def dgemm(*arguments: Any) -> None:
@@ -26,4 +26,8 @@ def dpotrf(*arguments: Any) -> None:
 
 
 def dpotrs(*arguments: Any) -> None:
+    only_in_loops()
+
+
+def dpstrf(*arguments: Any) -> None:
     only_in_loops()

@@ -1,13 +1,13 @@
 """The two decorators of compiled loops.
 
 Loops are Python that Numba turns into machine code: when the wheel is built or, in a checkout, at
-their first call. They allocate nothing and raise nothing, so the code needs no runtime.
+their first call. They allocate nothing, so the code needs no runtime.
 """
 
 import inspect
 from collections.abc import Callable
 from functools import partial, wraps
-from typing import Any, NoReturn, TypeVar, cast, overload
+from typing import Annotated, Any, NoReturn, TypeVar, cast, overload
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from widemargin.runtime.native.entry_points import EntryPoint
 from widemargin.runtime.native.registry import ENTRY_POINTS, HELPERS, Helper
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+#: A Python function that a loop is given, for `call_python`.
+Callback = Annotated[Any, "callback"]
 
 #: An unsigned index spares Numba's check for a negative one.
 unsigned = cast(Callable[[Any], int], np.uintp)
@@ -70,6 +73,15 @@ def helper(function: Any = None, /, *, inline: bool = False, reorder: bool = Fal
 def summed(total: float, term: float) -> float:
     """Add a term to a sum that may be reordered, and leave the term as it is written."""
     return total + term
+
+
+def call_python(function: Callback, *arguments: Any) -> int:
+    """Call a function with the GIL, and return its int, or 0 for None.
+
+    Its exception ends the entry point. An array arrives as a writable `memoryview` of its bytes,
+    which lasts only for the call.
+    """
+    only_in_loops()
 
 
 def only_in_loops() -> NoReturn:

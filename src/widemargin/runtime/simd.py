@@ -19,8 +19,7 @@ from widemargin.runtime.native.levels import current_level
 
 Vector: TypeAlias = Any
 
-#: Four AVX-512 registers: enough independent work to hide the latency of a multiply-add.
-WIDTH = 256
+WIDTH = current_level().vector_bytes
 
 
 @cache
@@ -38,11 +37,6 @@ def aligned_empty(shape: tuple[int, ...], dtype: Any) -> Any:
     buffer: Any = np.empty(math.prod(shape) + 16, dtype)
     address = ctypes.addressof(ctypes.c_char.from_buffer(buffer))  # Quicker than `buffer.ctypes`.
     return np.ndarray(shape, dtype, buffer, -address % 64)
-
-
-def register_bytes() -> int:
-    """The size of a register: 64 with AVX-512, 32 with AVX2, else 16. A constant in a loop."""
-    return current_level().register_bytes
 
 
 def lanes_of(array: Array) -> int:

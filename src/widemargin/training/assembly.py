@@ -11,17 +11,15 @@ from widemargin.models.model import KernelModel
 from widemargin.models.probability import fit_sigmoid
 from widemargin.runtime.arrays import Array, Floats, Indices
 from widemargin.solvers.certificate import STATUSES, Certificate, combine, without_bound
-from widemargin.solvers.dual.batch import Results
 from widemargin.solvers.dual.formulations import Machine
-from widemargin.solvers.dual.optimality import UNCHECKED
 from widemargin.solvers.dual.problem import Problem
-from widemargin.solvers.dual.stopping import Limits
+from widemargin.solvers.dual.results import Results
+from widemargin.solvers.dual.stopping import OPTIMAL, OUT_OF_TIME, STALLED
 from widemargin.training.folds import N_FOLDS, Variants
 from widemargin.training.source import Source
 from widemargin.training.tasks import Task, Tasks
 
-_OPTIMAL, _STALLED = STATUSES.index("optimal"), STATUSES.index("stalled")
-_OUT_OF_STEPS, _OUT_OF_TIME = STATUSES.index("iteration_limit"), STATUSES.index("time_limit")
+_UNCHECKED = Certificate("time_limit", np.inf, -np.inf, np.inf, np.inf)
 
 
 class Fit(NamedTuple):
@@ -44,22 +42,23 @@ class Solutions:
         #: A row's coefficient in its task against each class and, if it is held out, its decision
         #: value there. A lone task has one line of these.
         self.coefficients, self.values = np.zeros(by_row), np.zeros(by_row)
-        #: For each task: its intercept, dual, gap and violation. It is unchecked until added.
-        self.numbers = np.full((*shape, 4), (0.0, -np.inf, np.inf, np.inf))
-        self.statuses, self.steps = np.full(shape, _OUT_OF_TIME), np.zeros(shape, np.intp)
+        #: For each task. It is unchecked until it is added.
+        self.intercepts, self.duals = np.zeros(shape), np.full(shape, -np.inf)
+        self.gaps, self.violations = np.full((2, *shape), np.inf)
+        self.statuses, self.steps = np.full(shape, OUT_OF_TIME), np.zeros(shape, np.intp)
         self.sigmoids = np.zeros((shape[0], 2, len(tasks))) if variants.inner else None
 
-    def add(
-        self, numbers: Indices, padded: Task, problem: Problem, results: Results, limits: Limits
-    ) -> None:
+    def add(self, numbers: Indices, padded: Task, problem: Problem, results: Results) -> None:
         """Take in the results of these tasks."""
         tasks, models = self.tasks, slice(None, None, self._variants.stride)
-        scale, intercept = results.verdicts[..., :1], results.verdicts[..., 1:2]
-        if not np.isfinite(intercept.sum()) or np.isnan(results.verdicts[..., 2].sum()):
+        scale, intercept = results.scale[..., None], results.intercept[..., None]
+        if not np.isfinite(intercept.sum()) or np.isnan(results.dual.sum()):
             raise ValueError(OVERFLOW)
-        self.numbers[:, numbers] = results.verdicts[models, :, 1:5]
+        self.intercepts[:, numbers] = results.intercept[models]
+        self.duals[:, numbers], self.gaps[:, numbers] = results.dual[models], results.gap[models]
+        self.violations[:, numbers] = results.violation[models]
         self.steps[:, numbers] = results.steps[models]
-        self.statuses[:, numbers] = self._statuses(results, limits)
+        self.statuses[:, numbers] = self._statuses(results.status)
 
         is_real = np.arange(padded.rows.shape[1]) < tasks.sizes[numbers, None]
         against = np.where(padded.y > 0, tasks.second[numbers, None], tasks.first[numbers, None])
@@ -70,16 +69,13 @@ class Solutions:
             self.values[places] = values[models, is_real]
             self._calibrate(numbers, padded, problem, values)
 
-    def _statuses(self, results: Results, limits: Limits) -> Indices:
+    def _statuses(self, statuses: Indices) -> Indices:
         """A model's status is also any limit that cut one of its inner folds short."""
-        ending = _OUT_OF_TIME if limits.reached(-1) else _STALLED
-        statuses = np.where(results.steps >= limits.max_steps, _OUT_OF_STEPS, ending)
-        statuses[results.verdicts[..., 4] <= limits.tol] = _OPTIMAL
         if not self._variants.inner:
             return statuses
-        by_model = statuses.reshape(-1, self._variants.stride, statuses.shape[1])
+        by_model = statuses.copy().reshape(-1, self._variants.stride, statuses.shape[1])
         folds = by_model[:, 1:]
-        folds[folds == _STALLED] = _OPTIMAL
+        folds[folds == STALLED] = OPTIMAL
         return np.asarray(by_model.max(axis=1))
 
     def _calibrate(self, numbers: Indices, padded: Task, problem: Problem, values: Floats) -> None:
@@ -105,10 +101,11 @@ class Solutions:
         return np.asarray(rows[self.coefficients[model].any(axis=0)[rows]])
 
     def certificates(self, model: int, numbers: Sequence[int] | Array) -> list[Certificate]:
-        statuses, measures = self.statuses[model, numbers], self.numbers[model, numbers, 1:]
-        certificates = [UNCHECKED] * len(statuses)
-        checked = np.flatnonzero((statuses != _OUT_OF_TIME) | (measures[:, 2] != np.inf))
-        columns = checked.tolist(), statuses[checked].tolist(), *measures[checked].T.tolist()
+        statuses, violations = self.statuses[model, numbers], self.violations[model, numbers]
+        measures = statuses, self.duals[model, numbers], self.gaps[model, numbers], violations
+        certificates = [_UNCHECKED] * len(statuses)
+        checked = np.flatnonzero((statuses != OUT_OF_TIME) | (violations != np.inf))
+        columns = checked.tolist(), *(each[checked].tolist() for each in measures)
         for place, status, dual, gap, violation in zip(*columns, strict=True):
             primal = dual + gap if gap < np.inf else gap
             certificate = Certificate(STATUSES[status], primal, dual, gap, violation)
@@ -139,7 +136,7 @@ class Solutions:
             source.vectors(support),
             np.bincount(labels, minlength=len(classes))[classes],
             np.ascontiguousarray(coefficients) + 0.0,
-            self.numbers[model, kept, 0],
+            self.intercepts[model, kept],
             None if self.sigmoids is None else np.ascontiguousarray(self.sigmoids[model][:, kept]),
         )
         if layout := source.centring:  # w·(x − c) + b = w·x + (b − w·c).

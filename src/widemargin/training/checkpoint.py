@@ -20,10 +20,10 @@ from widemargin.kernels.parameters import KernelParameters
 from widemargin.models.model import machine_from_plain, machine_to_plain
 from widemargin.runtime.arrays import Floats, Matrix
 from widemargin.solvers.certificate import is_solved
-from widemargin.solvers.dual.block import Round
+from widemargin.solvers.dual.driver import Round
 from widemargin.solvers.dual.formulations import Machine
-from widemargin.solvers.dual.optimality import Solution
 from widemargin.solvers.dual.problem import Problem
+from widemargin.solvers.dual.results import Solution
 from widemargin.training.tasks import SparseRow, Targets, Task
 
 VERSION = 1

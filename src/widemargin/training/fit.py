@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,16 +12,15 @@ from widemargin.formats.files import FilePath
 from widemargin.kernels.features import FeaturePoints
 from widemargin.kernels.parameters import KernelParameters
 from widemargin.models.model import KernelModel, pair_sign
-from widemargin.solvers.dual import block
 from widemargin.solvers.dual.formulations import Machine
-from widemargin.solvers.dual.stopping import Limits
-from widemargin.solvers.textbook.solve import solve_textbook
+from widemargin.solvers.dual.limits import Limits
+from widemargin.solvers.textbook.solve import Textbook
 from widemargin.training.assembly import Fit
 from widemargin.training.checkpoint import Checkpoint
 from widemargin.training.copies import find_copies
 from widemargin.training.folds import Calibration, Variants
 from widemargin.training.progress import progress_bar
-from widemargin.training.solving import Method, Observer, TaskSolver
+from widemargin.training.solving import Observer, TaskSolver
 from widemargin.training.source import Source, open_source
 from widemargin.training.tasks import Targets, Tasks, warm_start
 
@@ -42,7 +40,7 @@ class Settings:
     #: Asks for a progress bar with this title.
     progress_title: str | None = None
     observers: Sequence[Observer] = ()
-    #: Whether the observers need every round, which a batch does not have.
+    #: Whether the observers want rounds even where one working set would be quicker.
     by_rounds: bool = False
 
 
@@ -78,11 +76,11 @@ def train(
                 )
                 calibration = calibration._replace(counts=counts)
             variants = variants.calibrated([calibration])
-        method: Method = block.solve
+        textbook = None
         if settings.solver != "auto":
             sign = pair_sign(tasks.n_classes)  # Its steps have the signs that a student sees.
-            method = partial(solve_textbook, settings.solver, sign, settings.textbook_seed)
-        solver = TaskSolver(machine, posed, variants, source, start, observers, method)
+            textbook = Textbook(settings.solver, sign, settings.textbook_seed)
+        solver = TaskSolver(machine, posed, variants, source, start, observers, textbook)
         solutions = solver.solve(limits, by_rounds=settings.by_rounds)
         if copies:
             copies.share_out(machine, targets, solutions.coefficients[0])

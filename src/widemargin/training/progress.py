@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from widemargin.solvers.dual.block import Round
-from widemargin.solvers.dual.optimality import Solution
+from widemargin.solvers.dual.driver import Round
+from widemargin.solvers.dual.results import Solution
 from widemargin.training.tasks import Task
 
 #: Measured shares of a large fit's time: finding the support vectors, and then gaining digits down

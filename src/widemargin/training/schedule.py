@@ -1,4 +1,4 @@
-"""Which tasks go into batches and which to block SMO, and which run side by side.
+"""Which tasks go to the solver in one call, and which run side by side.
 
 Only the last depends on the number of threads, and it cannot change a result.
 """
@@ -10,31 +10,32 @@ import numpy as np
 
 from widemargin.kernels.gram import WORTH_KEEPING, whole_matrix
 from widemargin.kernels.points import Points
-from widemargin.kernels.row_store import can_store_rows
 from widemargin.kernels.supplied import FunctionPoints, StoredPoints
+from widemargin.kernels.tile import loops_can_compute
 from widemargin.runtime.arrays import Indices
-from widemargin.solvers.dual.problem import SMALL
-from widemargin.solvers.dual.stopping import Limits
+from widemargin.solvers.dual.limits import Limits
 from widemargin.training.tasks import Tasks
 
-#: With more tasks, the finish to rounding error would take most of the fit's time.
+#: A problem with no more variables is always one working set, and may be solved to rounding error.
+SMALL = 512
+#: With more tasks, that finish would take most of the fit's time.
 FEW_TASKS = 10
-#: The most rows of a batched task. Past that, block SMO's float32, shrinking and threads win.
+#: The most rows that are one working set. Past that, float32, shrinking and threads win.
 _MOST_ROWS = 2048
 #: With this many variants, a costly kernel matrix is worth keeping.
 _MANY_VARIANTS = 5
-#: A batch makes one row of K at a time, from features that must stay in the second-level cache.
+#: Rows of K are made one at a time, from features that must stay in the second-level cache.
 _MOST_FEATURE_BYTES = 2**20
-#: A task's work is about variants·rows·(rows + 300). A batch of the least takes a few milliseconds.
+#: A task's work is about variants·rows·(rows + 300). A group of the least takes a few milliseconds.
 #: Larger ones spread their setting up further, if enough remain to keep every thread busy.
-_LEAST_WORK, _MOST_WORK, _ENOUGH_BATCHES = 1.5e6, 3e7, 32
+_LEAST_WORK, _MOST_WORK, _ENOUGH_GROUPS = 5e6, 3e7, 32
 
 
 class Group(NamedTuple):
-    """Tasks that are solved together: a batch, or a single task for block SMO."""
+    """Tasks that are solved in one call. If there are several, each is one working set."""
 
     numbers: Indices
-    is_batch: bool
+    is_whole: bool
     polishes: bool
     work: float
 
@@ -48,8 +49,8 @@ def stored_if_worthwhile(
         return points
     is_reused = len(tasks) > 1 or n_variants >= _MANY_VARIANTS
     is_costly = points.cost >= WORTH_KEEPING and points.gains_from_cache
-    enables_batches = largest <= _most_rows(limits) and not _suits_batches(points, largest)
-    if isinstance(points, FunctionPoints) or enables_batches or (is_costly and is_reused):
+    enables_whole = largest <= _most_rows(limits) and not _makes_single_rows(points, largest)
+    if isinstance(points, FunctionPoints) or enables_whole or (is_costly and is_reused):
         with suppress(TimeoutError):
             return whole_matrix(points, np.sort(tasks.by_class), n_rows, threads, limits.deadline)
     return points
@@ -59,8 +60,9 @@ def _most_rows(limits: Limits) -> float:
     return float(min(_MOST_ROWS, max(SMALL, (limits.cache_bytes / 8) ** 0.5)))
 
 
-def _suits_batches(points: Points, n_rows: int) -> bool:
-    return can_store_rows(points) and n_rows * points.column_bytes <= _MOST_FEATURE_BYTES
+def _makes_single_rows(points: Points | None, n_rows: int) -> bool:
+    fits = points is not None and n_rows * points.column_bytes <= _MOST_FEATURE_BYTES
+    return fits and loops_can_compute(points)
 
 
 def groups_of(
@@ -71,20 +73,21 @@ def groups_of(
     limits: Limits,
     only_small: bool,
 ) -> list[Group]:
-    """The largest come first. A row has `width` variables. Without `points`, nothing is batched."""
+    """The largest come first. A row has `width` variables."""
     order = np.argsort(-tasks.sizes, kind="stable")
-    most_rows = SMALL / width if only_small else _most_rows(limits) / width**0.5
+    most_rows = 0 if only_small else _most_rows(limits) / width**0.5
     groups, first = [], 0
     while first < len(order):
         size = int(tasks.sizes[order[first]])
-        work = n_variants * size * (size + 300.0)
-        is_batch = points is not None and size <= most_rows and _suits_batches(points, size)
-        polishes = limits.polish and len(order) <= FEW_TASKS and size * width <= SMALL
-        fair_share = max(_LEAST_WORK / work, len(order) / _ENOUGH_BATCHES)
-        may_join = is_batch and (polishes or len(order) > FEW_TASKS)
+        work, is_small = n_variants * size * (size + 300.0), size * width <= SMALL
+        is_compiled = _makes_single_rows(points, size)
+        is_whole = is_small or (is_compiled and size <= most_rows)
+        polishes = limits.polish and len(order) <= FEW_TASKS and is_small
+        fair_share = max(_LEAST_WORK / work, len(order) / _ENOUGH_GROUPS)
+        may_join = is_whole and is_compiled and (polishes or len(order) > FEW_TASKS)
         count = 1 + may_join * int(min(fair_share, _MOST_WORK / work))
         numbers = order[first : first + count]
-        groups.append(Group(numbers, is_batch, polishes, work * len(numbers)))
+        groups.append(Group(numbers, is_whole, polishes, work * len(numbers)))
         first += count
     return groups
 
@@ -96,7 +99,7 @@ def side_by_side_from(groups: list[Group], threads: int) -> int:
     """
     remaining = sum(group.work for group in groups)
     for position, group in enumerate(groups):
-        if group.is_batch or (threads > 1 and group.work * threads * 1.25 <= remaining):
+        if group.is_whole or (threads > 1 and group.work * threads * 1.25 <= remaining):
             return position
         remaining -= group.work
     return len(groups)

@@ -16,7 +16,7 @@ from widemargin.runtime.arrays import Array, Floats, Indices
 from widemargin.runtime.threads import parallel_map
 from widemargin.solvers.certificate import STATUSES
 from widemargin.solvers.dual.formulations import Machine
-from widemargin.solvers.dual.stopping import Limits
+from widemargin.solvers.dual.limits import Limits
 from widemargin.training.assembly import Fit
 from widemargin.training.folds import N_FOLDS, Calibration, Variants
 from widemargin.training.solving import TaskSolver
@@ -145,7 +145,7 @@ def _solve(
     kept = np.array([solutions.tasks_among(split.classes) for split in splits])[:, None]
     best = STATUSES.index("optimal" if solutions.is_definite else "stationary")
     statuses = solutions.statuses.reshape(shape).max(2, initial=best, where=kept)
-    violations = solutions.numbers[..., 3].reshape(shape).max(2, initial=0, where=kept)
+    violations = solutions.violations.reshape(shape).max(2, initial=0, where=kept)
     return Fits(cells, statuses.T, violations.T, time.perf_counter() - started, fit, values)
 
 

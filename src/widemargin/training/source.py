@@ -10,7 +10,7 @@ import numpy as np
 from widemargin.cluster.collections import is_dask
 from widemargin.kernels.choice import points_of
 from widemargin.kernels.features import FeaturePoints, centring_of
-from widemargin.kernels.gram import gram_of
+from widemargin.kernels.gram import Gram, gram_of
 from widemargin.kernels.kernel import Kernel, take_rows
 from widemargin.kernels.layout import Layout
 from widemargin.kernels.parameters import KernelParameters
@@ -18,7 +18,6 @@ from widemargin.kernels.points import Points
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.threads import thread_count
 from widemargin.solvers.dual.formulations import Machine
-from widemargin.solvers.dual.owner import LocalOwner, Owner
 
 
 class Source(Protocol):
@@ -30,9 +29,9 @@ class Source(Protocol):
     threads: int
 
     def working(self) -> AbstractContextManager[None]:
-        """Owners may be used while this is held."""
+        """A `Gram` may be used while this is held."""
 
-    def owner(self, rows: Indices, threads: int, cache_bytes: float) -> Owner: ...
+    def gram(self, rows: Indices, threads: int, cache_bytes: float) -> Gram: ...
 
     def vectors(self, rows: Indices) -> Any:
         """The rows themselves, for `KernelModel.vectors`."""
@@ -46,7 +45,7 @@ def open_source(
     if not is_dask(X):
         yield LocalSource(machine, kernel.resolved(X, weights), X, weights, thread_count(n_jobs))
         return
-    from widemargin.cluster.owner import ClusterSource
+    from widemargin.cluster.gram import ClusterSource
     from widemargin.cluster.shards import Shards
 
     with Shards(X, n_jobs).held() as shards:
@@ -78,8 +77,8 @@ class LocalSource:
     def working(self) -> AbstractContextManager[None]:
         return self.points.computing()
 
-    def owner(self, rows: Indices, threads: int, cache_bytes: float) -> Owner:
-        return LocalOwner(gram_of(self.points, rows, threads, cache_bytes))
+    def gram(self, rows: Indices, threads: int, cache_bytes: float) -> Gram:
+        return gram_of(self.points, rows, threads, cache_bytes)
 
     def vectors(self, rows: Indices) -> Any:
         return None if self.kernel.kind.is_precomputed else take_rows(self.X, rows)

@@ -88,7 +88,10 @@ def test_the_memory_budget_and_the_format_change_nothing(k, kernel):
     ]
     for other in others:
         assert_allclose(
-            other.cv_results_["mean_test_score"], first.cv_results_["mean_test_score"], rtol=1e-6
+            other.cv_results_["mean_test_score"],
+            first.cv_results_["mean_test_score"],
+            rtol=1e-6,
+            atol=1e-20,
         )
 
 

@@ -10,7 +10,7 @@ from sklearn.base import is_regressor
 from sklearn.exceptions import ConvergenceWarning
 from support.audit import audits
 from support.oracle import model_gram, multipliers, optimal_dual
-from support.shapes import each_machine, example
+from support.shapes import by_rounds, each_machine, example
 
 from widemargin import SVC, SVR, NuSVC
 
@@ -101,6 +101,7 @@ def test_the_certificate_holds_at_extreme_scales(machine, data):
 
 
 @each_machine
+@by_rounds
 def test_rounds_of_a_large_problem_reach_clarabels_optimum(machine):
     model, X, y = example(machine, 260 if is_regressor(machine()) else 520, tol=1e-6)
     X = X[np.arange(len(y)) % 200]  # Every row has a copy, whose target differs.

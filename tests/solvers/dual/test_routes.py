@@ -6,9 +6,18 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from support.audit import assert_optimal, assert_truthful, expected_outputs, outputs
 from support.oracle import gram, model_gram
-from support.shapes import LARGE, SHAPES, each_machine, each_size, example, rows
+from support.shapes import (
+    LARGE,
+    SHAPES,
+    by_rounds,
+    each_machine,
+    each_route,
+    each_size,
+    example,
+    rows,
+)
 
-from widemargin import SVC, SVR, NuSVC, certify
+from widemargin import SVC, SVR, NuSVC, certify, explain
 
 KERNELS = {
     "rbf": {},
@@ -31,7 +40,8 @@ def check_fit(model, X, y, queries, weights=None):
 
 @each_machine
 @pytest.mark.parametrize("shape", SHAPES)
-def test_each_shape_of_data(machine, shape):
+@each_route
+def test_each_shape_of_data(route, machine, shape):
     check_fit(*example(machine, LARGE, shape), rows(shape, 33, seed=1))
 
 
@@ -47,6 +57,7 @@ def test_each_kernel_with_weights(machine, n, kernel, shape):
 @each_machine
 @pytest.mark.parametrize("kernel", ["rbf", "poly"])
 @pytest.mark.parametrize("cache_size", [0.01, 2], ids=["no row fits", "some rows fit"])
+@by_rounds
 def test_a_cache_that_runs_out(machine, kernel, cache_size):
     shape = "wide enough to cache"
     model, X, y = example(machine, LARGE, shape, cache_size=cache_size, **KERNELS[kernel])
@@ -55,7 +66,8 @@ def test_a_cache_that_runs_out(machine, kernel, cache_size):
 
 @each_machine
 @pytest.mark.parametrize("options", [{"shrinking": False}, {"tol": 1e-9}, {"tol": 0.1}], ids=str)
-def test_solver_options(machine, options):
+@each_route
+def test_solver_options(route, machine, options):
     check_fit(*example(machine, LARGE, **options), rows("narrow", 33, seed=1))
 
 
@@ -74,13 +86,15 @@ def test_solver_options(machine, options):
     ],
     ids=str,
 )
-def test_problems_that_float32_or_pair_steps_cannot_solve(machine, options):
+@each_route
+def test_problems_that_float32_or_pair_steps_cannot_solve(route, machine, options):
     check_fit(*example(machine, LARGE, **options), rows("narrow", 33, seed=1))
 
 
 @pytest.mark.parametrize("machine", [SVC, NuSVC])
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])
 @pytest.mark.parametrize("shape", ["narrow", "wide enough to cache", "4% sparse"])
+@by_rounds
 def test_small_and_large_pairs_of_classes(machine, kernel, shape):
     model, X, y = example(machine, 1200, shape, 30, decision_function_shape="ovo", kernel=kernel)
     y = np.digitize(y, [1, 13, 15, 27])  # 40, 480, 80, 480 and 120 rows.
@@ -105,9 +119,10 @@ def test_many_classes():
     assert_array_equal(model.predict(queries), [np.bincount(row).argmax() for row in winners])
 
 
-@pytest.mark.parametrize("n", [5000, 13_000])
-def test_the_wider_working_sets_of_many_rows(n):
+@pytest.mark.parametrize(("n", "size"), [(5000, 384), (13_000, 1024)])
+def test_the_wider_working_sets_of_many_rows(n, size):
     model, X, y = example(SVC, n)
+    assert explain.trace(model, X, y).steps[0].size == pytest.approx(size, abs=2)
     model.fit(X, y)
     sign, alpha = 2.0 * y - 1, np.zeros(n)
     alpha[model.support_] = np.abs(model.dual_coef_[0])

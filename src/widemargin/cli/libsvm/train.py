@@ -88,7 +88,7 @@ def _trainer(arguments: Arguments) -> "Trainer":
     from widemargin.kernels.kernel import Kernel
     from widemargin.runtime.threads import thread_count
     from widemargin.solvers.dual.formulations import FORMULATIONS, Machine
-    from widemargin.solvers.dual.stopping import Limits
+    from widemargin.solvers.dual.limits import Limits
     from widemargin.training.libsvm.trainer import Trainer
 
     given = arguments.last

@@ -39,7 +39,7 @@ from widemargin.runtime.arrays import Array, Floats
 from widemargin.runtime.threads import thread_count
 from widemargin.solvers.certificate import is_solved
 from widemargin.solvers.dual.formulations import FORMULATIONS, Machine
-from widemargin.solvers.dual.stopping import Limits
+from widemargin.solvers.dual.limits import Limits
 from widemargin.training.advice import cause_of_stall
 from widemargin.training.assembly import Fit
 from widemargin.training.fit import Settings, train

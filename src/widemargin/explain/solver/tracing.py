@@ -19,8 +19,8 @@ from widemargin.kernels.kernel import dense
 from widemargin.kernels.kinds import kind_of
 from widemargin.models.model import class_pairs, pair_sign
 from widemargin.runtime.arrays import Floats
-from widemargin.solvers.dual.block import Round
-from widemargin.solvers.dual.optimality import Solution
+from widemargin.solvers.dual.driver import Round
+from widemargin.solvers.dual.results import Solution
 from widemargin.solvers.textbook.solve import MOST_ROWS, SingleStep
 from widemargin.training.tasks import SparseRow, Task
 

@@ -23,14 +23,11 @@ _SLOT_PREFIX = SLOT.format("")
 #: By default LLVM fills only half of an AVX-512 register, and gathers where loads are quicker.
 _TUNING = {"x86-64-v4": "-prefer-256-bit,+prefer-no-gather,+prefer-no-scatter"}
 
-#: What the loops call that depends on the level, or that Numba would take from its own library.
+#: What Numba would take from its own library.
 _DEFINITIONS = """
-define i64 @widemargin_register_bytes() {{
-  ret i64 {register_bytes}
-}}
 ; The strides of a C-ordered array in its new shape.
 define i32 @numba_attempt_nocopy_reshape(i64, ptr, ptr, i64 %ndim,
-    ptr %shape, ptr %strides, i64 %itemsize, i32) {{
+    ptr %shape, ptr %strides, i64 %itemsize, i32) {
 start:
   br label %next
 next:
@@ -46,7 +43,7 @@ next:
   br i1 %more, label %next, label %end
 end:
   ret i32 1
-}}
+}
 """
 
 
@@ -121,8 +118,7 @@ def _emit(module: Any, level: Level, triple: str, **options: Any) -> bytes:
     machine = binding.Target.from_triple(triple).create_target_machine(
         cpu=level.name, features=_TUNING.get(level.name, ""), opt=3, **options
     )
-    definitions = _DEFINITIONS.format(register_bytes=level.register_bytes)
-    module.link_in(binding.parse_assembly(definitions))
+    module.link_in(binding.parse_assembly(_DEFINITIONS))
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
     for symbol in _symbols(module):
         is_exported = symbol.name.startswith((WRAPPER, IMPORTS, _SLOT_PREFIX))

@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from widemargin.runtime import blas
+from widemargin.runtime import blas, loops
 from widemargin.runtime.codegen.functions import operation
 from widemargin.runtime.native.libraries import SLOT
 
@@ -58,5 +58,45 @@ def _define_routine(library: str, routine: Callable[..., None]) -> None:
 
 for _routine in blas.dgemm, blas.dsyrk:
     _define_routine("blas", _routine)
-for _routine in blas.dpotrf, blas.dpotrs:
+for _routine in blas.dpotrf, blas.dpotrs, blas.dpstrf:
     _define_routine("lapack", _routine)
+
+
+_WRITABLE = 0x200
+
+
+def _as_object(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    if isinstance(kind, types.Array):
+        array = context.make_array(kind)(context, builder, value)
+        view = builder.bitcast(array.data, POINTER), builder.mul(array.nitems, array.itemsize)
+        return call_imported(builder, "PyMemoryView_FromMemory", POINTER, *view, INT(_WRITABLE))
+    if isinstance(kind, types.Float):
+        return call_imported(builder, "PyFloat_FromDouble", POINTER, value)
+    number = context.cast(builder, value, kind, types.int64)
+    return call_imported(builder, "PyLong_FromLongLong", POINTER, number)
+
+
+@operation(loops.call_python)
+def _(typing: Any, *arguments: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        function, *items = cgutils.unpack_tuple(builder, values[0])
+        held = call_imported(builder, "PyGILState_Ensure", INT)
+        given = call_imported(builder, "PyTuple_New", POINTER, LONG(len(items)))
+        for place, (kind, item) in enumerate(zip(arguments[1:], items, strict=True)):
+            made = _as_object(context, builder, kind, item)
+            call_imported(builder, "PyTuple_SetItem", INT, given, LONG(place), made)
+        function = builder.inttoptr(function, POINTER)
+        reply = call_imported(builder, "PyObject_CallObject", POINTER, function, given)
+        call_imported(builder, "Py_DecRef", VOID, given)
+        with builder.if_then(cgutils.is_null(builder, reply), likely=False):
+            call_imported(builder, "PyGILState_Release", VOID, held)
+            context.call_conv.return_exc(builder)
+        number = cgutils.alloca_once_value(builder, LONG(0))
+        builder.store(LONG(0), number)
+        with builder.if_then(builder.icmp_unsigned("!=", reply, imported(builder, "None"))):
+            builder.store(call_imported(builder, "PyLong_AsLongLong", LONG, reply), number)
+        call_imported(builder, "Py_DecRef", VOID, reply)
+        call_imported(builder, "PyGILState_Release", VOID, held)
+        return builder.load(number)
+
+    return types.int64(types.StarArgTuple.from_types(arguments)), generate

@@ -13,7 +13,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 
 from widemargin.runtime import simd
 from widemargin.runtime.codegen.functions import Vector, operation
-from widemargin.runtime.codegen.system import INT, LONG, call_linked, element_address
+from widemargin.runtime.codegen.system import INT, call_linked, element_address
 
 
 @register_model(Vector)
@@ -100,13 +100,6 @@ def _(typing: Any, array: Any, offset: Any, vector: Any) -> Any:
         builder.store(values[2], _address(context, builder, array, *values[:2]), align=1)
 
     return (types.void(array, types.intp, _vector_of(array)), generate) if array.mutable else None
-
-
-@operation(simd.register_bytes)
-def _(typing: Any) -> Any:
-    return types.intp(), lambda _, builder, *__: call_linked(
-        builder, "widemargin_register_bytes", LONG
-    )
 
 
 @operation(simd.counting)

@@ -44,6 +44,8 @@ def numba_type(kind: Type) -> Any:
         return types.Array(numba.from_dtype(kind.dtype), kind.ndim, "C", readonly=not kind.written)
     if isinstance(kind, TupleType):
         return types.BaseTuple.from_types(list(map(numba_type, kind.fields.values())), kind.cls)
+    if kind is object:
+        return types.intp
     return types.none if kind is NoneType else numba.typeof(kind())
 
 
@@ -63,6 +65,8 @@ def wrapped(variant: Variant) -> Listing:
             builder, loop.fndesc, loop.signature, values
         )
         call_imported(builder, "PyEval_RestoreThread", VOID, thread)
+        with builder.if_then(cgutils.is_not_null(builder, writer.error())):  # From a callback.
+            builder.ret(POINTER(None))
         writer.require(status.is_ok, "its work arrays are too small", "BufferError")
         value = context.cast(builder, value, loop.signature.return_type, numba_type(result))
         builder.ret(writer.make_object(value, result))
@@ -87,6 +91,9 @@ class _Writer:
     def require_equal(self, value: Any, expected: int, message: str) -> None:
         self.require(self.builder.icmp_signed("==", value, value.type(expected)), message)
 
+    def error(self) -> Any:
+        return call_imported(self.builder, "PyErr_Occurred", POINTER)
+
     def text(self, text: str) -> Any:
         return self.context.insert_const_string(self.builder.module, text)
 
@@ -99,10 +106,12 @@ class _Writer:
             self.require_equal(size, count, f"{name} must be a tuple of {count}")
             values = self.read_fields(item, kind, f"{name}.")
             return context.make_tuple(builder, numba_type(kind), values)
+        if kind is object:
+            return builder.ptrtoint(item, LONG)
         read_as, reader, _ = _NUMBERS[kind]
         value = call_imported(builder, reader, context.get_value_type(read_as), item)
-        error = call_imported(builder, "PyErr_Occurred", POINTER)
-        self.require(cgutils.is_null(builder, error), f"{name} must be of type {kind.__name__}")
+        is_read = cgutils.is_null(builder, self.error())
+        self.require(is_read, f"{name} must be of type {kind.__name__}")
         return context.cast(builder, value, read_as, numba_type(kind))
 
     def read_fields(self, item: Any, kind: TupleType, prefix: str) -> list[Any]:

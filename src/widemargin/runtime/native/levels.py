@@ -12,17 +12,23 @@ from numpy._core._multiarray_umath import __cpu_features__
 class Level(NamedTuple):
     #: LLVM's name for the processor.
     name: str
-    register_bytes: int
+    #: The size of a `simd` vector: enough registers to hide the latency of a multiply-add, and so
+    #: few that a loop's vectors stay in them.
+    vector_bytes: int
     #: NumPy's names for what it needs beyond the level below.
     features: tuple[str, ...] = ()
 
 
-_GENERIC = Level("generic", 16)
+_GENERIC = Level("generic", 128)
 _X86_64 = (
-    Level("x86-64-v2", 16),  # NumPy itself needs this much.
-    Level("x86-64-v3", 32, ("AVX2", "FMA3", "F16C")),
-    Level("x86-64-v4", 64, ("AVX512F", "AVX512BW", "AVX512CD", "AVX512DQ", "AVX512VL")),
+    Level("x86-64-v2", 128),  # NumPy itself needs this much.
+    Level("x86-64-v3", 128, ("AVX2", "FMA3", "F16C")),
+    Level("x86-64-v4", 256, ("AVX512F", "AVX512BW", "AVX512CD", "AVX512DQ", "AVX512VL")),
 )
+
+
+#: A process that builds a wheel, and runs no loop, puts its level here before it imports `simd`.
+building_for: list[Level] = []
 
 
 def levels_of(machine: str) -> tuple[Level, ...]:
@@ -42,6 +48,8 @@ def supported_levels() -> list[Level]:
 @cache
 def current_level() -> Level:
     """Return the best level that this machine supports and WIDEMARGIN_CPU_LEVEL allows."""
+    if building_for:
+        return building_for[0]
     names = [level.name for level in levels_of(platform.machine())]
     highest = os.environ.get("WIDEMARGIN_CPU_LEVEL") or names[-1]
     if highest not in names:

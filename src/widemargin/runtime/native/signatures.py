@@ -29,7 +29,7 @@ class TupleType(NamedTuple):
     fields: dict[str, "Type"]
 
 
-#: The other types are `int`, `float`, `bool` and `NoneType` themselves.
+#: The other types are `int`, `float`, `bool` and `NoneType`, and `object` for a callback.
 Type: TypeAlias = ArrayType | TupleType | type
 #: The positions that lead from the arguments to one value.
 Place: TypeAlias = tuple[int, ...]
@@ -65,6 +65,8 @@ class _Reader:
 
     def read(self, hint: Any, place: Place, **properties: Any) -> Type:
         origin, parts = get_origin(hint), get_args(hint)
+        if origin is Annotated and parts[1] == "callback":
+            return object
         if origin is Annotated:
             pairs = [("dtype", note) if isinstance(note, np.dtype) else note for note in parts[1:]]
             return self.read(parts[0], place, **properties, **dict(pairs))

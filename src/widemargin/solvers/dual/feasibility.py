@@ -5,13 +5,11 @@ from widemargin.runtime.arrays import (
     Groups,
     Written,
 )
-from widemargin.runtime.loops import entry_point
+from widemargin.runtime.loops import entry_point, helper
 
 
-@entry_point
-def make_feasible(
-    a: Written[Floats], low: Floats, high: Floats, group: Groups, totals: Floats
-) -> None:
+@helper
+def make_feasible(a: Floats, low: Floats, high: Floats, group: Groups, totals: Floats) -> None:
     """Clip `a`, then mend each group's sum by moving few variables."""
     for v in range(len(a)):  # A bound that is missed only by rounding counts as met.
         a[v] = high[v] if a[v] >= high[v] * (1 - 1e-12) else a[v]
@@ -34,10 +32,8 @@ def make_feasible(
                 excess, a[v] = excess - (a[v] - moved) if arrives else 0.0, moved
 
 
-@entry_point
-def snap_residues(
-    a: Written[Floats], low: Floats, high: Floats, totals: Floats, harmless: float
-) -> None:
+@helper
+def snap_residues(a: Floats, low: Floats, high: Floats, totals: Floats, harmless: float) -> None:
     """Put on its bound any variable that holds only the rounding of its group's sum.
 
     It would count as free, and so set the intercept. None moves by more than `harmless`. Then

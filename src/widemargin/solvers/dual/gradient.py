@@ -1,131 +1,347 @@
-"""The gradient g = p − Ka of some rows, and what the solver asks of it. It knows no kernel.
+"""Keeping Ka, and so the gradient g = p − Ka, up to date.
 
-The *extremes* are two numbers for each group: the largest g that can rise, and the largest −g that
-can fall. LIBSVM's papers call them m(α) and −M(α). Their sum is the group's KKT violation.
+Between two checks only the *active* rows are updated, and perhaps in float32. A row that shrinking
+has set aside catches up by the net change since, which involves far fewer columns than all the
+rounds that it has missed.
+
+A check goes back to the float64 sums of the last, and adds the float64 effect of all that has
+changed. It may leave in float32 a row that, even if wrong by its whole error bound, lies outside
+the margin. So neither shrinking nor float32 can leave a trace in a certificate.
 """
 
-from typing import NamedTuple
+import math
 
 import numpy as np
 
-from widemargin.runtime.arrays import Array, Floats, Indices
+from widemargin.kernels.points import sum_error
+from widemargin.kernels.tile import add_sums
+from widemargin.runtime.arrays import Flags, Floats, Indices
+from widemargin.runtime.loops import call_python, helper, unsigned
+from widemargin.runtime.room import copy, fill, indices, take, zeros
 from widemargin.solvers.dual import scan
-from widemargin.solvers.dual.problem import Problem
+from widemargin.solvers.dual.feasibility import balance
+from widemargin.solvers.dual.problem import Levels
+from widemargin.solvers.dual.rounding import NEGLIGIBLE, RESIDUE, norm, rounding
+from widemargin.solvers.dual.state import State, flags
+from widemargin.solvers.dual.subproblem import float64_tile, slot_of
 from widemargin.solvers.dual.summary import Summary, summarise
 
-#: Rows are set aside only when at most this share of the active ones would stay.
-_WORTH_SHRINKING = 0.85
+ACTIVE = -1
+_WORTH_TWO_PASSES = 250_000
 
 
-class Request(NamedTuple):
-    """How to select a working set."""
-
-    #: Variables that are in it in any case.
-    kept: Indices
-    #: The most violators to add.
-    newcomers: int
-    #: See `scan.shrink`.
-    shrink_below: Floats
-    #: Besides the extremes, only every stride-th active row competes, starting from `turn`.
-    stride: int
-    turn: int
-
-
-class WorkingSet(NamedTuple):
-    variables: Indices
-    gradient: Floats
-    #: Of all the active rows, which are those that shrinking has not set aside.
-    extremes: Floats
-    active: int
-
-    @property
-    def violation(self) -> float:
-        return _violation(self.extremes)
+@helper
+def begin(state: State, growth: float) -> None:
+    """Start from the last variant's check, scaled as its multipliers were."""
+    kept = state.gradient
+    for row in range(len(kept.checked)):
+        kept.checked[row] *= growth
+        kept.checked_sums[row] *= growth
+        kept.errors[row] *= growth
+        kept.errors[row] += 2.0**-52 * abs(kept.checked_sums[row]) if growth != 1 else 0.0
+    state.now.checked_path *= growth
+    _go_on_from_check(state)
 
 
-def _violation(extremes: Floats) -> float:
-    values = extremes.tolist()
-    return float(max(0.0, values[0] + values[1], values[-2] + values[-1]))
+@helper
+def _go_on_from_check(state: State) -> None:
+    kept, now = state.gradient, state.now
+    copy(kept.checked_sums, state.variables.sums)
+    copy(kept.checked, kept.current)
+    for row in range(len(kept.active)):
+        kept.active[row], kept.since[row], kept.sizes[row] = row, ACTIVE, 0.0
+    now.n_active, now.log_length, now.path, now.skipped = len(kept.active), 0, 0.0, 0.0
 
 
-def out_of_reach(extremes: Floats) -> Floats:
-    """Below these keys, a variable is a whole violation away from violating with any other."""
-    return -extremes.reshape(-1, 2)[:, ::-1].ravel() - _violation(extremes)
+@helper
+def _coefficients(state: State, room: Floats) -> tuple[Floats, Floats]:
+    """As `Problem.coefficients`."""
+    (_, low, high, _, a, _), n = state.variables, len(state.rows)
+    coefficients, room = take(room, n)
+    for row in range(n):
+        coefficients[row] = a[row] + (a[n + row] if len(a) > n else 0.0)
+    if state.units.levels == Levels.TUBE:
+        balance(coefficients, low, high, 0.0)
+    return coefficients, room
 
 
-class Gradient:
-    """Starts from the multipliers `a`, with every row active. It updates `sums`, Ka, in place."""
+@helper
+def _entries(vector: Floats, above: float, room: Floats) -> tuple[Indices, Floats, Floats]:
+    """The places and values of the entries that are larger than `above`, and the room left."""
+    count = 0
+    for value in vector:
+        count += abs(value) > above
+    words, room = take(room, count + 1)
+    values, room = take(room, count + 1)
+    places, count = words.view(np.int64), 0
+    for place in range(len(vector)):
+        places[unsigned(count)], values[unsigned(count)] = place, vector[place]
+        count += abs(vector[place]) > above
+    return places[:count], values[:count], room
 
-    def __init__(self, problem: Problem, a: Floats, sums: Floats) -> None:
-        self._p, self._a, self._sums = problem.p, a.copy(), sums
-        box = problem.low, problem.high, problem.group
-        self._variables = scan.Variables(problem.p, *box, self._a, self._sums)
-        self._n_groups = len(problem.totals)
-        self.active = np.arange(problem.n_rows)
 
-    def select(self, request: Request, other_extremes: Floats | None = None) -> WorkingSet:
-        """Shrink, and add the worst violators to the kept variables.
+@helper
+def _add_effect(
+    state: State, chosen: Indices, rows: Indices, change: Floats, in_float32: bool, room: Floats
+) -> None:
+    """Add K[chosen, rows] @ change to the sums.
 
-        A variable may also violate with the extremes of rows that are held elsewhere.
-        """
-        sides = 2 * self._n_groups
-        places = max(1, request.newcomers // sides - 1)
-        extremes, worst, staying = self._scan(request.shrink_below)
-        if len(staying) <= _WORTH_SHRINKING * len(self.active):
-            self.active = self.union(staying, worst[worst >= 0] % len(self._sums))
-        rows, others = self.active, np.empty((sides, places), np.intp)
-        if request.stride > 1:
-            rows = rows[request.turn % request.stride :: request.stride].copy()
-        overall = extremes if other_extremes is None else np.maximum(extremes, other_extremes)
-        scan.find_violators(self._variables, rows, overall, np.empty(others.shape), others)
-        violators = np.append(worst, others)
-        variables = np.empty(len(request.kept) + len(violators), np.intp)
-        seen = np.zeros(len(self._p), bool)
-        variables = variables[: scan.unite(request.kept, violators, seen, variables)]
-        gradient = self._p[variables] - self._sums.take(variables, mode="wrap")
-        return WorkingSet(variables, gradient, extremes, len(self.active))
+    A bound on float32's error needs Σ|change|·K. That comes from summing rises and falls apart or,
+    where two passes would cost too much more than one, from K ≤ 1.
+    """
+    effect, room = take(room, len(chosen))
+    words, room = take(room, len(rows) + 1)
+    weights, room = take(room, len(rows) + 1)
+    others, sums, sizes = words.view(np.int64), state.variables.sums, state.gradient.sizes
+    is_apart = state.settings.bounds_float32 and state.now.began_in_float32
+    is_apart &= len(chosen) * len(rows) > _WORTH_TWO_PASSES
+    for sign in 1.0, -1.0:
+        count, total = 0, 0.0
+        for k in range(len(rows)):
+            others[count], weights[count], total = rows[k], change[k], total + abs(change[k])
+            count += sign * change[k] > 0 if is_apart else sign > 0
+        if count:
+            _sums(state, chosen, others[:count], weights[:count], in_float32, effect, room)
+            for k in range(len(chosen)):
+                sums[unsigned(chosen[k])] += effect[k]
+                sizes[unsigned(chosen[k])] += sign * effect[k] if is_apart else total
 
-    def union(self, rows: Indices, others: Indices) -> Indices:
-        """`np.union1d` of row numbers, with no sort."""
-        is_chosen = np.zeros(len(self._sums), bool)
-        is_chosen[rows] = is_chosen[others] = True
-        return np.flatnonzero(is_chosen)
 
-    def within_reach(self) -> Indices:
-        """The active rows that cautious shrinking would keep."""
-        extremes = self._scan(np.full(2 * self._n_groups, -np.inf))[0]
-        return self._scan(out_of_reach(extremes))[2]
+@helper
+def _sums(
+    state: State,
+    chosen: Indices,
+    others: Indices,
+    weights: Floats,
+    in_float32: bool,
+    sums: Floats,
+    room: Floats,
+) -> None:
+    """sums = K[chosen, others] @ weights."""
+    source = state.source
+    if len(chosen) * len(others) >= source.most_summed:
+        call_python(state.host.sums, state.now.task, sums, chosen, others, weights, in_float32)
+        return
+    rows, room = _in_the_data(state, chosen, room)
+    columns, room = _in_the_data(state, others, room)
+    fill(sums, 0.0)
+    if in_float32:
+        add_sums(source, source.singles, rows, columns, weights, sums, room.view(np.float32))
+    else:
+        add_sums(source, source.head.values, rows, columns, weights, sums, room)
 
-    def _scan(self, shrink_below: Floats) -> tuple[Floats, Indices, Indices]:
-        extremes, worst = np.empty_like(shrink_below), np.empty(len(shrink_below), np.intp)
-        staying = np.empty_like(self.active)
-        count = scan.shrink(self._variables, self.active, shrink_below, extremes, worst, staying)
-        return extremes, worst, staying[:count]
 
-    def update(self, variables: Indices, a: Floats, effect: Floats) -> None:
-        """Give these variables new values, which adds `effect` to the active rows' sums."""
-        self._a[variables] = a
-        self._sums[self.active] += effect
+@helper
+def _in_the_data(state: State, rows: Indices, room: Floats) -> tuple[Indices, Floats]:
+    found, room = indices(room, len(rows))
+    for k, row in enumerate(rows):
+        found[k] = state.rows[unsigned(row)]
+    return found, room
 
-    def summary(self, errors: Floats) -> Summary:
-        return summarise(self._variables, errors, self._n_groups)
 
-    def doubtful_rows(self, errors: Floats) -> Array:
-        """Marks the support vectors, and each row that an error in its sum could put on the margin.
+@helper
+def update(state: State) -> None:
+    """Add the effect of the last round to the active rows."""
+    kept, now, working_set = state.gradient, state.now, state.working_set
+    if state.settings.is_whole:  # A check follows.
+        return
+    rows, change, room = _entries(working_set.change[: now.count], 0.0, state.room)
+    for k in range(len(rows)):
+        rows[k] = working_set.variables[rows[k]] % len(state.rows)
+        kept.current[rows[k]] += change[k]
+        now.path += abs(change[k])
+        if now.began_in_float32:
+            kept.log_rows[now.log_length], kept.log_changes[now.log_length] = rows[k], change[k]
+            now.log_length += 1
+    _add_effect(state, kept.active[: now.n_active], rows, change, now.in_float32, room)
 
-        No other row can affect the objectives, the intercept or the violation. It also marks the
-        rows that a fold holds out, whose bounds meet, since their sums are scored.
-        """
-        p, low, high, group, a, sums = self._variables
-        groups = self.summary(np.zeros(len(sums)))[:2]
-        lowest, highest = np.sort([(each.top, each.bottom) for each in groups]).T
-        shape = -1, len(sums)
-        g, rises, falls = p.reshape(shape) - sums, a < high, a > low
-        with np.errstate(invalid="ignore"):
-            could_rise = ~((g + errors).ravel() < lowest[group])
-            could_fall = ~((g - errors).ravel() > highest[group])
-        is_doubtful = (a != 0) | (low == high) | (rises & could_rise) | (falls & could_fall)
-        return np.asarray(is_doubtful.reshape(shape).any(axis=0) | ~(errors < np.inf))
 
-    def slackness(self, errors: Floats, levels: tuple[float, float]) -> tuple[float, float]:
-        return scan.slackness(self._variables, errors, levels)
+@helper
+def is_log_full(state: State) -> bool:
+    needed = state.now.log_length + state.now.size + 8
+    return bool(state.now.began_in_float32 and needed > len(state.gradient.log_rows))
+
+
+@helper
+def shrink_to(state: State, staying: Indices, worst: Indices) -> None:
+    """Set aside the active rows but for these, and those of the `worst` variables."""
+    kept, now = state.gradient, state.now
+    for row in kept.active[: now.n_active]:
+        kept.since[row] = now.log_length
+    for row in staying:
+        kept.since[row] = ACTIVE
+    for v in worst:
+        if v >= 0:
+            kept.since[v % len(state.rows)] = ACTIVE
+    now.n_active = _rows_since(state, ACTIVE, kept.active[: now.n_active], kept.active)
+
+
+@helper
+def _rows_since(state: State, moment: int, among: Indices, found: Indices) -> int:
+    count = 0
+    for row in among:
+        found[unsigned(count)] = row
+        count += state.gradient.since[unsigned(row)] == moment
+    return count
+
+
+@helper
+def unshrink(state: State, every_row: bool) -> None:
+    """Activate, in float32, every row or those that were near to violating when last active."""
+    kept, now, n = state.gradient, state.now, len(state.rows)
+    net, room = zeros(state.room, n)
+    if every_row:  # Then it also takes in what has changed outside of rounds.
+        coefficients, _ = _coefficients(state, room)
+        for row in range(n):
+            net[row], kept.current[row] = coefficients[row] - kept.current[row], coefficients[row]
+            now.path += abs(net[row])
+    words, room = take(room, 2 * n)
+    pool, chosen, count, largest = words.view(np.int64)[:n], words.view(np.int64)[n:], 0, 0.0
+    for row in range(n):
+        is_active = kept.since[row] == ACTIVE
+        kept.since[row] = now.log_length if is_active else kept.since[row]
+        pool[unsigned(count)], largest = row, max(largest, abs(kept.current[row]))
+        count += every_row | is_active | kept.is_near[row]
+    pool, residue, moment = pool[:count], RESIDUE * largest, now.log_length
+    now.skipped += residue * n + 2.0**-52 * now.path
+
+    while moment != ACTIVE:  # The rows that left last catch up first, as `net` grows backwards.
+        count = _rows_since(state, moment, pool, chosen)
+        rows, change, rest = _entries(net, residue, room)
+        _add_effect(state, chosen[:count], rows, change, True, rest)
+        earlier = ACTIVE
+        for row in pool:
+            since = kept.since[unsigned(row)]
+            earlier = max(earlier, since if since < moment else ACTIVE)
+        for k in range(earlier, moment if earlier != ACTIVE else ACTIVE):
+            net[kept.log_rows[k]] += kept.log_changes[k]
+        moment = earlier
+    for k, row in enumerate(pool):
+        kept.active[k], kept.since[row] = row, ACTIVE
+    now.n_active, now.log_length = len(pool), 0 if every_row else now.log_length
+
+
+@helper
+def estimate(state: State) -> Summary:
+    """Make every row active, in float32. The summary proves nothing."""
+    unshrink(state, True)
+    return summarise(state.variables, zeros(state.room, len(state.rows))[0], len(state.totals))
+
+
+@helper
+def check(state: State) -> Summary:
+    """Reconstruct the gradient, to within a negligible share of `tol` if float64 can."""
+    kept, now, sums, n = state.gradient, state.now, state.variables.sums, len(state.rows)
+    may_keep_float32 = now.began_in_float32 and state.settings.bounds_float32
+    if may_keep_float32:
+        unshrink(state, True)
+    errors, room = take(state.room, n)
+    fill(errors, np.inf)
+    if may_keep_float32:
+        call_python(state.host.float32_errors, now.task, errors, kept.sizes, now.path)
+        for row in range(n):
+            errors[row] += kept.errors[row] + now.skipped
+
+    coefficients, room = _coefficients(state, room)
+    change, dropped = kept.current, 0.0  # It is set again at the end.
+    for row in range(n):
+        change[row], kept.checked[row] = coefficients[row] - kept.checked[row], coefficients[row]
+        if abs(change[row]) < 4e-16 * abs(coefficients[row]):  # A rescaled bound's last bit.
+            change[row], dropped = 0.0, dropped + abs(change[row]) * state.units.magnitude
+    support, weights, room = _entries(coefficients, 0.0, room)
+    changed, change, room = _entries(change, 0.0, room)
+    # Each check that adds to the sums leaves its rounding in them.
+    now.checked_path += norm(change)
+    drift = rounding(False, state.units.magnitude, now.checked_path)
+    is_afresh = state.settings.is_whole or len(changed) >= len(support)
+    if is_afresh := is_afresh or drift > state.settings.tol / NEGLIGIBLE:
+        now.checked_path = norm(weights)
+
+    in_doubt, room = flags(room, n)
+    is_done, room = flags(room, n)
+    words, room = take(room, n + 1)
+    chosen = words.view(np.int64)
+    # Better sums move the margin a little, which can put further rows in doubt.
+    while _find_doubtful(state, errors, is_done, in_doubt, may_keep_float32):
+        for from_zero in False, True:  # A row that kept float32 has no float64 sum to add to.
+            count = 0
+            for row in range(n):
+                chosen[unsigned(count)] = row
+                count += in_doubt[row] & ((kept.is_float32[row] | is_afresh) == from_zero)
+            added, rest = take(room, count)
+            bounds, rest = take(rest, count)
+            terms = (support, weights) if from_zero else (changed, change)
+            _float64_sums(state, chosen[:count], terms[0], terms[1], added, bounds, rest)
+            for k, row in enumerate(chosen[:count]):
+                sums[row] = added[k] + (0.0 if from_zero else kept.checked_sums[row])
+                errors[row] = bounds[k] + (0.0 if from_zero else kept.errors[row] + dropped)
+                is_done[row] = True
+    for row in range(n):
+        kept.checked_sums[row], kept.errors[row] = sums[row], errors[row]
+        kept.is_float32[row] = not is_done[row]
+    _go_on_from_check(state)
+    return summarise(state.variables, kept.errors, len(state.totals))
+
+
+@helper
+def _find_doubtful(
+    state: State, errors: Floats, is_done: Flags, in_doubt: Flags, has_bounds: bool
+) -> bool:
+    """Mark the rows that still need float64, and return whether there are any.
+
+    They are the support vectors, and each row that an error in its sum could put on the margin. No
+    other can affect the objectives, the intercept or the violation. They are also the rows that a
+    fold holds out, whose bounds meet, since their sums are scored.
+    """
+    (p, low, high, group, a, sums), n = state.variables, len(state.rows)
+    for row in range(n):
+        in_doubt[row] = not errors[row] < math.inf
+    if has_bounds:
+        extremes = state.working_set.extremes
+        scan.find_extremes(state.variables, extremes)
+        for v in range(len(p)):
+            row, side = v - n if v >= n else v, 2 * group[v]
+            top, bottom, g = extremes[side], -extremes[side + 1], p[v] - sums[row]
+            could_rise = (a[v] < high[v]) & (not g + errors[row] < min(top, bottom))
+            could_fall = (a[v] > low[v]) & (not g - errors[row] > max(top, bottom))
+            in_doubt[row] |= (a[v] != 0) | (low[v] == high[v]) | could_rise | could_fall
+    any_left = False
+    for row in range(n):
+        in_doubt[row] &= not is_done[row]
+        any_left |= in_doubt[row]
+    return any_left
+
+
+@helper
+def _float64_sums(
+    state: State,
+    chosen: Indices,
+    others: Indices,
+    weights: Floats,
+    sums: Floats,
+    errors: Floats,
+    room: Floats,
+) -> None:
+    """K[chosen, others] @ weights, and a bound on the error of each."""
+    fill(sums, 0.0)
+    fill(errors, 0.0)
+    if len(chosen) == 0 or len(others) == 0:
+        return
+    source, is_whole = state.source, state.settings.is_whole and len(state.source.diagonal) > 0
+    if is_whole:  # The tile is all of K, and every row is chosen.
+        tile = float64_tile(state)[0]
+        for k, other in enumerate(others):
+            values, weight = tile.values[slot_of(state, tile, other)], weights[k]
+            for row in range(len(sums)):
+                sums[row] += weight * values[row]
+    elif len(chosen) * len(others) < source.most_summed:
+        _sums(state, chosen, others, weights, False, sums, room)
+    else:
+        call_python(state.host.checked_sums, state.now.task, sums, errors, chosen, others, weights)
+        return
+    terms, _ = take(room, len(others))
+    for k, other in enumerate(others):
+        terms[k] = weights[k] * source.sensitivities[state.rows[other]]
+    error = sum_error(terms, source.value_share)
+    for k, row in enumerate(chosen):
+        errors[k] = error * source.sensitivities[state.rows[row]]

@@ -11,32 +11,20 @@ or until a variable meets its bound exactly and leaves. Conditioning does not ch
 pivots, and all other multipliers stay where they are, so support vectors stay sparse.
 """
 
-from collections.abc import Iterator
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
-from widemargin.runtime.arrays import (
-    Array,
-    Floats,
-    Groups,
-    Indices,
-    TwoD,
-    Written,
-)
-from widemargin.runtime.loops import entry_point, helper
-from widemargin.runtime.threads import single_threaded_blas
+from widemargin.kernels.tile import Tile
+from widemargin.runtime.arrays import Array, Floats, Indices
+from widemargin.runtime.blas import UPPER, dpstrf
+from widemargin.runtime.loops import helper
+from widemargin.runtime.room import indices, take
 from widemargin.solvers.dual.pair_steps import OUT_OF_STEPS, SNAP, SOLVED, UNBOUNDED, Subproblem
 
-_LOST_REFERENCE = -1
-#: A smaller share of a variable's curvature, left after the basis explains the rest, is rounding.
-_INDEPENDENT = 1e-10
-#: Multiply-adds in one compiled call, which Ctrl-C cannot interrupt.
-_WORK_PER_CALL = 2e8
+#: More outcomes of `pivot`: a reference has met its bound, or it paused at the optimum of a face.
+NEEDS_BASIS, ON_FACE_OPTIMUM = -1, -2
 _EPSILON = 2.0**-52
-#: A `Subproblem` whose tile is float64.
-Exact = tuple[TwoD[Floats], Written[Floats], Written[Floats], Floats, Floats, Groups]
 
 
 class Basis(NamedTuple):
@@ -44,57 +32,25 @@ class Basis(NamedTuple):
 
     references: Indices
     variables: Indices
-    factor: TwoD[Floats]
-    scratch: TwoD[Floats]
-
-    @classmethod
-    def of(cls, size: int) -> "Basis":
-        """Memory for a problem of up to this many variables."""
-        indices = np.zeros(2, np.intp), np.empty(size, np.intp)
-        return cls(*indices, np.empty((size, size)), np.empty((3, size)))
+    factor: Floats
+    scratch: Floats
 
 
-def pivot(
-    part: Subproblem, n_groups: int, target: float, max_steps: int
-) -> Iterator[tuple[int, int]]:
-    """Pivot until the violation is at most `target`, yielding (outcome, pivots) in short bursts."""
-    size, exact = len(part.a), cast(Exact, part)
-    basis, outcome, rank = Basis.of(size), _LOST_REFERENCE, 0
-    while outcome not in (SOLVED, UNBOUNDED) and max_steps > 0:
-        if outcome == _LOST_REFERENCE:
-            _choose_references(exact, basis.references, n_groups)
-            rank = _factor_free_variables(part, basis.references[:n_groups], *basis[1:3])
-        burst = min(max_steps, 1 + int(_WORK_PER_CALL / (size * (rank + 100))))
-        outcome, steps, rank = _pivot(exact, basis, rank, target, burst)
-        max_steps -= steps
-        yield (OUT_OF_STEPS if outcome == _LOST_REFERENCE else outcome), steps
+@helper
+def new_basis(room: Floats, size: int) -> tuple[Basis, Floats]:
+    references, room = indices(room, 2)
+    variables, room = indices(room, size)
+    factor, room = take(room, size * size)
+    scratch, room = take(room, 3 * size)
+    return Basis(
+        references, variables, factor.reshape((size, size)), scratch.reshape((3, size))
+    ), room
 
 
-@helper(reorder=True)
-def polish(
-    part: Exact, basis: Basis, n_groups: int, target: float, max_steps: int
-) -> tuple[int, int]:
-    """As `pivot`, in one compiled call, for a small problem. It joins free variables one by one."""
-    K, _, a, low, high, group = part
-    outcome, steps = _LOST_REFERENCE, 0
-    max_steps = min(max_steps, 100 + int(_WORK_PER_CALL / len(a) ** 2))
-    while outcome == _LOST_REFERENCE:
-        _choose_references(part, basis.references, n_groups)
-        rank = 0
-        for v in range(len(a)):
-            r = basis.references[group[v]]
-            if low[v] < a[v] < high[v] and v != r:
-                _join(K, group, basis.references, basis.variables, basis.factor, rank, v)
-                rank += basis.factor[rank, rank] ** 2 > _INDEPENDENT * (abs(K[v, v]) + abs(K[r, r]))
-        outcome, taken, _ = _pivot(part, basis, rank, target, max_steps - steps)
-        steps += taken
-    return outcome, steps
-
-
-@entry_point
-def _choose_references(part: Exact, references: Written[Indices], n_groups: int) -> None:
+@helper
+def _choose_references(part: Subproblem, references: Indices, n_groups: int) -> None:
     """In each group, the variable furthest from its bounds, or else the largest g that can rise."""
-    _, g, a, low, high, group = part
+    g, a, low, high, group = part
     for number in range(n_groups):
         most_room, largest = -1.0, -np.inf
         for v in range(len(a)):
@@ -104,27 +60,43 @@ def _choose_references(part: Exact, references: Written[Indices], n_groups: int)
                 most_room, largest, references[number] = room, rising, v
 
 
-def _factor_free_variables(
-    part: Subproblem, references: Indices, basis: Indices, factor: Floats
-) -> int:
+@helper
+def choose_basis(part: Subproblem, K: Tile, basis: Basis, n_groups: int, room: Floats) -> int:
     """Make a basis of as many free variables as are independent, and return its rank."""
-    room = np.minimum(part.high - part.a, part.a - part.low)
-    room[references] = 0
-    free = np.flatnonzero(room > 0)
-    if len(free) == 0:
+    (_, a, low, high, group), (references, variables, factor, scratch) = part, basis
+    _choose_references(part, references, n_groups)
+    free, room = indices(room, len(a))
+    count, largest, curvature = 0, 0.0, 0.0
+    for v in range(len(a)):
+        is_reference = v == references[group[v]]
+        if is_reference or low[v] < a[v] < high[v]:
+            largest = max(largest, abs(K.values[K.slots[v], v]))
+            free[count], count = v, count + (not is_reference)
+    for k in range(count):
+        _set_reduced_row(K, group, references, free[: k + 1], factor[k])
+        curvature = max(curvature, factor[k, k])
+    noise = 100 * _EPSILON * largest
+    if not curvature > noise:
         return 0
-    K, partners = part.tile, references[part.group[free]]
-    differences = K[free] - K[partners]
-    reduced = differences[:, free]
-    reduced -= differences[:, partners]
-    del differences
-    noise = 100 * _EPSILON * float(np.abs(K.diagonal()[np.append(free, references)]).max())
-    if not reduced.diagonal().max() > noise:
-        return 0
-    with single_threaded_blas():
-        upper, order, rank, _ = lapack.dpstrf(reduced.T, tol=noise, overwrite_a=True)
-    basis[:rank], factor[:rank, :rank] = free[order[:rank] - 1], upper[:rank, :rank].T
-    return int(rank)
+    order = take(room, count + 1)[0].view(np.int32)  # Its last entry receives the rank.
+    dpstrf(UPPER, count, factor, len(a), order, order[-1:], noise, scratch, 0)
+    for k in range(order[-1]):
+        variables[k] = free[order[k] - 1]
+    return int(order[-1])
+
+
+@helper(inline=True)
+def _set_reduced_row(
+    K: Tile, group: Array, references: Indices, basis: Indices, row: Floats
+) -> None:
+    """Write M[the last of `basis`, basis] to `row`."""
+    own, of_reference = (
+        K.values[K.slots[basis[-1]]],
+        K.values[K.slots[references[group[basis[-1]]]]],
+    )
+    for k, u in enumerate(basis):
+        s = references[group[u]]
+        row[k] = (own[u] - of_reference[u]) - (own[s] - of_reference[s])
 
 
 @helper(inline=True, reorder=True)
@@ -156,16 +128,14 @@ def _add(x: Floats, scale: float, y: Floats, count: int) -> None:
 
 @helper(inline=True, reorder=True)
 def _join(
-    K: Floats, group: Array, references: Indices, basis: Indices, factor: Floats, rank: int, v: int
+    K: Tile, group: Array, references: Indices, basis: Indices, factor: Floats, rank: int, v: int
 ) -> None:
     """Give the factor a row for v."""
     basis[rank], row, r = v, factor[rank], references[group[v]]
-    for k in range(rank + 1):
-        u, s = basis[k], references[group[basis[k]]]
-        row[k] = (K[v, u] - K[r, u]) - (K[v, s] - K[r, s])
+    _set_reduced_row(K, group, references, basis[: rank + 1], row)
     _solve_lower(factor, row, rank)
     # If v depends on the basis, a tiny pivot sends the next step along the flat direction.
-    least = _EPSILON * (abs(K[v, v]) + abs(K[r, r])) + 1e-100
+    least = _EPSILON * (abs(K.values[K.slots[v], v]) + abs(K.values[K.slots[r], r])) + 1e-100
     row[rank] = np.sqrt(max(row[rank] - _dot(row, row, rank), least))
 
 
@@ -197,14 +167,18 @@ def _worst_violator(
     return worst, violation
 
 
-@entry_point(reorder=True)
-def _pivot(
-    part: Exact, state: Written[Basis], rank: int, target: float, max_steps: int
+@helper(reorder=True)
+def pivot(
+    part: Subproblem, K: Tile, state: Basis, rank: int, target: float, max_steps: int, last: int
 ) -> tuple[int, int, int]:
-    K, g, a, low, high, group = part
+    """Go on from the `last` outcome until the violation is at most `target`.
+
+    Returns the outcome, the pivots taken and the rank.
+    """
+    g, a, low, high, group = part
     references, basis, factor, scratch = state
     size, newton, direction, effect = len(a), scratch[0], scratch[1], scratch[2]
-    on_face_optimum = False
+    on_face_optimum = last == ON_FACE_OPTIMUM
     for steps in range(max_steps):
         worst, violation = _worst_violator(g, a, low, high, group, references)
         if violation <= target / 2:  # Each end of a violating pair is within half of it.
@@ -233,7 +207,7 @@ def _pivot(
         reach, blocker = np.inf, -1
         for v in range(size):
             if direction[v] != 0:
-                _add(effect, direction[v], K[v], size)
+                _add(effect, direction[v], K.values[K.slots[v]], size)
                 room = ((high[v] if direction[v] > 0 else low[v]) - a[v]) / direction[v]
                 if room < reach:
                     reach, blocker = room, v
@@ -252,10 +226,10 @@ def _pivot(
 
         if not on_face_optimum:
             if blocker == references[group[blocker]]:
-                return _LOST_REFERENCE, steps + 1, rank
+                return NEEDS_BASIS, steps + 1, rank
             for k in range(rank):
                 if basis[k] == blocker:
                     _leave(basis, factor, rank, k, scratch)
                     rank -= 1
                     break
-    return OUT_OF_STEPS, max_steps, rank
+    return ON_FACE_OPTIMUM if on_face_optimum else OUT_OF_STEPS, max_steps, rank

@@ -1,8 +1,4 @@
-"""From a float64 gradient to the intercept and the certificate.
-
-The formulas here are `shared`: block SMO and `certify` call them from Python, and batches from
-compiled code.
-"""
+"""From a float64 gradient to the intercept and the certificate, for the solver and `certify`."""
 
 import math
 from typing import NamedTuple
@@ -13,7 +9,6 @@ from widemargin.runtime.arrays import (
 )
 from widemargin.runtime.loops import helper
 from widemargin.solvers.certificate import Certificate, Status
-from widemargin.solvers.dual.owner import Owner
 from widemargin.solvers.dual.problem import Levels, Problem
 from widemargin.solvers.dual.summary import Group, Summary, kkt_violation, sure_violation
 
@@ -46,17 +41,8 @@ class Verdict(NamedTuple):
     intercept: float
     dual: float
     gap: float
+    #: As computed, unless only the intercept or rounding takes it past `tol`.
     violation: float
-    #: A bound on the violation that also covers the intercept and rounding.
-    sure_violation: float
-
-
-class Solution(NamedTuple):
-    a: Floats
-    scale: float
-    intercept: float
-    certificate: Certificate
-    steps: int
 
 
 @helper
@@ -116,7 +102,11 @@ def levels_for_gap(
 
 @helper
 def judge(
-    units: Units, summary: Summary, levels: tuple[float, float], slackness: tuple[float, float]
+    units: Units,
+    summary: Summary,
+    levels: tuple[float, float],
+    slackness: tuple[float, float],
+    tol: float,
 ) -> Verdict:
     """`slackness` is what `scan.slackness` returns for `levels_for_gap`."""
     gap, breach = slackness
@@ -146,49 +136,20 @@ def judge(
     if is_lost or not math.isfinite(dual):
         dual, gap = -math.inf if math.isfinite(summary.dual) else math.nan, math.inf
     intercept = scale * (levels[0] + levels[1]) / 2
-    return Verdict(scale, intercept, dual, gap, scale * violation, scale * sure)
+    is_hidden = scale * violation <= tol < scale * sure
+    return Verdict(scale, intercept, dual, gap, scale * (sure if is_hidden else violation))
 
 
 @helper
-def reported_violation(verdict: Verdict, tol: float) -> float:
-    """The violation as computed, unless only the intercept or rounding takes it past `tol`."""
-    is_hidden = verdict.violation <= tol < verdict.sure_violation
-    return verdict.sure_violation if is_hidden else verdict.violation
+def unchecked(units: Units, extremes: Floats) -> Verdict:
+    """The model when there is no time for a check. It claims nothing."""
+    first, last = midpoint(extremes[0], -extremes[1]), midpoint(extremes[-2], -extremes[-1])
+    scale = 2 / (last - first) if units.levels == Levels.MARGIN and last > first else units.unit
+    return Verdict(scale, scale * (first + last) / 2, -math.inf, math.inf, math.inf)
 
 
-def certificate_of(verdict: Verdict, tol: float, otherwise: Status) -> Certificate:
-    """The status is "optimal" if the violation is sure to be within `tol`."""
+def certificate_of(verdict: Verdict, status: Status) -> Certificate:
     if math.isnan(verdict.dual):
         raise ValueError(OVERFLOW)
-    violation = reported_violation(verdict, tol)
-    status = "optimal" if violation <= tol else otherwise
     primal = verdict.dual + verdict.gap if verdict.gap < math.inf else math.inf
-    return Certificate(status, primal, verdict.dual, verdict.gap, violation)
-
-
-def conclude(
-    problem: Problem,
-    owner: Owner,
-    summary: Summary,
-    a: Floats,
-    steps: int,
-    tol: float,
-    otherwise: Status,
-) -> Solution:
-    """The solution at `a`, where the owner's last check gave `summary`."""
-    units = Units.of(problem, owner.magnitude)
-    levels = level_of(units, summary.first), level_of(units, summary.last)
-    verdict = judge(units, summary, levels, owner.slackness(levels_for_gap(units, summary, levels)))
-    certificate = certificate_of(verdict, tol, otherwise)
-    return Solution(a, verdict.scale, verdict.intercept, certificate, steps)
-
-
-def unchecked(problem: Problem, a: Floats, steps: int, extremes: Floats) -> Solution:
-    """The solution at `a` when there is no time for a check. Its certificate claims nothing."""
-    first, last = (midpoint(top, -negated) for top, negated in (extremes[:2], extremes[-2:]))
-    has_margin = problem.levels is Levels.MARGIN and last > first
-    scale = 2 / (last - first) if has_margin else float(problem.unit)
-    return Solution(a, scale, scale * (first + last) / 2, UNCHECKED, steps)
-
-
-UNCHECKED = Certificate("time_limit", math.inf, -math.inf, math.inf, math.inf)
+    return Certificate(status, primal, verdict.dual, verdict.gap, verdict.violation)

@@ -15,12 +15,8 @@ from widemargin.runtime.arrays import (
     Floats,
     Groups,
     Indices,
-    Reals,
-    TwoD,
-    Written,
 )
-from widemargin.runtime.loops import entry_point, helper
-from widemargin.solvers.dual.problem import Problem
+from widemargin.runtime.loops import helper
 
 #: Why work on a working set stopped.
 SOLVED, OUT_OF_STEPS, UNBOUNDED, NEEDS_ROW = range(4)
@@ -31,42 +27,19 @@ SNAP = 1e-14
 class Subproblem(NamedTuple):
     """A small instance of `Problem`. Its solvers change `a` and `gradient` in place."""
 
-    tile: TwoD[Reals]
-    gradient: Written[Floats]
-    a: Written[Floats]
+    gradient: Floats
+    a: Floats
     low: Floats
     high: Floats
     group: Groups
 
-    @classmethod
-    def of(
-        cls, problem: Problem, a: Floats, variables: Indices, gradient: Floats, tile: Array
-    ) -> "Subproblem":
-        """The problem in these variables, with all others held still."""
-        box = problem.low[variables], problem.high[variables], problem.group[variables]
-        return cls(tile, gradient.copy(), a[variables], *box)
 
-    @property
-    def free(self) -> Array:
-        return (self.low < self.a) & (self.a < self.high)
-
-
-def take_pair_steps(
-    part: Subproblem, n_groups: int, target: float, max_steps: int
-) -> tuple[int, int]:
-    """Step until the violation is at most `target`. Returns why it stopped, and the steps taken."""
-    scratch = simd.aligned_empty((2 + 2 * n_groups, part.tile.shape[1]), part.tile.dtype)
-    scratch[1, : len(part.a)], scratch[1, len(part.a) :] = part.tile.diagonal(), 0
-    return _load_and_run(part, np.arange(len(part.a)), scratch, target, max_steps)
-
-
-@entry_point
-def _load_and_run(
-    part: Subproblem, slots: Indices, scratch: Written[TwoD[Reals]], target: float, max_steps: int
-) -> tuple[int, int]:
-    load(part, scratch)
-    outcome, steps, _ = run(part, slots, scratch, target, max_steps)
-    return outcome, steps
+@helper
+def count_free(part: Subproblem) -> int:
+    count = 0
+    for v in range(len(part.a)):
+        count += part.low[v] < part.a[v] < part.high[v]
+    return count
 
 
 @helper(inline=True)
@@ -89,7 +62,7 @@ def load(part: Subproblem, scratch: Array) -> None:
     The first is g. Then, for each group, a row is 0 where a variable can rise and ∞ elsewhere, and
     the next is the same for falling. Subtracting one hides variables from a search, with no branch.
     """
-    _, gradient, a, low, high, group = part
+    gradient, a, low, high, group = part
     blocked = scratch[2:]
     for v in range(scratch.shape[1]):
         # Only differences of g matter. Measured from a common origin, they survive float32.
@@ -102,13 +75,13 @@ def load(part: Subproblem, scratch: Array) -> None:
 
 @helper
 def run(
-    part: Subproblem, slots: Indices, scratch: Array, target: float, max_steps: int
+    part: Subproblem, tile: Array, slots: Indices, scratch: Array, target: float, max_steps: int
 ) -> tuple[int, int, int]:
     """Take steps, after `load`. Variable v's row of K is row slots[v] of the tile.
 
     Returns the outcome, the steps taken, and for NEEDS_ROW the variable whose slot is −1.
     """
-    tile, gradient, a, low, high, group = part
+    gradient, a, low, high, group = part
     width, lanes = tile.shape[1], simd.lanes_of(tile)
     epsilon = 2.0**-23 if tile.itemsize == 4 else 2.0**-52
     g, diagonal, blocked = scratch[0], scratch[1], scratch[2:]

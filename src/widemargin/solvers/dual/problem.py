@@ -13,11 +13,8 @@ from enum import IntEnum, auto
 
 import numpy as np
 
-from widemargin.runtime.arrays import Array, Floats, Indices
-from widemargin.solvers.dual.feasibility import balance, make_feasible
-
-#: A problem with no more variables is one working set.
-SMALL = 512
+from widemargin.runtime.arrays import Array, Floats
+from widemargin.solvers.dual.feasibility import balance
 
 INSEPARABLE = (
     "A hard margin (C=inf) needs data that this kernel can separate, or fit within epsilon, and "
@@ -51,20 +48,6 @@ class Problem:
     unit: Floats | float = 1.0
 
     @property
-    def is_small(self) -> bool:
-        return len(self.p) <= SMALL
-
-    @property
-    def is_hard(self) -> bool:
-        """Whether C = ∞."""
-        return bool(np.isinf(self.high).any())
-
-    @property
-    def overflows_float32(self) -> bool:
-        """Whether the bounds are so large, or infinite, that a sum of multipliers could."""
-        return bool(max(self.high.max(), -self.low.min()) > 1e30)
-
-    @property
     def is_regression(self) -> bool:
         return bool(self.p.shape[-1] > self.n_rows)
 
@@ -83,17 +66,3 @@ class Problem:
         if not self.is_regression:
             return coefficients
         return np.concatenate([np.maximum(coefficients, 0), np.minimum(coefficients, 0)])
-
-    def change_by_row(self, variables: Indices, change: Floats) -> tuple[Indices, Floats]:
-        """The rows of these variables, and the change in each row's coefficient."""
-        if not self.is_regression:
-            return variables, change
-        rows, places = np.unique(variables % self.n_rows, return_inverse=True)
-        return rows, np.asarray(np.bincount(places, change, len(rows)), np.float64)
-
-    def starting_point(self, start: Floats | None) -> Floats:
-        """A feasible point near `start`, or near zero."""
-        a = np.zeros(len(self.p)) if start is None else start.copy()
-        if start is not None or self.totals.any():
-            make_feasible(a, self.low, self.high, self.group, self.totals)
-        return a

@@ -1,16 +1,17 @@
-"""Compiled passes over the variables: who violates the KKT conditions, and by how much."""
+"""Compiled passes over the variables: who violates the KKT conditions, and by how much.
+
+The *extremes* are two numbers for each group: the largest g that can rise, and the largest −g that
+can fall. LIBSVM's papers call them m(α) and −M(α). Their sum is the group's KKT violation.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from widemargin.runtime.arrays import (
-    Flags,
     Floats,
     Groups,
     Indices,
-    TwoD,
-    Written,
 )
 from widemargin.runtime.loops import entry_point, helper, unsigned
 
@@ -43,14 +44,14 @@ def _replace_least(keys: Floats, items: Indices, side: int, key: float, item: in
     keys[side, place], items[side, place] = key, item
 
 
-@entry_point
+@helper
 def shrink(
     variables: Variables,
     active: Indices,
     shrink_below: Floats,
-    extremes: Written[Floats],
-    worst: Written[Indices],
-    staying: Written[Indices],
+    extremes: Floats,
+    worst: Indices,
+    staying: Indices,
 ) -> int:
     """Find the extremes of each group, and list the active rows that are not settled.
 
@@ -84,13 +85,13 @@ def shrink(
     return count
 
 
-@entry_point
+@helper
 def find_violators(
     variables: Variables,
     rows: Indices,
     extremes: Floats,
-    keys: Written[TwoD[Floats]],
-    items: Written[TwoD[Indices]],
+    keys: Floats,
+    items: Indices,
 ) -> None:
     """Among these rows, find the largest keys that violate with the other side's extreme.
 
@@ -112,16 +113,19 @@ def find_violators(
             v += unsigned(len(sums))
 
 
-@entry_point
-def unite(kept: Indices, violators: Indices, seen: Written[Flags], chosen: Written[Indices]) -> int:
-    """Write `kept`, then each new violator, to `chosen`. `seen` arrives all False."""
-    count = 0
-    for candidates in kept, violators:
-        for v in candidates:
-            if v >= 0 and not seen[v]:
-                chosen[count], seen[v] = v, True
-                count += 1
-    return count
+@helper
+def find_extremes(variables: Variables, extremes: Floats) -> None:
+    """As `shrink` does, among all variables."""
+    p, low, high, group, a, sums = variables
+    for side in range(0, len(extremes), 2):
+        top = negated = -np.inf
+        for v in range(len(p)):
+            g = p[v] - sums[unsigned(v - len(sums) if v >= len(sums) else v)]
+            top = max(top, g - _BLOCKED[unsigned((a[v] < high[v]) & (2 * group[v] == side))])
+            negated = max(
+                negated, -g - _BLOCKED[unsigned((a[v] > low[v]) & (2 * group[v] == side))]
+            )
+        extremes[side], extremes[side + 1] = top, negated
 
 
 @entry_point

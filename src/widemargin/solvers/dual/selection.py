@@ -1,103 +1,144 @@
-"""Working set selection: what to ask for in the next round, from how the last one went."""
+"""Working set selection: the worst violators, beside the free variables of the last round.
 
-import math
+Shrinking is *early* while the rounds use float32, in which rows can be called back cheaply.
+"""
 
 import numpy as np
 
-from widemargin.runtime.arrays import Array
-from widemargin.solvers.dual.gradient import Request, WorkingSet, out_of_reach
-from widemargin.solvers.dual.pair_steps import Subproblem
-from widemargin.solvers.dual.problem import SMALL, Problem
-from widemargin.solvers.dual.stopping import Limits
+from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.loops import helper
+from widemargin.runtime.room import fill, indices, take
+from widemargin.solvers.dual import gradient, scan, stopping
+from widemargin.solvers.dual.state import State, flags
 
-#: A tile costs size², and should stay small beside the update of every row. So working sets are
-#: of the wider size only from this many rows on.
-_NARROW, _WIDE, _MANY_ROWS = 512, 1024, 12_000
-#: The Newton finish holds about four float64 arrays of the tile's shape.
-_BYTES_PER_ENTRY = 4 * 8
 #: The share of a working set that the last round's free variables may keep.
 _KEPT_SHARE = 0.6
 #: If a smaller share of the newcomers move, they are too alike. If a larger, sampling only costs.
 _FEW_MOVED, _MOST_MOVED = 0.6, 0.8
-#: A round ends when its working set's violation has fallen to this share of the whole problem's.
-_ROUND_REDUCTION = 0.2
-#: A warm start with up to this many variables is about one deep round from its solution.
-_NEARLY_SOLVED = 4 * SMALL
-#: Bold shrinking sets aside a variable whose g is this share of the violation from the level.
-_BOLD_DISTANCE = 0.15
-#: Some of those come to violate. They are called back when the violation has fallen to this share.
-_UNSHRINK_AT = 0.1
+#: Rows are set aside only when at most this share of the active ones would stay.
+_WORTH_SHRINKING = 0.85
+#: Early shrinking sets aside a variable whose g is this share of the violation from the level.
+_EARLY_DISTANCE = 0.15
 
 
-class Selector:
-    """Shrinking is *bold* where an estimate can call rows back cheaply, and cautious otherwise."""
+@helper
+def begin(state: State) -> None:
+    now = state.now
+    now.size, now.kept, now.stride, now.turn, now.full_rounds = (
+        state.settings.least_size,
+        0,
+        1,
+        0,
+        0,
+    )
 
-    def __init__(self, problem: Problem, limits: Limits, least_size: int, *, warm: bool) -> None:
-        self.size = max(_NARROW if problem.n_rows < _MANY_ROWS else _WIDE, least_size)
-        self.takes_every_variable = problem.is_small
-        self._largest_size = max(
-            _WIDE, self.size, int(math.sqrt(limits.cache_bytes / _BYTES_PER_ENTRY))
-        )
-        self._nearly_solved = problem.is_small or (warm and len(problem.p) <= _NEARLY_SOLVED)
-        self._shrinks, self._shrink_below = limits.shrinking, np.empty(2 * len(problem.totals))
-        self._kept = np.arange(len(problem.p) if problem.is_small else 0)
-        self._stride, self._turn, self._rounds_full = 1, 0, 0
 
-    def request(self) -> Request:
-        self._turn += 1
-        newcomers = self.size - len(self._kept)
-        return Request(self._kept, newcomers, self._shrink_below, self._stride, self._turn)
+@helper
+def begin_rounds(state: State) -> None:
+    """Every row that is active now competes, and the near ones are marked for `unshrink`."""
+    now, kept, working_set = state.now, state.gradient, state.working_set
+    fill(working_set.shrink_below, -np.inf)
+    now.most_active, now.peak = 0, 0.0
+    if now.rounds_in_float32:
+        below, _ = take(state.room, len(working_set.extremes))
+        _scan(state, working_set.shrink_below)
+        _set_out_of_reach(state, below)
+        for row in range(len(kept.is_near)):
+            kept.is_near[row] = False
+        for row in _scan(state, below)[0]:
+            kept.is_near[row] = True
 
-    def unshrink(self, *, boldly: bool) -> None:
-        self._shrink_below = np.full_like(self._shrink_below, -np.inf)
-        self._is_bold = boldly
-        #: The most active rows and the worst violation since then.
-        self._most_active, self._peak = 0, 0.0
 
-    def has_shrunk_too_long(self, working_set: WorkingSet) -> bool:
-        self._most_active = max(self._most_active, working_set.active)
-        self._peak = max(self._peak, working_set.violation)
-        return working_set.violation < self._time_to_unshrink(working_set)
+@helper
+def _scan(state: State, shrink_below: Floats) -> tuple[Indices, Indices, Floats]:
+    """Set the extremes. Returns the active rows that would stay, the worst variables, and room."""
+    now, extremes = state.now, state.working_set.extremes
+    worst, room = indices(state.room[8:], len(extremes))  # `shrink_below` may lie before it.
+    words, room = take(room, now.n_active + 1)
+    staying, active = words.view(np.int64), state.gradient.active[: now.n_active]
+    count = scan.shrink(state.variables, active, shrink_below, extremes, worst, staying)
+    now.violation = max(0.0, extremes[0] + extremes[1], extremes[-2] + extremes[-1])
+    return staying[:count], worst, room
 
-    def _time_to_unshrink(self, working_set: WorkingSet) -> float:
-        has_shrunk = self._is_bold and working_set.active < self._most_active
-        return _UNSHRINK_AT * self._peak if has_shrunk else 0.0
 
-    def depth(self, working_set: WorkingSet, target: float) -> float:
-        """The violation at which to end a round. More is wasted while many other rows will move."""
-        if self._nearly_solved:
-            return target
-        if working_set.active <= self.size:
-            return max(target, self._time_to_unshrink(working_set) / 2)
-        return max(target, _ROUND_REDUCTION * working_set.violation)
+@helper
+def _set_out_of_reach(state: State, below: Floats) -> None:
+    """Below these keys, a variable is a whole violation away from violating with any other."""
+    for side in range(len(below)):
+        below[side] = -state.working_set.extremes[side ^ 1] - state.now.violation
 
-    def shrink(self, working_set: WorkingSet, solved: Subproblem) -> None:
-        """Choose whom the next selection sets aside. See `scan.shrink`."""
-        if self._shrinks and self._is_bold:
-            # The level, which the free variables share, moves far less than the extremes do.
-            distance, free = _BOLD_DISTANCE * working_set.violation, solved.free
-            for number, sides in enumerate(self._shrink_below.reshape(-1, 2)):
-                if len(g := solved.gradient[free & (solved.group == number)]):
-                    level = g.mean()
-                    sides[:] = level - distance, -level - distance
-        elif self._shrinks:
-            self._shrink_below = out_of_reach(working_set.extremes)
 
-    def adapt(self, working_set: WorkingSet, moved: Array, free: Array) -> None:
-        # The very worst violators crowd into one region, where moving a few satisfies the rest. If
-        # few newcomers moved, let only a sample of the rows compete, which spreads them out.
-        newcomers = moved[len(self._kept) :]
-        share = np.count_nonzero(newcomers) / max(1, len(newcomers))
-        if share > _MOST_MOVED or self._rounds_full:
-            self._stride //= 2
-        elif share < _FEW_MOVED:
-            self._stride *= 2
-        self._stride = max(1, min(self._stride, working_set.active // (2 * self.size)))
+@helper
+def select(state: State) -> None:
+    now, working_set = state.now, state.working_set
+    staying, worst, room = _scan(state, working_set.shrink_below)
+    if state.settings.is_whole:
+        now.count = len(working_set.variables)
+        return
+    now.most_active, now.peak = max(now.most_active, now.n_active), max(now.peak, now.violation)
+    if len(staying) <= _WORTH_SHRINKING * now.n_active:
+        gradient.shrink_to(state, staying, worst)
+    if now.violation < stopping.time_to_unshrink(state) and not stopping.looks_solved(state):
+        gradient.unshrink(state, False)
+        begin_rounds(state)
+        staying, worst, room = _scan(state, working_set.shrink_below)
+        now.most_active, now.peak = now.n_active, now.violation
 
-        # The newest free variables stay, or successive rounds would undo each other's work.
-        places = int(self.size * _KEPT_SHARE)
-        self._kept = working_set.variables[free][-places:]
-        # Rounds zigzag when the free variables do not fit in one. Make room, if memory allows.
-        self._rounds_full = self._rounds_full + 1 if len(self._kept) == places else 0
-        if self._rounds_full > 1 and self.size < self._largest_size:
-            self.size, self._rounds_full = min(self.size * 3 // 2, self._largest_size), 0
+    sides, now.turn = len(worst), now.turn + 1
+    places = max(1, (now.size - now.kept) // sides - 1)
+    keys, room = take(room, sides * places)
+    others, room = indices(room, sides * places)
+    # Besides the extremes, only every stride-th active row competes.
+    rows = state.gradient.active[now.turn % now.stride : now.n_active : now.stride]
+    heaps = keys.reshape((sides, places)), others.reshape((sides, places))
+    scan.find_violators(state.variables, rows, working_set.extremes, heaps[0], heaps[1])
+    is_chosen, _ = flags(room, len(state.variables.a))
+    now.count = 0
+    for candidates in working_set.variables[: now.kept], worst, others:
+        for v in candidates:
+            if v >= 0 and not is_chosen[v]:
+                working_set.variables[now.count], is_chosen[v] = v, True
+                now.count += 1
+
+
+@helper
+def adapt(state: State) -> None:
+    """Decide, from how the round went, whom the next one sets aside, samples and keeps."""
+    (_, low, high, group, a, _), now, working_set = state.variables, state.now, state.working_set
+    variables, below = working_set.variables[: now.count], working_set.shrink_below
+    if state.settings.shrinks and now.rounds_in_float32:
+        # The level, which the free variables share, moves far less than the extremes do.
+        for side in range(0, len(below), 2):
+            total, count, distance = 0.0, 0, _EARLY_DISTANCE * now.violation
+            for k, v in enumerate(variables):
+                if low[v] < a[v] < high[v] and 2 * group[v] == side:
+                    total, count = total + working_set.gradient[k], count + 1
+            if count:
+                below[side], below[side + 1] = total / count - distance, -total / count - distance
+    elif state.settings.shrinks:
+        _set_out_of_reach(state, below)
+
+    # The very worst violators crowd into one region, where moving a few satisfies the rest. If
+    # few newcomers moved, let only a sample of the rows compete, which spreads them out.
+    moved = 0
+    for change in working_set.change[now.kept : now.count]:
+        moved += change != 0
+    share = moved / max(1, now.count - now.kept)
+    if share > _MOST_MOVED or now.full_rounds:
+        now.stride //= 2
+    elif share < _FEW_MOVED:
+        now.stride *= 2
+    now.stride = max(1, min(now.stride, now.n_active // (2 * now.size)))
+
+    # The newest free variables stay, or successive rounds would undo each other's work.
+    places, free = int(now.size * _KEPT_SHARE), 0
+    for v in variables:
+        variables[free] = v
+        free += low[v] < a[v] < high[v]
+    now.kept = min(free, places)
+    for k in range(now.kept):
+        variables[k] = variables[free - now.kept + k]
+    # Rounds zigzag when the free variables do not fit in one. Make room, if memory allows.
+    now.full_rounds = now.full_rounds + 1 if now.kept == places else 0
+    if now.full_rounds > 1 and now.size < state.settings.largest_size:
+        now.size, now.full_rounds = min(now.size * 3 // 2, state.settings.largest_size), 0

@@ -22,12 +22,6 @@ class Group(NamedTuple):
     free_sum: float
     free_count: int
 
-    def joined(self, other: "Group") -> "Group":
-        top, bottom = max(self.top, other.top), min(self.bottom, other.bottom)
-        sure = max(self.sure_top, other.sure_top), min(self.sure_bottom, other.sure_bottom)
-        free = self.free_sum + other.free_sum, self.free_count + other.free_count
-        return Group(top, bottom, *sure, *free)
-
 
 class Summary(NamedTuple):
     #: If there is one group, it is both of these.
@@ -38,12 +32,6 @@ class Summary(NamedTuple):
     quadratic: float
     #: A bound on the rounding in `dual`.
     error: float
-
-    def joined(self, other: "Summary") -> "Summary":
-        """The summary of both sets of variables."""
-        groups = self.first.joined(other.first), self.last.joined(other.last)
-        sums = self.dual + other.dual, self.quadratic + other.quadratic, self.error + other.error
-        return Summary(*groups, *sums)
 
 
 @helper

@@ -7,6 +7,7 @@ import numpy as np
 from widemargin.kernels.rows import Rows
 from widemargin.runtime.arrays import Flags, Floats, Indices, Written
 from widemargin.runtime.loops import entry_point, helper, unsigned
+from widemargin.runtime.room import copy, copy_of, fill, indices, take, zeros
 from widemargin.solvers.linear.matrices import (
     add,
     column_squares,
@@ -19,7 +20,6 @@ from widemargin.solvers.linear.matrices import (
 )
 from widemargin.solvers.linear.problem import Point, Posed, measure, point_at
 from widemargin.solvers.linear.progress import RUNNING, Progress, State, record
-from widemargin.solvers.linear.room import copy, copy_of, fill, indices, take, zeros
 from widemargin.solvers.linear.steps import (
     FIRST_SOFTNESS,
     MOST_STEPS,

@@ -6,6 +6,7 @@ import numpy as np
 
 from widemargin.runtime.arrays import Floats, Written
 from widemargin.runtime.loops import entry_point, helper
+from widemargin.runtime.room import copy, indices, take, zeros
 from widemargin.solvers.linear.matrices import (
     BLAS_SPEED,
     add,
@@ -16,7 +17,6 @@ from widemargin.solvers.linear.matrices import (
 )
 from widemargin.solvers.linear.problem import Posed, Problem, measure, point_at
 from widemargin.solvers.linear.progress import RUNNING, Progress, State, record
-from widemargin.solvers.linear.room import copy, indices, take, zeros
 from widemargin.solvers.linear.steps import FIRST_SOFTNESS, line_search, newton_direction, set_rho
 
 #: With a smooth loss and at most this many columns, a Newton step costs only a few sweeps.

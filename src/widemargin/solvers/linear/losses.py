@@ -12,13 +12,14 @@ import numpy as np
 from widemargin.kernels.rows import Rows
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.loops import helper, summed, unsigned
+from widemargin.runtime.room import indices, take
 from widemargin.solvers.linear.matrices import (
+    empty_rows,
     is_dense,
     row_add,
     row_dot,
     scaled_rows,
 )
-from widemargin.solvers.linear.room import empty_rows, indices, take
 
 
 class IntervalLoss(NamedTuple):

@@ -9,7 +9,7 @@ from widemargin.kernels.rows import Rows
 from widemargin.runtime.arrays import Flags, Floats, Indices
 from widemargin.runtime.blas import LOWER, PLAIN, TRANSPOSED, dgemm, dsyrk
 from widemargin.runtime.loops import helper, summed, unsigned
-from widemargin.solvers.linear.room import empty_rows, fill, indices, zeros
+from widemargin.runtime.room import fill, indices, take, zeros
 
 #: A product of matrices in BLAS, and a dense row, do this many multiply-adds in the time of one.
 BLAS_SPEED, _DENSE_SPEED = 16, 5
@@ -100,6 +100,15 @@ def transposed_product(X: Rows, width: int, a: Floats, w: Floats) -> None:
             for m in range(k):
                 if a[i * k + m] != 0:
                     row_add(X, i, a[i * k + m], w, m * width)
+
+
+@helper
+def empty_rows(room: Floats, n_rows: int, entries: int, dense: bool) -> tuple[Rows, Floats]:
+    """Of its `starts`, only the first is set."""
+    starts, room = indices(room, n_rows + 1)
+    features, room = take(room, 0 if dense else (entries + 1) // 2)
+    values, room = take(room, entries)
+    return Rows(starts, features.view(np.int32)[:entries], values), room
 
 
 @helper

@@ -17,6 +17,7 @@ import numpy as np
 from widemargin.kernels.rows import Rows
 from widemargin.runtime.arrays import Floats, Written
 from widemargin.runtime.loops import entry_point, helper, summed, unsigned
+from widemargin.runtime.room import take, zeros
 from widemargin.solvers.linear.losses import Loss
 from widemargin.solvers.linear.matrices import (
     add,
@@ -26,7 +27,6 @@ from widemargin.solvers.linear.matrices import (
     squared_distance,
     transposed_product,
 )
-from widemargin.solvers.linear.room import take, zeros
 
 #: The relative error of one operation in float64.
 _ROUNDING = 2.0**-53

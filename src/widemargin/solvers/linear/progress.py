@@ -6,8 +6,8 @@ import numpy as np
 
 from widemargin.runtime.arrays import Flags, Floats, TwoD
 from widemargin.runtime.loops import helper
+from widemargin.runtime.room import copy
 from widemargin.solvers.linear.problem import Point
-from widemargin.solvers.linear.room import copy
 
 RUNNING, CONVERGED, STALLED, AT_LIMIT = range(4)
 #: A fit has stalled after this many iterations in a row that improve on no earlier one. One that

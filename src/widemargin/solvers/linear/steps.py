@@ -6,6 +6,7 @@ from widemargin.kernels.rows import Rows
 from widemargin.runtime.arrays import Flags, Floats
 from widemargin.runtime.blas import LOWER, dpotrf, dpotrs
 from widemargin.runtime.loops import helper, summed, unsigned
+from widemargin.runtime.room import copy, copy_of, fill, indices, take, zeros
 from widemargin.solvers.linear.matrices import (
     BLAS_SPEED,
     add,
@@ -19,7 +20,6 @@ from widemargin.solvers.linear.matrices import (
     transposed_product,
 )
 from widemargin.solvers.linear.problem import Point, Problem
-from widemargin.solvers.linear.room import copy, copy_of, fill, indices, take, zeros
 
 #: The largest matrix to factorise: one call must stay short enough for Ctrl-C.
 LARGEST_FACTOR = 2400

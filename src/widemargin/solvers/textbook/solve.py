@@ -1,19 +1,21 @@
 """Run a textbook method to its end, and certify the result as the fast solver's is certified."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 from random import Random
 
 import numpy as np
 
-from widemargin.kernels.kernel import OVERFLOW
-from widemargin.kernels.points import TileBuffer
-from widemargin.runtime.arrays import Floats
-from widemargin.solvers.dual import block
-from widemargin.solvers.dual.optimality import Solution, conclude
-from widemargin.solvers.dual.owner import Owner
-from widemargin.solvers.dual.problem import Problem
-from widemargin.solvers.dual.stopping import Limits, aim_of, is_finished
+from widemargin.kernels.gram import Gram
+from widemargin.runtime import simd
+from widemargin.runtime.arrays import Floats, Indices
+from widemargin.solvers.dual import driver
+from widemargin.solvers.dual.driver import Batch, Round
+from widemargin.solvers.dual.limits import Limits
+from widemargin.solvers.dual.results import Results
+from widemargin.solvers.dual.stopping import OPTIMAL, OUT_OF_STEPS, OUT_OF_TIME, STALLED, aim
 from widemargin.solvers.textbook.pairs import METHODS
 from widemargin.solvers.textbook.state import State
 from widemargin.solvers.textbook.step import StepValues
@@ -22,63 +24,95 @@ from widemargin.solvers.textbook.step import StepValues
 MOST_ROWS = 5_000
 #: A run has stalled when its violation has not halved in this many steps, plus so many a row.
 _PATIENCE, _PATIENCE_PER_ROW = 50_000, 100
+_BOX = "low", "high", "totals"
 
 
-class SingleStep(block.Round):
+class SingleStep(Round):
     """A round of one step, whose violation is measured after it. `state` is the solver's own."""
 
     values: StepValues
     state: State
 
 
-def solve_textbook(
-    method: str,
-    sign: float,
-    seed: int,
-    problem: Problem,
-    owner: Owner,
-    limits: Limits,
-    start: Floats | None = None,
-    watch: block.Watch | None = None,
-) -> Solution:
-    """As `block.solve`, for a C-classifier. The steps are taken with y multiplied by `sign`."""
-    n, y = problem.n_rows, problem.p
-    if n > MOST_ROWS:
-        raise ValueError(
-            f"solver={method!r} is for small data: it takes at most {MOST_ROWS:,} rows for each "
-            f"pair of classes, and got {n:,}. Use solver='auto', or fewer rows."
-        )
-    if not math.isfinite(owner.magnitude):
-        raise ValueError(OVERFLOW)
-    a = np.zeros(n) if start is None else problem.starting_point(start)
-    C = problem.high - problem.low
-    if math.isinf(C[0]):
-        # On inseparable data pair steps raise α for ever, and cannot tell that from slow progress.
-        block.solve(problem, owner.fork(), limits)  # This raises the error.
-    owner.check(problem, a, limits.negligible)
-    K = owner.tile(np.arange(n), np.float64, TileBuffer())[:, :n]
-    state = State(K, sign * y, C, np.abs(a), limits.tol)
+@dataclass(frozen=True)
+class Textbook:
+    """A method for C-classifiers. Its steps are taken with y multiplied by `sign`."""
 
-    steps, ending = 0, limits.reached(0)
-    for _ in range(2):  # The second time, it aims lower by what rounding could hide.
-        for values, violation in () if ending else _descend(state, method, seed):
-            steps += 1
-            if watch:
-                pair, dual = np.array([values.i, values.j]), state.objectives()[1]
-                report = SingleStep(steps, violation, dual, y * state.alpha, pair, n, method)
-                report.values, report.state = values, state
-                watch(report)
-            if ending := limits.reached(steps):
+    method: str
+    sign: float
+    seed: int
+
+    def solve(
+        self,
+        batch: Batch,
+        gram_of: Callable[[Indices], Gram],
+        limits: Limits,
+        watch: Callable[[int, Round], None] | None,
+    ) -> Results:
+        """As `driver.solve`, with the first variant of each task by this method."""
+        problem, starts = batch.problem, batch.start.copy()
+        if problem.n_rows > MOST_ROWS:
+            raise ValueError(
+                f"solver={self.method!r} is for small data: it takes at most {MOST_ROWS:,} rows "
+                f"for each pair of classes, and got {problem.n_rows:,}. Use solver='auto', or "
+                "fewer rows."
+            )
+        # The fast solver does the folds. It also refuses a hard margin on inseparable data, where
+        # pair steps would raise α for ever, and could not tell that from slow progress.
+        is_needed = len(batch.growth) > 1 or np.isinf(problem.high).any()
+        results = driver.solve(
+            batch, gram_of, limits if is_needed else replace(limits, max_steps=0)
+        )
+        for task, n in enumerate(batch.n_rows.tolist()):
+            rows, one = batch.rows[task, :n], slice(task, task + 1)
+            box = {name: getattr(problem, name)[:1, one, :n].copy() for name in _BOX}
+            own = replace(
+                problem, n_rows=n, p=problem.p[one, :n], group=problem.group[one, :n], **box
+            )
+            alone = Batch(own, rows[None], batch.n_rows[one], starts[one, :n], np.ones(1), False)
+            found = self._solve_one(alone, gram_of(rows), limits, watch and partial(watch, task))
+            results.a[0, task, :n], ending = found.a[0, 0], (found.steps[0, 0], found.status[0, 0])
+            results.store(0, task, found.verdict(0), *ending)
+        return results
+
+    def _solve_one(
+        self, batch: Batch, gram: Gram, limits: Limits, watch: Callable[[Round], None] | None
+    ) -> Results:
+        problem, n = batch.problem, batch.problem.n_rows
+        y, C = problem.p[0], (problem.high - problem.low)[0, 0]
+
+        def checked(a: Floats) -> Results:
+            """The running b served only to choose pairs. The model's comes from all the rows."""
+            only_a_check = replace(limits, max_steps=0, deadline=math.inf)
+            return driver.solve(batch._replace(start=a[None] + 0.0), lambda _: gram, only_a_check)
+
+        def limit(steps: int) -> int | None:
+            is_late = limits.lateness()
+            return OUT_OF_STEPS if steps >= limits.max_steps else OUT_OF_TIME if is_late else None
+
+        results, K = checked(batch.start[0]), np.empty((n, simd.padded(n, np.float64)))
+        gram.fill(np.arange(n), K)
+        state = State(K[:, :n], self.sign * y, C, np.abs(results.a[0, 0]), limits.tol)
+        steps, ending = 0, limit(0)
+        for _ in range(2):  # The second time, it aims lower by what rounding could hide.
+            for values, violation in () if ending else _descend(state, self.method, self.seed):
+                steps += 1
+                if watch:
+                    pair, dual = np.array([values.i, values.j]), state.objectives()[1]
+                    report = SingleStep(
+                        steps, violation, dual, y * state.alpha, pair, n, self.method
+                    )
+                    report.values, report.state = values, state
+                    watch(report)
+                if ending := limit(steps):
+                    break
+            results = checked(y * state.alpha)
+            if results.status.item() == OPTIMAL or state.violation() > state.tol:
                 break
-        # The running b served only to choose pairs. The model's b comes from all the rows, afresh.
-        a = y * state.alpha + 0.0
-        checked = owner.check(problem, a, limits.negligible)
-        assert checked is not None  # It was given no deadline.
-        summary = checked
-        if is_finished(summary, limits.tol) or state.violation() > state.tol:
-            break
-        state.tol = aim_of(summary, limits.tol)
-    return conclude(problem, owner, summary, a, steps, limits.tol, ending or "stalled")
+            state.tol = aim(limits.tol, results.violation.item() - max(state.violation(), 0.0))
+        results.steps[:] = steps
+        results.status[results.status != OPTIMAL] = ending or STALLED
+        return results
 
 
 def _descend(state: State, method: str, seed: int) -> Iterator[tuple[StepValues, float]]:

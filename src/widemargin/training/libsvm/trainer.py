@@ -17,11 +17,11 @@ from widemargin.models.libsvm import (
 from widemargin.models.model import KernelModel
 from widemargin.runtime.arrays import Floats, Matrix
 from widemargin.solvers.certificate import is_solved
-from widemargin.solvers.dual.block import Round
+from widemargin.solvers.dual.driver import Round
 from widemargin.solvers.dual.formulations import Machine
-from widemargin.solvers.dual.optimality import Solution
+from widemargin.solvers.dual.limits import Limits
 from widemargin.solvers.dual.problem import Levels
-from widemargin.solvers.dual.stopping import Limits
+from widemargin.solvers.dual.results import Solution
 from widemargin.training.advice import cause_of_stall
 from widemargin.training.fit import Settings, train
 from widemargin.training.folds import N_FOLDS, calibration_of

@@ -1,4 +1,4 @@
-"""Work arrays for the linear loops, cut from one array that the caller provides.
+"""Work arrays for loops, cut from one array that the caller provides.
 
 Each function here returns a piece and the *room* that is left. A loop's pieces are thereby free
 again when it returns, and pages that no piece reaches take no memory.
@@ -6,13 +6,12 @@ again when it returns, and pages that no piece reaches take no memory.
 
 import numpy as np
 
-from widemargin.kernels.rows import Rows
-from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.arrays import Array, Floats, Indices
 from widemargin.runtime.loops import helper
 
 
 @helper(inline=True)
-def take(room: Floats, count: int) -> tuple[Floats, Floats]:
+def take(room: Array, count: int) -> tuple[Array, Array]:
     if count > len(room):
         raise BufferError
     return room[:count], room[count + -count % 8 :]  # Each piece starts on a cache line.
@@ -40,15 +39,6 @@ def indices(room: Floats, count: int) -> tuple[Indices, Floats]:
     for j in range(count):
         numbers[j] = j
     return numbers, room
-
-
-@helper
-def empty_rows(room: Floats, n_rows: int, entries: int, dense: bool) -> tuple[Rows, Floats]:
-    """Of its `starts`, only the first is set."""
-    starts, room = indices(room, n_rows + 1)
-    features, room = take(room, 0 if dense else (entries + 1) // 2)
-    values, room = take(room, entries)
-    return Rows(starts, features.view(np.int32)[:entries], values), room
 
 
 @helper
