@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from widemargin.exchange.storage import load, save
     from widemargin.solvers.certificate import Certificate
 
-__version__ = "1.1.0"
+__version__ = "1.2.0"
 
 __all__ = [
     "SVC",

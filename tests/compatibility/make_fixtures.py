@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
@@ -42,8 +44,21 @@ MODELS = {
     "pipeline": (make_pipeline(StandardScaler(), wm.SVC(probability=True)), X, LABELS),
     "pipeline-chi2": (make_pipeline(MinMaxScaler(clip=True), wm.SVC(kernel="chi2")), X, LABELS),
     "text-and-date": (wm.TableModel(wm.SVC(), text=["note"], date=["planted"]), NOTES, LABELS),
+    "quantile": (wm.SVR(quantile=0.8), X, TARGETS),
+    "anomalies": (wm.TableModel(wm.OneClassSVM(nu=0.2)), TABLE, None),
+    "threshold": (FixedThresholdClassifier(wm.SVC(), threshold=0.3), X, LABELS == "ash"),
+    "calibrated": (CalibratedClassifierCV(wm.SVC(), cv=2, ensemble=False), X, LABELS),
+    "adaptive": (wm.SVCCV(cv=2, transformer=StandardScaler()), X, LABELS),
 }
-ROWS = {name: rows for name, (_, rows, _) in MODELS.items()} | {"table": TABLE}
+#: Options of `train`, for the models that it makes.
+TRAINED = {
+    "table": "--target tree --ignore plot --ignore yield --probability",
+    "table-decision": "--target is_ash --ignore tree --ignore yield --group plot "
+    "--positive yes --threshold 0.2",
+    "table-interval": "--target yield --ignore tree --ignore plot",
+}
+ROWS = {name: rows for name, (_, rows, _) in MODELS.items()} | dict.fromkeys(TRAINED, TABLE)
+ROWS["compressed"] = X
 
 
 def behaviour(model, rows):
@@ -52,6 +67,8 @@ def behaviour(model, rows):
         name: getattr(model, name)(rows)[:4].tolist() for name in methods if hasattr(model, name)
     }
     model = model[-1] if hasattr(model, "steps") else model
+    if not getattr(model, "certificate_", None):  # A wrapper, or a compressed model.
+        return found | {"parameters": {}}
     parameters = getattr(model, "estimator", model).get_params()
     return found | {
         "certificate": repr([model.certificate_, *model.certificate_.pairs]),
@@ -66,11 +83,17 @@ if __name__ == "__main__":
     folder.mkdir()
     for name, (estimator, rows, y) in MODELS.items():
         wm.save(estimator.fit(rows, y), folder / f"{name}.wm")
-    TABLE.assign(tree=LABELS).to_csv(table := folder / "table.csv", index=False)
-    main(["train", str(table), "--target", "tree", "--probability", "-o", str(folder / "table.wm")])
-    table.unlink()
     models = {name: model for name, (model, _, _) in MODELS.items()}
-    models["table"] = wm.load(folder / "table.wm")
+    models["compressed"] = wm.compress(models["svr"], X, 4)
+    wm.save(models["compressed"], folder / "compressed.wm")
+    more = {"tree": LABELS, "plot": np.arange(30) % 10, "yield": TARGETS}
+    for name, options in TRAINED.items():
+        more |= {"is_ash": np.where(LABELS == "ash", "yes", "no")} if "is_ash" in options else {}
+        TABLE.assign(**more).to_csv(table := folder / "table.csv", index=False)
+        more.pop("is_ash", None)
+        assert not main(["train", str(table), *options.split(), "-o", str(folder / f"{name}.wm")])
+        table.unlink()
+        models[name] = wm.load(folder / f"{name}.wm")
     (folder / "models.pickle").write_bytes(pickle.dumps(models, protocol=4))
     expected = {name: behaviour(model, ROWS[name]) for name, model in models.items()}
     (folder / "expected.json").write_text(json.dumps(expected) + "\n")

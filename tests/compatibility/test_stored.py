@@ -16,7 +16,7 @@ from widemargin.formats import model_file
 from widemargin.training import checkpoint
 
 NEWEST = max(STATE_VERSION, model_file.VERSION, checkpoint.VERSION)
-FOLDERS = [Path(__file__).with_name(f"version-{number + 1}") for number in range(NEWEST - 1)]
+FOLDERS = [Path(__file__).with_name(f"version-{number + 1}") for number in range(NEWEST)]
 pytestmark = pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
 
 
