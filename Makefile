@@ -5,7 +5,7 @@ CASE ?= all
 .PHONY: demo test quick lint docs bench
 
 demo: .venv/.installed
-	@echo "A checkout compiles the loops that it needs at first use, which takes about 20 seconds."
+	@echo "A checkout compiles the loops that it needs at first use, which takes about a minute."
 	.venv/bin/widemargin demo --report demo-report.html
 
 test: .venv/.installed-dev

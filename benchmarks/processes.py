@@ -1,11 +1,9 @@
 """Whole processes: start-up, and LIBSVM's trainer beside ours."""
 
 import lzma
-import os
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -22,14 +20,19 @@ Model().fit(X / 16, y).predict(X / 16)
 """
 
 
-def _cost(command: list[Any]) -> tuple[float, float]:
+#: A child's peak memory starts at its parent's, so a small process starts each command.
+_MEASURE = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
+
+
+def _cost(command: list[Any]) -> list[float]:
     """The seconds and the peak megabytes of one process."""
-    started = time.perf_counter()
-    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        raise RuntimeError(f"{command} failed.")
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
+    output = subprocess.check_output([sys.executable, "-S", "-c", _MEASURE, *command])
+    return [float(word) for word in output.split()]
 
 
 def startup(folder: Path) -> None:

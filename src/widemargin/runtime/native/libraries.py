@@ -27,7 +27,7 @@ WRAPPER, IMPORTS, SLOT = "widemargin_call", "widemargin_imports", "widemargin_im
 Symbols = Callable[[str], int]
 
 _NOTICE = (
-    "widemargin: compiling its loops for this processor, which takes some seconds. They are kept "
+    "widemargin: compiling its loops for this processor, which can take a minute. They are kept "
     "for later runs, and `widemargin compile` prepares them all."
 )
 
