@@ -107,9 +107,13 @@ class FeaturePoints(Points):
     def float32_errors(self, chosen: Indices, sizes: Floats, total: float) -> Floats:
         if not self.bounds_float32:
             return super().float32_errors(chosen, sizes, total)
-        entries = np.diff(self.head.starts + self.tail.starts)[chosen]
-        entries += len(self.layout.centre) * self.layout.uses_blas
-        return formulas.rbf_float32_errors(entries, self.terms[chosen], sizes, total)
+        return formulas.rbf_float32_errors(self._entries[chosen], self.terms[chosen], sizes, total)
+
+    @cached_property
+    def _entries(self) -> Floats:
+        """How many products make up each row's kernel values."""
+        by_blas = float(len(self.layout.centre) * self.layout.uses_blas)
+        return np.diff(self.head.starts + self.tail.starts) + by_blas
 
     @property
     def _is_ratio(self) -> bool:

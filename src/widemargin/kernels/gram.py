@@ -20,6 +20,7 @@ from widemargin.runtime.arrays import (
     Written,
 )
 from widemargin.runtime.loops import entry_point
+from widemargin.runtime.room import copy
 from widemargin.runtime.threads import parallel_map, stop_if_abandoned
 
 #: From this cost, a kernel value is quicker to fetch from memory than to compute again.
@@ -225,19 +226,32 @@ def whole_matrix(
             for part in in_time(len(rows), _WORK_AT_ONCE * (len(rows) > 64), deadline):
                 matrix[part] = points.kernel.values(take_rows(X, part), X)
         return StoredPoints.for_training(_spread(matrix, rows, n_rows))
-    matrix, side = np.empty((len(rows), len(rows))), min(max(128, (len(rows) + 1) // 2), 512)
+    matrix, side = np.empty((len(rows), len(rows))), min(max(128, (len(rows) + 1) // 2), 480)
 
     def fill(blocks: tuple[slice, slice]) -> None:
         if time.monotonic() > deadline:
             raise TimeoutError
         down, across = blocks
-        tile = points.tile(rows[down], rows[across], np.float64, 1)[:, : len(rows[across])]
-        matrix[across, down], matrix[down, across] = tile.T, tile  # K is symmetric.
+        tile = points.tile(rows[down], rows[across], np.float64, 1)
+        _place_both_ways(tile, down.start, across.start, len(rows[across]), matrix)
 
     parts = [slice(start, start + side) for start in range(0, len(rows), side)]
     with points.computing():
         parallel_map(fill, list(combinations_with_replacement(parts, 2)), threads)
     return StoredPoints(_spread(matrix, rows, n_rows), points.sensitivities)
+
+
+@entry_point
+def _place_both_ways(
+    tile: TwoD[Floats], top: int, left: int, width: int, matrix: Written[TwoD[Floats]]
+) -> None:
+    """Copy a tile into a symmetric matrix, first mirrored and then as it is."""
+    for j in range(width):
+        line = matrix[left + j, top:]
+        for i in range(len(tile)):
+            line[i] = tile[i, j]
+    for i in range(len(tile)):
+        copy(tile[i, :width], matrix[top + i, left:])
 
 
 def _spread(matrix: Floats, rows: Indices, n_rows: int) -> Floats:

@@ -9,7 +9,8 @@ import numpy as np
 from widemargin.kernels.kernel import OVERFLOW
 from widemargin.models.model import KernelModel
 from widemargin.models.probability import fit_sigmoid
-from widemargin.runtime.arrays import Array, Floats, Indices
+from widemargin.runtime.arrays import Array, Floats, Indices, ThreeD, TwoD, Written
+from widemargin.runtime.loops import entry_point
 from widemargin.solvers.certificate import STATUSES, Certificate, combine, without_bound
 from widemargin.solvers.dual.formulations import Machine
 from widemargin.solvers.dual.problem import Problem
@@ -60,13 +61,14 @@ class Solutions:
         self.steps[:, numbers] = results.steps[models]
         self.statuses[:, numbers] = self._statuses(results.status)
 
-        is_real = np.arange(padded.rows.shape[1]) < tasks.sizes[numbers, None]
-        against = np.where(padded.y > 0, tasks.second[numbers, None], tasks.first[numbers, None])
-        places = slice(None), against[is_real] * (len(tasks) > 1), padded.rows[is_real]
-        self.coefficients[places] = (scale * problem.coefficients(results.a))[models, is_real]
+        # A row is stored in the line of the class that it opposes.
+        lines = np.stack([tasks.first[numbers], tasks.second[numbers]], 1) * (len(tasks) > 1)
+        places = padded.rows, padded.y, tasks.sizes[numbers], lines
+        coefficients = scale * problem.coefficients(results.a)
+        _scatter(np.ascontiguousarray(coefficients[models]), *places, self.coefficients)
         if self.sigmoids is not None or tasks.targets.carried is not None:
             values = scale * results.sums + intercept
-            self.values[places] = values[models, is_real]
+            _scatter(np.ascontiguousarray(values[models]), *places, self.values)
             self._calibrate(numbers, padded, problem, values)
 
     def _statuses(self, statuses: Indices) -> Indices:
@@ -153,3 +155,19 @@ class Solutions:
         return Fit(
             self.model(model, machine, source, classes), certificate, self.steps[model, kept]
         )
+
+
+@entry_point
+def _scatter(
+    by_task: ThreeD[Floats],
+    rows: TwoD[Indices],
+    y: TwoD[Floats],
+    sizes: Indices,
+    lines: TwoD[Indices],
+    by_row: Written[ThreeD[Floats]],
+) -> None:
+    for model in range(len(by_task)):
+        for task in range(len(sizes)):
+            for place in range(sizes[task]):
+                line = lines[task, int(y[task, place] > 0)]
+                by_row[model, line, rows[task, place]] = by_task[model, task, place]

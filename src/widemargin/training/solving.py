@@ -10,6 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from widemargin.kernels.curvature import shows_negative_curvature
+from widemargin.runtime.room import rooms_reused
 from widemargin.runtime.threads import parallel_map
 from widemargin.solvers.dual import driver
 from widemargin.solvers.dual.driver import Batch, Round
@@ -65,7 +66,7 @@ class TaskSolver:
             share = replace(limits, cache_bytes=cache_bytes, polish=group.polishes)
             self._solve_group(group, share, own_threads, solutions)
 
-        with source.working():
+        with source.working(), rooms_reused():
             for group in groups[:alone]:
                 solve(group, threads)
             if together := groups[alone:]:

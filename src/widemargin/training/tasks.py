@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from widemargin.models.model import KernelModel, class_pairs
-from widemargin.runtime.arrays import Array, Floats, Indices
+from widemargin.runtime.arrays import Array, Floats, Indices, TwoD, Written
+from widemargin.runtime.loops import entry_point, unsigned
 from widemargin.solvers.dual.formulations import Machine
 from widemargin.solvers.dual.problem import Problem
 
@@ -57,12 +58,12 @@ class Tasks:
         labels = targets.y[kept] if self.pairs else np.zeros(len(kept), np.intp)
         #: The rows that take part, class by class.
         self.by_class = kept[labels.argsort(kind="stable")]
-        self._counts = np.bincount(labels, minlength=max(2, self.n_classes))
-        self._starts = self._counts.cumsum() - self._counts
+        counts = np.bincount(labels, minlength=max(2, self.n_classes))
+        self._starts = np.concatenate([[0], counts.cumsum()])
         #: Each task's two classes. If there are none, the second is an empty one.
-        self.first, self.second = np.nonzero(~np.tri(len(self._counts), dtype=bool))
-        self.sizes: Indices = self._counts[self.first] + self._counts[self.second]
-        self._bounds = targets.bounds
+        self.first, self.second = np.nonzero(~np.tri(len(counts), dtype=bool))
+        self.sizes: Indices = counts[self.first] + counts[self.second]
+        self._bounds = np.ascontiguousarray(targets.bounds, np.float64)
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -72,19 +73,11 @@ class Tasks:
 
     def padded(self, numbers: Indices) -> Task:
         """These tasks, each padded at its end with a row at weight 0."""
-        first, second = self.first[numbers, None], self.second[numbers, None]
-        sizes, y = self.sizes[numbers, None], self.targets.y
-        places = np.arange(sizes.max())
-        beyond = places - self._counts[first]
-        starts = self._starts
-        places, is_real = (
-            np.where(beyond < 0, starts[first] + places, starts[second] + beyond),
-            places < sizes,
-        )
-        rows = np.where(is_real, self.by_class.take(places, mode="clip"), len(y) - 1)
-        rows.sort(kind="stable")
-        signs = np.where(y[rows] == first, 1.0, -1.0) if self.pairs else y[rows].astype(np.float64)
-        return Task(rows, signs, self._bounds[rows] * is_real)
+        shape = len(numbers), self.sizes[numbers].max()
+        task = Task(np.empty(shape, np.intp), np.empty(shape), np.empty(shape))
+        classes = self.first[numbers], self.second[numbers]
+        _merge_classes(self.by_class, self._starts, *classes, self._bounds, *task)
+        return task if self.pairs else task._replace(y=self.targets.y[task.rows].astype(np.float64))
 
     def check_nu(self, nu: float) -> None:
         """Refuse a ν for which the least even pair of classes has no solution."""
@@ -95,6 +88,30 @@ class Tasks:
                 f"The specified nu is infeasible: with these class sizes and weights it can be at "
                 f"most {largest:.4g}, twice the smaller class's share."
             )
+
+
+@entry_point
+def _merge_classes(
+    by_class: Indices,
+    starts: Indices,
+    firsts: Indices,
+    seconds: Indices,
+    bounds: Floats,
+    rows: Written[TwoD[Indices]],
+    signs: Written[TwoD[Floats]],
+    weights: Written[TwoD[Floats]],
+) -> None:
+    """For each pair of classes, merge their increasing rows."""
+    n = len(bounds)
+    for task in range(len(rows)):
+        i, j = starts[firsts[task]], starts[seconds[task]]
+        i_end, j_end = starts[firsts[task] + 1], starts[seconds[task] + 1]
+        for place in range(rows.shape[1]):
+            one = by_class[unsigned(i)] if i < i_end else n
+            other = by_class[unsigned(j)] if j < j_end else n
+            i, j, row = i + (one < other), j + (other < one), min(one, other)
+            rows[task, place], signs[task, place] = min(row, n - 1), 2.0 * (one < other) - 1
+            weights[task, place] = bounds[unsigned(row)] if row < n else 0.0
 
 
 class SparseRow(NamedTuple):

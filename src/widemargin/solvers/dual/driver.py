@@ -15,7 +15,7 @@ import numpy as np
 from widemargin.kernels.gram import WORTH_KEEPING, Gram
 from widemargin.kernels.kernel import OVERFLOW
 from widemargin.kernels.tile import RowSource, loops_can_compute, row_source
-from widemargin.runtime import simd
+from widemargin.runtime.room import borrowed
 from widemargin.runtime.arrays import Floats, Indices
 from widemargin.runtime.threads import single_threaded_blas
 from widemargin.solvers.dual.limits import Limits
@@ -97,8 +97,7 @@ def solve(
     is_cheap = batch.is_whole or points.cost < WORTH_KEEPING
     if gram.is_local and is_cheap and loops_can_compute(points):
         source = row_source(points, settings.allows_float32)
-    needed = room_needed(problem.n_rows, problem.p.shape[-1], settings, source.head_width)
-    rooms = [simd.aligned_empty((count,), np.float64) for count in needed]
+    for_tile, rest = room_needed(problem.n_rows, problem.p.shape[-1], settings, source.head_width)
     box = problem.low, problem.high, problem.totals, np.zeros(results.steps.shape) + problem.unit
     problems = Problems(
         batch.rows,
@@ -112,8 +111,9 @@ def solve(
     )
     kind = Units(int(problem.levels), problem.is_regression, 0.0, 1.0, 1.0)
     host = Host._make(getattr(requests, name) for name in Host._fields)
-    with requests.held, suppress(TimeoutError):  # What there is no time to check stays unchecked.
-        solve_all(problems, kind, settings, source, host, rooms[0], rooms[1], results)
+    # What there is no time to check stays unchecked.
+    with borrowed(for_tile + rest) as room, requests.held, suppress(TimeoutError):
+        solve_all(problems, kind, settings, source, host, room[:for_tile], room[for_tile:], results)
     return results
 
 

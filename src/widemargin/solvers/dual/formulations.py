@@ -116,8 +116,8 @@ def _normalised(w: Floats) -> tuple[Floats, Floats]:
 
 def _signed_box(y: Floats, limit: Floats) -> tuple[Floats, Floats]:
     """The bounds on a = y·α."""
-    positive = y > 0
-    return np.where(positive, 0.0, -limit), np.where(positive, limit, 0.0)
+    signed = np.copysign(limit, y)
+    return np.minimum(signed, 0.0), np.maximum(signed, 0.0)
 
 
 def _two_sided_box(limit: Floats) -> tuple[Floats, Floats]:

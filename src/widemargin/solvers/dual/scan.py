@@ -17,6 +17,8 @@ from widemargin.runtime.loops import entry_point, helper, unsigned
 
 #: Indexed by whether a variable can move. Subtracting it spares an unpredictable branch.
 _BLOCKED = np.array([np.inf, 0.0])
+#: `keep_largest` takes keys as tied once it is sure of this share, or has halved their range so often.
+_NEARLY, _BISECTIONS = 0.9, 24
 
 
 class Variables(NamedTuple):
@@ -28,20 +30,6 @@ class Variables(NamedTuple):
     group: Groups
     a: Floats
     sums: Floats
-
-
-@helper(inline=True)
-def _replace_least(keys: Floats, items: Indices, side: int, key: float, item: int) -> None:
-    """Put an item in the place of the root of the min-heap keys[side]."""
-    place, size = 0, keys.shape[1]
-    while 2 * place + 1 < size:
-        child = 2 * place + 1
-        child += keys[side, min(child + 1, size - 1)] < keys[side, child]
-        if keys[side, child] >= key:
-            break
-        keys[side, place], items[side, place] = keys[side, child], items[side, child]
-        place = child
-    keys[side, place], items[side, place] = key, item
 
 
 @helper
@@ -87,30 +75,43 @@ def shrink(
 
 @helper
 def find_violators(
-    variables: Variables,
-    rows: Indices,
-    extremes: Floats,
-    keys: Floats,
-    items: Indices,
-) -> None:
-    """Among these rows, find the largest keys that violate with the other side's extreme.
-
-    Unused places keep the item −1.
-    """
+    variables: Variables, rows: Indices, side: int, level: float, keys: Floats, items: Indices
+) -> int:
+    """List the variables of these rows whose keys on this side exceed `level`, and count them."""
     p, low, high, group, a, sums = variables
-    for side in range(len(keys)):
-        for place in range(keys.shape[1]):
-            keys[side, place], items[side, place] = -extremes[side ^ 1], -1
-    for row in rows:
-        v = unsigned(row)
-        while v < len(p):
-            g, side = p[v] - sums[unsigned(row)], unsigned(2 * group[v])
-            other = side + unsigned(1)
-            if g - _BLOCKED[unsigned(a[v] < high[v])] > keys[side, 0]:
-                _replace_least(keys, items, side, g, v)
-            if -g - _BLOCKED[unsigned(a[v] > low[v])] > keys[other, 0]:
-                _replace_least(keys, items, other, -g, v)
-            v += unsigned(len(sums))
+    sign, bound = (-1.0, low) if side % 2 else (1.0, high)
+    count = 0
+    for offset in range(0, len(p), len(sums)):
+        for row in rows:
+            v = unsigned(offset + row)
+            key = sign * (p[v] - sums[unsigned(row)])
+            keys[unsigned(count)], items[unsigned(count)] = key, v
+            count += (key > level) & (a[v] != bound[v]) & (group[v] == side // 2)
+    return count
+
+
+@helper
+def keep_largest(keys: Floats, items: Indices, low: float, high: float, places: int) -> int:
+    """Move to the front, and count, the `places` items with the largest keys.
+
+    The keys lie in (low, high]. Counts vectorise, so bisection is several times as quick as a heap.
+    """
+    if len(keys) <= places:
+        return len(keys)
+    above = 0  # Keys above `high`. Too many are above `low`.
+    for _ in range(_BISECTIONS):
+        middle, count = (low + high) / 2, 0
+        for k in range(len(keys)):
+            count += keys[k] > middle
+        low, high, above = (middle, high, above) if count > places else (low, middle, count)
+        if above >= _NEARLY * places:
+            break
+    spare, count = places - above, 0
+    for k in range(len(keys)):
+        is_tied = (keys[k] > low) & (keys[k] <= high) & (spare > 0)
+        items[unsigned(count)] = items[k]
+        spare, count = spare - is_tied, count + (is_tied | (keys[k] > high))
+    return count
 
 
 @helper

@@ -5,7 +5,7 @@ Shrinking is *early* while the rounds use float32, in which rows can be called b
 
 import numpy as np
 
-from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.arrays import Flags, Floats, Indices
 from widemargin.runtime.loops import helper
 from widemargin.runtime.room import fill, indices, take
 from widemargin.solvers.dual import gradient, scan, stopping
@@ -86,19 +86,28 @@ def select(state: State) -> None:
 
     sides, now.turn = len(worst), now.turn + 1
     places = max(1, (now.size - now.kept) // sides - 1)
-    keys, room = take(room, sides * places)
-    others, room = indices(room, sides * places)
+    is_chosen, room = flags(room, len(state.variables.a))
+    keys, room = take(room, len(is_chosen) + 1)
+    items, extremes = take(room, len(keys))[0].view(np.int64), working_set.extremes
+    now.count = 0
+    _admit(state, working_set.variables[: now.kept], is_chosen)
+    _admit(state, worst, is_chosen)
     # Besides the extremes, only every stride-th active row competes.
     rows = state.gradient.active[now.turn % now.stride : now.n_active : now.stride]
-    heaps = keys.reshape((sides, places)), others.reshape((sides, places))
-    scan.find_violators(state.variables, rows, working_set.extremes, heaps[0], heaps[1])
-    is_chosen, _ = flags(room, len(state.variables.a))
-    now.count = 0
-    for candidates in working_set.variables[: now.kept], worst, others:
-        for v in candidates:
-            if v >= 0 and not is_chosen[v]:
-                working_set.variables[now.count], is_chosen[v] = v, True
-                now.count += 1
+    for side in range(sides):
+        level = -extremes[side ^ 1]
+        count = scan.find_violators(state.variables, rows, side, level, keys, items)
+        count = scan.keep_largest(keys[:count], items, level, extremes[side], places)
+        _admit(state, items[:count], is_chosen)
+
+
+@helper
+def _admit(state: State, candidates: Indices, is_chosen: Flags) -> None:
+    now = state.now
+    for v in candidates:
+        if v >= 0 and not is_chosen[v]:
+            state.working_set.variables[now.count], is_chosen[v] = v, True
+            now.count += 1
 
 
 @helper
