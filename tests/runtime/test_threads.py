@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from widemargin.runtime import threads
-from widemargin.runtime.threads import parallel_map, single_threaded_blas, supervised
+from widemargin.runtime.threads import parallel_map, single_threaded_blas
 
 
 def test_each_item_is_taken_once_even_if_iterating_is_not_atomic():
@@ -46,21 +46,6 @@ def test_a_failure_stops_the_other_threads():
     both = threading.Barrier(2)
     with pytest.raises(KeyError):
         parallel_map(fail_or_wait, [0, 1], 2)
-
-
-def test_an_interruption_cancels_supervised_work_and_waits_for_it():
-    def work():
-        started.set()
-        outcome.append(cancelled.wait(60))
-
-    def interrupt():
-        if started.is_set():
-            raise KeyboardInterrupt
-
-    started, cancelled, outcome = threading.Event(), threading.Event(), []
-    with pytest.raises(KeyboardInterrupt):
-        supervised(work, interrupt, cancelled.set)
-    assert outcome == [True]
 
 
 @pytest.mark.slow

@@ -34,7 +34,7 @@ def certify_linear(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Cer
     w, tol, status = problems.weights_of(coef, model.intercept_), float(model.tol), ending(model)
 
     def certify_one(index: int) -> Certificate:
-        return certify_weights(problems.problem(index), w[index], tol, status, problems.cancelled)
+        return certify_weights(problems.problem(index), w[index], tol, status)
 
     return combine(problems.map(certify_one))
 

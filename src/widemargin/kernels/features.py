@@ -12,7 +12,7 @@ from widemargin.kernels import far, formulas, fused
 from widemargin.kernels.kernel import OVERFLOW, Kernel, check_rows, dense
 from widemargin.kernels.layout import Layout, plan_layout, split_rows
 from widemargin.kernels.points import Points
-from widemargin.kernels.rows import ColumnSummary, Rows, add_rows, dot_rows, gather, rows_of
+from widemargin.kernels.rows import ColumnSummary, Rows, dot_rows, gather, rows_of, weigh_rows
 from widemargin.runtime import simd
 from widemargin.runtime.arrays import Array, Floats, Indices, Matrix
 from widemargin.runtime.threads import single_threaded_blas
@@ -225,12 +225,13 @@ class LinearPoints(FeaturePoints):
     ) -> Floats:
         assert isinstance(source, LinearPoints)
         centre = self.layout.centre
-        w = -weights.sum() * centre
-        add_rows(source.rows, others, weights, w)
-        sums = np.full(len(chosen), -(w * centre).sum())
-        self.by_parts(
-            lambda part: dot_rows(self.rows, chosen[part], w, sums[part]), len(chosen), 8, threads
-        )
+        w, sums = np.empty(len(centre)), np.empty(len(chosen))
+        weigh_rows(source.rows, centre, others, weights, w)
+
+        def dot(part: slice) -> None:
+            dot_rows(self.rows, centre, chosen[part], w, sums[part])
+
+        self.by_parts(dot, len(chosen), 8, threads)
         return sums
 
 

@@ -201,9 +201,16 @@ def gather(
 
 
 @entry_point
-def add_rows(rows: Rows, chosen: Indices, weights: Floats, w: Written[Floats]) -> None:
-    """w += Σ weights[k] · row chosen[k]."""
+def weigh_rows(
+    rows: Rows, centre: Floats, chosen: Indices, weights: Floats, w: Written[Floats]
+) -> None:
+    """w = Σ weights[k] · (row chosen[k] − centre)."""
     starts, features, values = rows
+    total = 0.0
+    for weight in weights:
+        total += weight
+    for column in range(len(w)):
+        w[column] = -total * centre[column]
     for position, row in enumerate(chosen):
         entries, weight = values[starts[row] : starts[row + 1]], weights[position]
         for k in range(len(entries)):
@@ -214,16 +221,19 @@ def random_projection(X: Matrix, seed: int = 0) -> Floats:
     """A number for each row, which is the same for copies of a row, and otherwise differs."""
     X = compacted(X, used_columns(X))
     keys, direction = np.zeros(X.shape[0]), np.random.default_rng(seed).normal(size=X.shape[1])
-    dot_rows(rows_of(X), np.arange(len(keys)), direction, keys)
+    dot_rows(rows_of(X), direction[:0], np.arange(len(keys)), direction, keys)
     return keys
 
 
 @entry_point(reorder=True)
-def dot_rows(rows: Rows, chosen: Indices, w: Floats, out: Written[Floats]) -> None:
-    """out[k] += w · row chosen[k]."""
+def dot_rows(rows: Rows, centre: Floats, chosen: Indices, w: Floats, out: Written[Floats]) -> None:
+    """out[k] = w · (row chosen[k] − centre)."""
     starts, features, values = rows
+    offset = 0.0
+    for column in range(len(centre)):
+        offset += w[column] * centre[column]
     for position, row in enumerate(chosen):
         entries, product = values[starts[row] : starts[row + 1]], 0.0
         for k in range(len(entries)):
             product += entries[k] * w[features[starts[row] + k] if len(features) else k]
-        out[position] += product
+        out[position] = product - offset

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from widemargin.kernels import fused
-from widemargin.kernels.features import FeaturePoints
+from widemargin.kernels.features import FeaturePoints, LinearPoints
 from widemargin.kernels.points import COLUMNS_AT_ONCE, Points
-from widemargin.kernels.rows import SlotRows
+from widemargin.kernels.rows import Rows, SlotRows, dot_rows, weigh_rows
 from widemargin.kernels.supplied import StoredPoints
 from widemargin.runtime import simd
 from widemargin.runtime.arrays import Array, Floats, Indices, Singles, TwoD, Written
@@ -40,6 +40,9 @@ class RowSource(NamedTuple):
     terms: Floats = _NOTHING
     formula: fused.Formula = fused.Formula(0, 0, 0, 0.0)
     lists: Written[fused.Lists] = fused.Lists(_NO_ROWS.features, _NO_ROWS.features, _NOTHING)
+    #: Given only for a linear kernel, whose sums go through w as in `LinearPoints`.
+    rows: Rows = Rows(_NO_ROWS.starts, np.empty(0, np.int32), _NOTHING)
+    centre: Floats = _NOTHING
 
 
 def loops_can_compute(points: Points | None) -> bool:
@@ -59,7 +62,11 @@ def row_source(points: Points, with_float32: bool) -> RowSource:
     singles: Array = points.float32_head[2] if with_float32 else RowSource().singles
     lists = points.room_for_lists(2 * len(points.tail.values))  # Regression has each row twice.
     head, matrix = (points.head, points.layout.head_width, singles), RowSource().matrix
-    return RowSource(*rounding, matrix, *head, points.tail, points.terms, points.formula, lists)
+    source = RowSource(*rounding, matrix, *head, points.tail, points.terms, points.formula, lists)
+    if isinstance(points, LinearPoints):  # A round's few hundred columns cost as much as ten.
+        most = int(30 * _LITTLE_WORK / points.cost)
+        return source._replace(most_summed=most, rows=points.rows, centre=points.layout.centre)
+    return source
 
 
 class Tile(NamedTuple):
@@ -130,6 +137,15 @@ def add_row(source: RowSource, tile: Tile, v: int) -> None:
         values[column] = 0
     slots[size - n + place] = slots[place] = slot
     slots[-1] += 1
+
+
+@helper
+def linear_sums(
+    source: RowSource, chosen: Indices, others: Indices, weights: Floats, sums: Floats, room: Floats
+) -> None:
+    w, _ = take(room, len(source.centre))
+    weigh_rows(source.rows, source.centre, others, weights, w)
+    dot_rows(source.rows, source.centre, chosen, w, sums)
 
 
 @helper

@@ -17,6 +17,10 @@ def dgemm(*arguments: Any) -> None:
     only_in_loops()
 
 
+def dgemv(*arguments: Any) -> None:
+    only_in_loops()
+
+
 def dsyrk(*arguments: Any) -> None:
     only_in_loops()
 

@@ -127,24 +127,17 @@ class _Job:
             finally:
                 turn.release()
 
-    def run(
-        self,
-        helpers: int,
-        own_part: Callable[[int], None],
-        cancel: Callable[[], None] = lambda: None,
-    ) -> list[Any]:
-        """Return the results. The caller does `own_part`, given the number of helpers it got."""
+    def run(self, helpers: int) -> list[Any]:
         process = _process
         threads = process.reserve(helpers)
         turns = [threading.RLock() for _ in threads]
         try:
             for turn in turns:
                 process.tasks.put(partial(self.help, turn))
-            own_part(len(threads))
+            self.work()
             _take(turns)
         except BaseException as interruption:
             self.failures.insert(0, interruption)
-            cancel()
             _take(turns)
         process.idle.extend(threads)
         if self.failures:
@@ -163,42 +156,12 @@ def parallel_map(
 ) -> list[Result]:
     """Map in order on up to `threads` threads, of which the caller is one."""
     if threads > 1 and len(items) > 1:
-        job = _Job(function, items)
-        return job.run(min(threads, len(items)) - 1, lambda _: job.work())
+        return _Job(function, items).run(min(threads, len(items)) - 1)
     results = []
     for item in items:
         stop_if_abandoned()
         results.append(function(item))
     return results
-
-
-def supervised(
-    function: Callable[[], Result], tick: Callable[[], None], cancel: Callable[[], None]
-) -> Result:
-    """Return `function()`, run in a pool thread so that the caller stays free to hear Ctrl-C.
-
-    The caller calls `tick` while it waits, and `cancel`, which must make `function` end soon, if
-    it is interrupted.
-    """
-    running = threading.Lock()
-    running.acquire()
-
-    def call(_: None) -> Result:
-        try:
-            return function()
-        finally:
-            running.release()
-
-    def wait(helpers: int) -> None:
-        if not helpers:
-            job.work()
-        while not running.acquire(timeout=_TICK):
-            stop_if_abandoned()
-            tick()
-
-    job = _Job(call, [None])
-    result: Result = job.run(1, wait, cancel)[0]
-    return result
 
 
 @cache

@@ -62,7 +62,7 @@ class Solutions:
         self.statuses[:, numbers] = self._statuses(results.status)
 
         # A row is stored in the line of the class that it opposes.
-        lines = np.stack([tasks.first[numbers], tasks.second[numbers]], 1) * (len(tasks) > 1)
+        lines = np.array([tasks.first[numbers], tasks.second[numbers]]) * (len(tasks) > 1)
         places = padded.rows, padded.y, tasks.sizes[numbers], lines
         coefficients = scale * problem.coefficients(results.a)
         _scatter(np.ascontiguousarray(coefficients[models]), *places, self.coefficients)
@@ -169,5 +169,5 @@ def _scatter(
     for model in range(len(by_task)):
         for task in range(len(sizes)):
             for place in range(sizes[task]):
-                line = lines[task, int(y[task, place] > 0)]
+                line = lines[int(y[task, place] > 0), task]
                 by_row[model, line, rows[task, place]] = by_task[model, task, place]

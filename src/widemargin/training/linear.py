@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from widemargin.runtime.arrays import Floats, Indices, Matrix
-from widemargin.runtime.threads import parallel_map, single_threaded_blas, supervised, thread_count
+from widemargin.runtime.room import rooms_reused
+from widemargin.runtime.threads import parallel_map, single_threaded_blas, thread_count
 from widemargin.solvers.certificate import Certificate, combine
 from widemargin.solvers.linear.design import design
 from widemargin.solvers.linear.losses import CrammerSingerLoss, IntervalLoss, Loss
@@ -19,10 +20,8 @@ Result = TypeVar("Result")
 #: Gets a problem's index, an iteration's number, and its primal, gap and violation.
 Report = Callable[[int, int, float, float, float], None]
 
-#: With fewer entries times classes, even a thousand iterations end before Ctrl-C is missed.
+#: With fewer entries times classes, the problems are solved before a thread has woken.
 _SMALL = 10_000
-#: The most iterations of one problem that are reported.
-_LONGEST_HISTORY = 10_000
 #: Squares and sums of numbers up to this size stay finite.
 _LARGEST = 1e100
 #: Below this, an objective's last digits underflow, and with them its gap.
@@ -46,7 +45,6 @@ class Problems(ABC):
         self.rows = weights.nonzero()[0]
         self.design = design(X, self.rows, self.constant, wanted)
         self.C, self.weights = float(model.C), weights[self.rows]
-        self.cancelled = np.zeros(1, dtype=bool)
         if self.design.norms.max() > _LARGEST**2:
             _refuse_huge("X", np.abs(self.design.rows.values).max())
 
@@ -57,19 +55,11 @@ class Problems(ABC):
         X = self.design
         return Problem(X.rows, X.width, X.norms, X.typical_norm, self.loss(index), self.l1)
 
-    def map(
-        self, function: Callable[[int], Result], tick: Callable[[], None] | None = None
-    ) -> list[Result]:
-        """Call `function` on each problem's index, and `tick` now and then while it runs.
-
-        Each problem gets one thread, so results do not depend on the number of threads.
-        """
-        indices = range(self.count)
-        with single_threaded_blas():
-            if len(self.design.rows.values) * self.n_outputs < _SMALL and not tick:
-                return parallel_map(function, indices, 1)
-            work = partial(parallel_map, function, indices, thread_count(None))
-            return supervised(work, tick or (lambda: None), partial(self.cancelled.fill, True))
+    def map(self, function: Callable[[int], Result]) -> list[Result]:
+        """Each problem's index gets one thread, so results do not depend on their number."""
+        is_small = self.count == 1 or len(self.design.rows.values) * self.count < _SMALL
+        with single_threaded_blas(), rooms_reused():
+            return parallel_map(function, range(self.count), 1 if is_small else thread_count(None))
 
     def coefficients(self, weights: list[Floats]) -> tuple[Floats, Floats | float]:
         """Return `coef_` and `intercept_`. Fortran order lets sparse rows read `coef_` in place."""
@@ -182,29 +172,20 @@ def fit_linear(
     report: Report | None,
     path: dict[int, Solution] | None = None,
 ) -> LinearFit:
-    """Solve every problem, and report each iteration soon after it ends.
+    """Solve every problem, and report each iteration from the thread that took it.
 
     `path` holds the solutions at the last, smaller C on the same rows, and receives these.
     """
-    length = min(max_iter, _LONGEST_HISTORY) if report else 0
-    histories = np.full((problems.count, length, 3), -1.0)
-    reported = [0] * problems.count
 
     def solve_one(index: int) -> tuple[Floats, Certificate, int]:
-        problem, history = problems.problem(index), histories[index]
-        warm = path.get(index) if path else None
-        found = solve(problem, tol, max_iter, problems.cancelled, seed, history, warm)
+        warm, watcher = (
+            path.get(index) if path else None,
+            partial(report, index) if report else None,
+        )
+        found = solve(problems.problem(index), tol, max_iter, seed, watcher, warm)
         if path is not None:
             path[index] = found
         return found.w, found.certificate, found.iterations
 
-    def report_news() -> None:
-        for index, history in enumerate(histories):
-            while report and reported[index] < length and history[reported[index]].min() != -1:
-                reported[index] += 1
-                report(index, reported[index], *history[reported[index] - 1])
-
-    solved = problems.map(solve_one, report_news if report else None)
-    report_news()
-    weights, certificates, iterations = zip(*solved, strict=True)
+    weights, certificates, iterations = zip(*problems.map(solve_one), strict=True)
     return LinearFit(*problems.coefficients(list(weights)), combine(certificates), max(iterations))

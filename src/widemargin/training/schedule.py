@@ -28,11 +28,11 @@ _MANY_VARIANTS = 5
 _MOST_FEATURE_BYTES = 2**20
 #: A task's work is about variants·rows·(rows + 300). A group of the least takes a few milliseconds.
 #: Larger ones spread their setting up further, if enough remain to keep every thread busy.
-_LEAST_WORK, _MOST_WORK, _ENOUGH_GROUPS = 5e6, 3e7, 32
+_LEAST_WORK, _MOST_WORK, _ENOUGH_GROUPS = 5e6, 3e7, 16
 
 
 class Group(NamedTuple):
-    """Tasks that are solved in one call. If there are several, each is one working set."""
+    """Tasks that are solved in one call."""
 
     numbers: Indices
     is_whole: bool
@@ -84,7 +84,7 @@ def groups_of(
         is_whole = is_small or (is_compiled and size <= most_rows)
         polishes = limits.polish and len(order) <= FEW_TASKS and is_small
         fair_share = max(_LEAST_WORK / work, len(order) / _ENOUGH_GROUPS)
-        may_join = is_whole and is_compiled and (polishes or len(order) > FEW_TASKS)
+        may_join = is_compiled and (polishes or len(order) > FEW_TASKS)
         count = 1 + may_join * int(min(fair_share, _MOST_WORK / work))
         numbers = order[first : first + count]
         groups.append(Group(numbers, is_whole, polishes, work * len(numbers)))

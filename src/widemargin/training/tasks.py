@@ -75,8 +75,8 @@ class Tasks:
         """These tasks, each padded at its end with a row at weight 0."""
         shape = len(numbers), self.sizes[numbers].max()
         task = Task(np.empty(shape, np.intp), np.empty(shape), np.empty(shape))
-        classes = self.first[numbers], self.second[numbers]
-        _merge_classes(self.by_class, self._starts, *classes, self._bounds, *task)
+        first, second = self.first[numbers], self.second[numbers]
+        _merge_classes(self.by_class, self._starts, first, second, self._bounds, *task)
         return task if self.pairs else task._replace(y=self.targets.y[task.rows].astype(np.float64))
 
     def check_nu(self, nu: float) -> None:

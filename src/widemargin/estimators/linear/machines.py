@@ -84,9 +84,10 @@ class _LinearMachine(Estimator):
     def _report(
         self, index: int, iteration: int, primal: float, gap: float, violation: float
     ) -> None:
-        print(
+        print(  # In one piece, since several threads may print.
             f"[{type(self).__name__}] problem {index}, iteration {iteration}: primal "
-            f"{primal:.8g}, gap {gap:.3g}, KKT violation {violation:.3g}"
+            f"{primal:.8g}, gap {gap:.3g}, KKT violation {violation:.3g}\n",
+            end="",
         )
 
     def _advice(self) -> str:

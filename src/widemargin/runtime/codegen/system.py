@@ -56,7 +56,7 @@ def _define_routine(library: str, routine: Callable[..., None]) -> None:
         return types.void(types.StarArgTuple.from_types(arguments)), generate
 
 
-for _routine in blas.dgemm, blas.dsyrk:
+for _routine in blas.dgemm, blas.dgemv, blas.dsyrk:
     _define_routine("blas", _routine)
 for _routine in blas.dpotrf, blas.dpotrs, blas.dpstrf:
     _define_routine("lapack", _routine)

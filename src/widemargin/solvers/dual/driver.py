@@ -15,8 +15,8 @@ import numpy as np
 from widemargin.kernels.gram import WORTH_KEEPING, Gram
 from widemargin.kernels.kernel import OVERFLOW
 from widemargin.kernels.tile import RowSource, loops_can_compute, row_source
-from widemargin.runtime.room import borrowed
 from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.room import borrowed
 from widemargin.runtime.threads import single_threaded_blas
 from widemargin.solvers.dual.limits import Limits
 from widemargin.solvers.dual.optimality import Units
@@ -56,7 +56,7 @@ class Batch(NamedTuple):
     n_rows: Indices
     start: Floats
     growth: Floats
-    #: Whether each task is one working set. Otherwise there is only one task.
+    #: Whether each task is one working set.
     is_whole: bool
 
 
@@ -70,12 +70,14 @@ def solve(
     problem = batch.problem
     results = Results.unchecked(problem.low.shape, problem.n_rows)
     requests = _Requests(batch, gram_of, limits, watch, results)
-    gram = requests.gram(0)
     if len(batch.rows) == 1:
+        gram = requests.gram(0)
         magnitudes = np.array([gram.magnitude])
-    else:  # A task's first row stands in for its padding.
+    else:  # This `Gram` speaks for all tasks. A task's first row stands in for its padding.
         is_real = np.arange(problem.n_rows) < batch.n_rows[:, None]
-        magnitudes = gram.points.magnitude(np.where(is_real, batch.rows, batch.rows[:, :1]))
+        rows = np.where(is_real, batch.rows, batch.rows[:, :1])
+        gram = gram_of(rows.ravel())
+        magnitudes = gram.points.magnitude(rows)
     if not math.isfinite(magnitudes.max()):
         raise ValueError(OVERFLOW)
     least = max(_NARROW if problem.n_rows < _MANY_ROWS else _WIDE, gram.least_working_set)
@@ -97,7 +99,7 @@ def solve(
     is_cheap = batch.is_whole or points.cost < WORTH_KEEPING
     if gram.is_local and is_cheap and loops_can_compute(points):
         source = row_source(points, settings.allows_float32)
-    for_tile, rest = room_needed(problem.n_rows, problem.p.shape[-1], settings, source.head_width)
+    for_tile, rest = room_needed(problem.n_rows, problem.p.shape[-1], settings, source)
     box = problem.low, problem.high, problem.totals, np.zeros(results.steps.shape) + problem.unit
     problems = Problems(
         batch.rows,

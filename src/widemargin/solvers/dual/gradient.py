@@ -14,7 +14,7 @@ import math
 import numpy as np
 
 from widemargin.kernels.points import sum_error
-from widemargin.kernels.tile import add_sums
+from widemargin.kernels.tile import add_sums, linear_sums
 from widemargin.runtime.arrays import Flags, Floats, Indices
 from widemargin.runtime.loops import call_python, helper, unsigned
 from widemargin.runtime.room import copy, fill, indices, take, zeros
@@ -125,7 +125,9 @@ def _sums(
     rows, room = _in_the_data(state, chosen, room)
     columns, room = _in_the_data(state, others, room)
     fill(sums, 0.0)
-    if in_float32:
+    if len(source.centre):
+        linear_sums(source, rows, columns, weights, sums, room)
+    elif in_float32:
         add_sums(source, source.singles, rows, columns, weights, sums, room.view(np.float32))
     else:
         add_sums(source, source.head.values, rows, columns, weights, sums, room)

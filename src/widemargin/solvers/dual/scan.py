@@ -17,7 +17,7 @@ from widemargin.runtime.loops import entry_point, helper, unsigned
 
 #: Indexed by whether a variable can move. Subtracting it spares an unpredictable branch.
 _BLOCKED = np.array([np.inf, 0.0])
-#: `keep_largest` takes keys as tied once it is sure of this share, or has halved their range so often.
+#: `keep_largest` takes the rest as tied once it is sure of this share, or after so many halvings.
 _NEARLY, _BISECTIONS = 0.9, 24
 
 

@@ -121,11 +121,13 @@ class State(NamedTuple):
     room: Floats
 
 
-def room_needed(n_rows: int, size: int, settings: Settings, head_width: int) -> tuple[int, int]:
+def room_needed(n_rows: int, size: int, settings: Settings, source: RowSource) -> tuple[int, int]:
     """The floats for a task's tile, in whole cache lines, and for all else."""
     most = size if settings.is_whole else min(size, settings.largest_size + 8)
-    tile = (most + 64) * ((most + head_width) // 8 * 8 + 16)
-    panels = 0 if settings.is_whole else COLUMNS_AT_ONCE * (head_width + 2)
+    tile = (most + 64) * ((most + source.head_width) // 8 * 8 + 16)
+    panels = (
+        0 if settings.is_whole else COLUMNS_AT_ONCE * (source.head_width + 2) + len(source.centre)
+    )
     return tile, 24 * n_rows + size + 2 * settings.log_capacity + panels + most * (most + 24) + 1024
 
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from widemargin.kernels.rows import Rows
-from widemargin.runtime.arrays import Flags, Floats, Indices, Written
+from widemargin.runtime.arrays import Floats, Indices, Written
 from widemargin.runtime.loops import entry_point, helper, unsigned
 from widemargin.runtime.room import copy, copy_of, fill, indices, take, zeros
 from widemargin.solvers.linear.matrices import (
@@ -13,6 +13,7 @@ from widemargin.solvers.linear.matrices import (
     column_squares,
     dot,
     gram,
+    pass_work,
     row_add,
     row_dot,
     shuffle,
@@ -20,6 +21,7 @@ from widemargin.solvers.linear.matrices import (
 )
 from widemargin.solvers.linear.problem import Point, Posed, measure, point_at
 from widemargin.solvers.linear.progress import RUNNING, Progress, State, record
+from widemargin.solvers.linear.pulse import Pulse
 from widemargin.solvers.linear.steps import (
     FIRST_SOFTNESS,
     MOST_STEPS,
@@ -54,7 +56,7 @@ def proximal_newton(
 
     Outliers are softened by a proximal term, as in `l2.newton`. Its centre moves after each step.
     """
-    X, width, loss, cancelled = problem.X, problem.width, problem.loss, progress.cancelled
+    X, width, loss, pulse = problem.X, problem.width, problem.loss, progress.pulse
     strength, softness = np.inf, FIRST_SOFTNESS
     w, room = zeros(room, width)
     curvature, room = zeros(room, width)
@@ -81,10 +83,10 @@ def proximal_newton(
             loss.prox(centre, slack, rho, a)
             point = measure(problem, point, room)
         B, rest = loss.hessian(X, width, a, rho, room)
-        _find_direction(B, point, strength, curvature, direction, largest_factor, cancelled, rest)
-        line_search(problem, point, direction, slack, centre, rho, strength, cancelled, room)
+        _find_direction(B, point, strength, curvature, direction, largest_factor, pulse, rest)
+        line_search(problem, point, direction, slack, centre, rho, strength, pulse, room)
         point = measure(problem, point, room)
-        state = record(progress, state, point)
+        state = record(problem, progress, state, point)
     return state
 
 
@@ -96,7 +98,7 @@ def _find_direction(
     curvature: Floats,
     direction: Floats,
     largest_factor: int,
-    cancelled: Flags,
+    pulse: Pulse,
     room: Floats,
 ) -> None:
     """Minimise the model whose Hessian is BᵀB, on a working set of columns."""
@@ -109,7 +111,7 @@ def _find_direction(
         damping[c] = _DAMPING * max(curvature[j], 1e-100)
     At, room = transposed(B, len(direction), columns, room)
     n_rows = len(B.starts) - 1
-    _minimise_model(At, n_rows, damping, w, dual_w, strength, largest_factor, cancelled, room)
+    _minimise_model(At, n_rows, damping, w, dual_w, strength, largest_factor, pulse, room)
     fill(direction, 0.0)
     for c, j in enumerate(columns):
         direction[j] = w[c] - point.w[j]
@@ -170,7 +172,7 @@ def _minimise_model(
     dual_w: Floats,
     strength: float,
     largest_factor: int,
-    cancelled: Flags,
+    pulse: Pulse,
     room: Floats,
 ) -> None:
     """Move w by the d that minimises strength·‖w + d‖₁ − dual_w·d + ½‖Ad‖²."""
@@ -181,10 +183,10 @@ def _minimise_model(
     if sweeps and n_rows:
         diagonal, rest = copy_of(room, damping)
         column_squares(A, diagonal)
-        _by_columns(At, n_rows, diagonal, w, dual_w, strength, sweeps, enough, cancelled, rest)
+        _by_columns(At, n_rows, diagonal, w, dual_w, strength, sweeps, enough, pulse, rest)
         if size > largest_factor or _violation(w, dual_w, strength) <= enough:
             return
-    H, room = gram(A, size, cancelled, room)
+    H, room = gram(A, size, pulse, room)
     for j in range(size):
         H[j * size + j] += damping[j]
         for other in range(j):
@@ -195,10 +197,11 @@ def _minimise_model(
             for j in range(size):
                 own = H[j * size + j]
                 _move(H, w, dual_w, j, _soft_threshold(own * w[j] + dual_w[j], strength) / own)
-        _solve_keeping_signs(H, w, dual_w, strength, cancelled, room)
+        _solve_keeping_signs(H, w, dual_w, strength, pulse, room)
         # More accuracy is cheap, now that the Hessian is paid for.
-        if _violation(w, dual_w, strength) <= enough / 5 or cancelled[0]:
+        if _violation(w, dual_w, strength) <= enough / 5:
             return
+        pulse.spend(_SWEEPS * size * size)
 
 
 @helper
@@ -211,7 +214,7 @@ def _by_columns(
     strength: float,
     sweeps: int,
     enough: float,
-    cancelled: Flags,
+    pulse: Pulse,
     room: Floats,
 ) -> None:
     """Minimise the model by coordinate descent. `dual_w` follows, as minus its gradient."""
@@ -231,8 +234,7 @@ def _by_columns(
                 dual_w[j] = first[j] - row_dot(At, j, Ad, 0)
             if _violation(w, dual_w, strength) <= enough:
                 break
-        if cancelled[0]:
-            break
+        pulse.spend(2 * pass_work(At))
 
 
 @helper(inline=True)
@@ -245,7 +247,7 @@ def _move(H: Floats, w: Floats, dual_w: Floats, j: int, new: float) -> None:
 
 @helper
 def _solve_keeping_signs(
-    H: Floats, w: Floats, dual_w: Floats, strength: float, cancelled: Flags, room: Floats
+    H: Floats, w: Floats, dual_w: Floats, strength: float, pulse: Pulse, room: Floats
 ) -> None:
     """Move w to the minimum with its signs, fixing at zero each weight that reaches it."""
     (used, room), size = indices(room, len(w)), 0
@@ -272,7 +274,8 @@ def _solve_keeping_signs(
             if v[c] * move[c] < 0 and -v[c] / move[c] < reach:
                 first, reach = c, -v[c] / move[c]
         add(v, reach, move)
-        if first < 0 or cancelled[0]:
+        pulse.spend(len(H))
+        if first < 0:
             break
         fill(column, 0.0)
         v[first], column[first] = 0.0, 1.0

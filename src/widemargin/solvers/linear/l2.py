@@ -82,14 +82,15 @@ def descend(
         copy(point.dual_w, w)
         visits, best_gain = 0, 0.0
         passes = _PASSES if state.iterations else _FIRST_PASSES
-        while count and visits < passes * n and not progress.cancelled[0]:
+        while count and visits < passes * n:
+            progress.pulse.spend(2 * min(k, 3) * pass_work(X) * count / n)
             seed, visits = shuffle(order[:count], seed), visits + count
             count, gain = loss.sweep(X, order[:count], rho, wanted, a, w, room)
             best_gain = max(best_gain, gain)
             if gain < _LEAST_GAIN * best_gain:
                 break
         point = measure(problem, point, room)
-        state = record(progress, state, point)
+        state = record(problem, progress, state, point)
         if state.status != RUNNING or state.iterations == _MOST_ROUNDS:
             break
         gap = max(state.lowest - state.highest, 0.0)
@@ -149,7 +150,7 @@ def newton(
     rho, room = take(room, n)
     descent, room = take(room, len(w))
     direction, room = take(room, len(w))
-    is_ill_conditioned, total_cost, cancelled = False, 0.0, progress.cancelled
+    is_ill_conditioned, total_cost, pulse = False, 0.0, progress.pulse
     for cost in loss.costs:
         total_cost += cost
     smoothing, least = total_cost / n * problem.typical_norm / _FIRST_CURVATURE, 0.0
@@ -173,13 +174,11 @@ def newton(
             add(descent, -1.0, w)
             B, rest = loss.hessian(problem.X, problem.width, a, rho, room)
             is_ill_conditioned = newton_direction(
-                B, descent, direction, is_ill_conditioned, largest_factor, cancelled, rest
+                B, descent, direction, is_ill_conditioned, largest_factor, pulse, rest
             )
-            length = line_search(
-                problem, point, direction, slack, centre, rho, 1.0, cancelled, room
-            )
+            length = line_search(problem, point, direction, slack, centre, rho, 1.0, pulse, room)
             point = measure(problem, point, room)
-            state = record(progress, state, point)
+            state = record(problem, progress, state, point)
             if state.status != RUNNING:
                 return state
             proximal_term = 0.0

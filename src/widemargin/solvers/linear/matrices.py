@@ -6,15 +6,18 @@ Work is counted in sparse multiply-adds, which take about a nanosecond each.
 import numpy as np
 
 from widemargin.kernels.rows import Rows
-from widemargin.runtime.arrays import Flags, Floats, Indices
-from widemargin.runtime.blas import LOWER, PLAIN, TRANSPOSED, dgemm, dsyrk
+from widemargin.runtime.arrays import Floats, Indices
+from widemargin.runtime.blas import LOWER, PLAIN, TRANSPOSED, dgemm, dgemv, dsyrk
 from widemargin.runtime.loops import helper, summed, unsigned
 from widemargin.runtime.room import fill, indices, take, zeros
+from widemargin.solvers.linear.pulse import Pulse
 
 #: A product of matrices in BLAS, and a dense row, do this many multiply-adds in the time of one.
 BLAS_SPEED, _DENSE_SPEED = 16, 5
 #: Rows go into a Gram matrix this many at a time, so that Ctrl-C is heard between them.
 _BLOCK = 256
+#: BLAS takes several short rows at a time. A loop does as well on long ones, and skips zeros.
+_SHORT_ROW = 64
 
 
 @helper(inline=True)
@@ -59,8 +62,15 @@ def row_dot(X: Rows, i: int, w: Floats, offset: int) -> float:
         for j in range(stop - start):
             total = summed(total, X.values[start + j] * w[unsigned(offset) + j])
     else:
-        for entry in range(start, stop):  # In order: gathering vectors is slower.
-            total += X.values[entry] * w[unsigned(offset + X.features[entry])]
+        # Gathering vectors is slow. With two sums, an addition need not wait for the last.
+        own, other, one = w[offset:], 0.0, unsigned(1)
+        while start + one < stop:
+            total += X.values[start] * own[unsigned(X.features[start])]
+            other += X.values[start + one] * own[unsigned(X.features[start + one])]
+            start += one + one
+        if start < stop:
+            total += X.values[start] * own[unsigned(X.features[start])]
+        total += other
     return total
 
 
@@ -72,8 +82,9 @@ def row_add(X: Rows, i: int, factor: float, w: Floats, offset: int) -> None:
         for j in range(stop - start):
             w[unsigned(offset) + j] += factor * X.values[start + j]
     else:
+        own = w[offset:]
         for entry in range(start, stop):
-            w[unsigned(offset + X.features[entry])] += factor * X.values[entry]
+            own[unsigned(X.features[entry])] += factor * X.values[entry]
 
 
 @helper
@@ -82,6 +93,8 @@ def product(X: Rows, width: int, w: Floats, scores: Floats) -> None:
     n, k = len(X.starts) - 1, len(w) // width
     if is_dense(X) and k > 1:
         dgemm(TRANSPOSED, PLAIN, k, n, width, 1.0, w, width, X.values, width, 0.0, scores, k)
+    elif is_dense(X) and width <= _SHORT_ROW:
+        dgemv(TRANSPOSED, width, n, 1.0, X.values, width, w, 1, 0.0, scores, 1)
     else:
         for m in range(k):
             for i in range(n):
@@ -95,6 +108,8 @@ def transposed_product(X: Rows, width: int, a: Floats, w: Floats) -> None:
     fill(w, 0.0)
     if is_dense(X) and k > 1:
         dgemm(PLAIN, TRANSPOSED, width, k, n, 1.0, X.values, width, a, k, 0.0, w, width)
+    elif is_dense(X) and width <= _SHORT_ROW:
+        dgemv(PLAIN, width, n, 1.0, X.values, width, a, 1, 0.0, w, 1)
     else:
         for i in range(n):
             for m in range(k):
@@ -180,14 +195,13 @@ def gram_work(X: Rows, width: int) -> tuple[float, float]:
 
 
 @helper
-def gram(X: Rows, width: int, cancelled: Flags, room: Floats) -> tuple[Floats, Floats]:
+def gram(X: Rows, width: int, pulse: Pulse, room: Floats) -> tuple[Floats, Floats]:
     """Return the upper triangle of XᵀX."""
     n, (total, room) = len(X.starts) - 1, zeros(room, width * width)
     by_pairs, by_blas = gram_work(X, width)
     for first in range(0, n, _BLOCK):
         last = min(first + _BLOCK, n)
-        if cancelled[0]:
-            break
+        pulse.spend(min(by_pairs, by_blas) * _BLOCK / n)
         if is_dense(X):
             block = X.values[first * width :]
         elif by_blas < by_pairs:

@@ -1,13 +1,18 @@
 """The best points that a method has found, and the rules for when it stops."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from widemargin.runtime.arrays import Flags, Floats, TwoD
-from widemargin.runtime.loops import helper
+from widemargin.runtime.arrays import Floats
+from widemargin.runtime.loops import Callback, call_python, helper
 from widemargin.runtime.room import copy
-from widemargin.solvers.linear.problem import Point
+from widemargin.solvers.linear.matrices import pass_work
+from widemargin.solvers.linear.problem import Point, Problem
+from widemargin.solvers.linear.pulse import Pulse
+
+Watch = Callable[[int, float, float, float], None]
 
 RUNNING, CONVERGED, STALLED, AT_LIMIT = range(4)
 #: A fit has stalled after this many iterations in a row that improve on no earlier one. One that
@@ -39,35 +44,28 @@ class Progress(NamedTuple):
     #: The weights with the lowest primal, and the multipliers with the highest dual.
     lowest_w: Floats
     highest_a: Floats
-    #: The primal, the gap and the violation after each iteration, as far as there is room.
-    history: TwoD[Floats]
-    #: Another thread sets its one entry to end the method early.
-    cancelled: Flags
+    #: Gets each iteration's number, primal, gap and violation, if it `is_watched`.
+    watch: Callback
+    is_watched: bool
+    pulse: Pulse
 
 
-def start(
-    n_weights: int,
-    n_multipliers: int,
-    tol: float,
-    is_smooth: bool,
-    max_iter: int,
-    history: Floats,
-    cancelled: Flags,
-) -> Progress:
+def start(problem: Problem, tol: float, max_iter: int, watch: Watch | None) -> Progress:
+    k, is_smooth = problem.loss.n_scores, problem.loss.squared and not problem.l1
     # Where the objective has corners, a gap of `tol` would leave the weights loose.
     aim = tol if is_smooth else max(tol / 100, min(tol, _NOISE))
-    w, a = np.zeros((2, n_weights)), np.zeros((2, n_multipliers))
-    return Progress(tol, aim, max_iter, w[0], a[0], w[1], a[1], history, cancelled)
+    w, a = np.zeros((2, k * problem.width)), np.zeros((2, k * len(problem.norms)))
+    return Progress(tol, aim, max_iter, w[0], a[0], w[1], a[1], watch, bool(watch), Pulse.new())
 
 
 @helper
-def record(progress: Progress, state: State, point: Point) -> State:
+def record(problem: Problem, progress: Progress, state: State, point: Point) -> State:
     """Count an iteration that ended at this point."""
     status, iterations, idle, violation, lowest, highest, last = state
     dual = point.primal - point.gap
-    if iterations < len(progress.history):
-        row = progress.history[iterations]
-        row[0], row[1], row[2] = point.primal, point.gap, point.violation
+    progress.pulse.spend(4 * problem.loss.n_scores * pass_work(problem.X))
+    if progress.is_watched:
+        call_python(progress.watch, iterations + 1, point.primal, point.gap, point.violation)
     if (
         point.violation < 0.9 * violation
         or point.primal < (1 - _NOISE) * lowest
@@ -82,7 +80,7 @@ def record(progress: Progress, state: State, point: Point) -> State:
         point.gap <= max(progress.tol * point.penalty, _NOISE * point.primal)
     ):
         status = CONVERGED
-    elif idle >= _PATIENCE or point.violation == np.inf or progress.cancelled[0]:
+    elif idle >= _PATIENCE or point.violation == np.inf:
         status = STALLED
     elif iterations + 1 >= progress.max_iter:
         status = AT_LIMIT

@@ -4,16 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from widemargin.runtime import simd
-from widemargin.runtime.arrays import Array, Floats
-from widemargin.runtime.threads import stop_if_abandoned
+from widemargin.runtime.arrays import Floats
+from widemargin.runtime.room import borrowed
 from widemargin.solvers.certificate import Certificate, Status
 from widemargin.solvers.linear import l1, l2
 from widemargin.solvers.linear.problem import Problem, implied, verify
-from widemargin.solvers.linear.progress import AT_LIMIT, RUNNING, State, start
+from widemargin.solvers.linear.progress import AT_LIMIT, RUNNING, Progress, State, Watch, start
 from widemargin.solvers.linear.steps import LARGEST_FACTOR
-
-NO_HISTORY = np.empty((0, 3))
 
 
 class Solution(NamedTuple):
@@ -27,30 +24,32 @@ def solve(
     problem: Problem,
     tol: float,
     max_iter: int,
-    cancelled: Array,
     seed: int = 0,
-    history: Floats = NO_HISTORY,
+    watch: Watch | None = None,
     warm: Solution | None = None,
 ) -> Solution:
     """Iterate until `tol`, `max_iter` or a stall, and return the best point.
 
     With the penalty ½‖w‖², it can start from a `warm` solution whose multipliers are feasible.
     """
-    k, is_smooth = problem.loss.n_scores, problem.loss.squared and not problem.l1
-    sizes = k * problem.width, k * len(problem.norms)
-    room, state = _room(problem), State(AT_LIMIT)
+    count = _room_needed(problem)
     while True:
-        progress = start(*sizes, tol, is_smooth, max_iter, history, cancelled)
         try:
-            if max_iter and problem.l1:
-                state = l1.proximal_newton(problem, progress, State(RUNNING), LARGEST_FACTOR, room)
-            elif max_iter:
-                first = (warm or progress).w, (warm or progress).a
-                state = l2.minimise(problem, progress, seed, LARGEST_FACTOR, room, first)
-            break
+            with borrowed(count) as room:
+                return _solve(problem, start(problem, tol, max_iter, watch), seed, warm, room)
         except BufferError:  # A joint Hessian grows with the classes that contend for each row.
-            room = simd.aligned_empty((4 * len(room),), np.float64)
-    stop_if_abandoned()
+            count *= 4
+
+
+def _solve(
+    problem: Problem, progress: Progress, seed: int, warm: Solution | None, room: Floats
+) -> Solution:
+    state, tol = State(AT_LIMIT), progress.tol
+    if progress.max_iter and problem.l1:
+        state = l1.proximal_newton(problem, progress, State(RUNNING), LARGEST_FACTOR, room)
+    elif progress.max_iter:
+        first = (warm or progress).w, (warm or progress).a
+        state = l2.minimise(problem, progress, seed, LARGEST_FACTOR, room, first)
     ending: Status = "iteration_limit" if state.status == AT_LIMIT else "stalled"
     w, a = progress.w, progress.a
     certificate = _certificate(problem, w, a, tol, ending, room)
@@ -62,15 +61,13 @@ def solve(
     return Solution(w, a, certificate, state.iterations)
 
 
-def _room(problem: Problem) -> Floats:
-    """Return memory for the vectors, the Hessian's rows in each form, and three dense matrices."""
+def _room_needed(problem: Problem) -> int:
+    """Return floats for the vectors, the Hessian's rows in each form, and three dense matrices."""
     X, k = problem.X, problem.loss.n_scores
     vectors = 20 * k * (len(X.starts) + problem.width + 20)
     entries = len(X.values) + (len(X.features) // 2 if k == 1 else 2 * min(k, 4) * len(X.values))
     side = min(k * problem.width, LARGEST_FACTOR)
-    count = vectors + (2 + problem.l1) * entries + side * (3 * side + 256)
-    room: Floats = simd.aligned_empty((count,), np.float64)
-    return room
+    return int(vectors + (2 + problem.l1) * entries + side * (3 * side + 256))
 
 
 def _certificate(
@@ -82,19 +79,17 @@ def _certificate(
     return Certificate(status, primal, primal - gap if gap < np.inf else -np.inf, gap, violation)
 
 
-def certify_weights(
-    problem: Problem, w: Floats, tol: float, ending: Status, cancelled: Array
-) -> Certificate:
+def certify_weights(problem: Problem, w: Floats, tol: float, ending: Status) -> Certificate:
     """Return the certificate of weights that come without multipliers.
 
     Any feasible multipliers give a true bound. A squared loss implies its own, which often suffice;
     the tightest come from solving the problem.
     """
-    room = _room(problem)
+    room = np.empty(_room_needed(problem))
     if problem.loss.squared:
         implied(problem, w, a := np.empty(len(problem.norms)), room)
         certificate = _certificate(problem, w, a, tol, ending, room)
         if certificate.status == "optimal":
             return certificate
-    best = solve(problem, min(tol, 1e-4) / 100, 2000, cancelled)
+    best = solve(problem, min(tol, 1e-4) / 100, 2000)
     return _certificate(problem, w, best.a, tol, ending, room)

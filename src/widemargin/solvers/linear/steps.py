@@ -3,7 +3,7 @@
 import numpy as np
 
 from widemargin.kernels.rows import Rows
-from widemargin.runtime.arrays import Flags, Floats
+from widemargin.runtime.arrays import Floats
 from widemargin.runtime.blas import LOWER, dpotrf, dpotrs
 from widemargin.runtime.loops import helper, summed, unsigned
 from widemargin.runtime.room import copy, copy_of, fill, indices, take, zeros
@@ -20,6 +20,7 @@ from widemargin.solvers.linear.matrices import (
     transposed_product,
 )
 from widemargin.solvers.linear.problem import Point, Problem
+from widemargin.solvers.linear.pulse import Pulse
 
 #: The largest matrix to factorise: one call must stay short enough for Ctrl-C.
 LARGEST_FACTOR = 2400
@@ -83,7 +84,7 @@ def newton_direction(
     d: Floats,
     is_ill_conditioned: bool,
     largest_factor: int,
-    cancelled: Flags,
+    pulse: Pulse,
     room: Floats,
 ) -> bool:
     """Solve (I + BᵀB)·d = r, and return whether it is now known to be ill-conditioned.
@@ -103,12 +104,10 @@ def newton_direction(
         columns, room = indices(room, width)
         side, room = transposed(B, width, columns, room)
     steps = MOST_STEPS if is_too_big else 0 if is_ill_conditioned else affordable_steps(side, size)
-    if steps and (_conjugate_gradients(B, r, d, steps, cancelled, room) or is_too_big):
+    if steps and (_conjugate_gradients(B, r, d, steps, pulse, room) or is_too_big):
         return is_ill_conditioned
-    matrix, room = gram(side, size, cancelled, room)
+    matrix, room = gram(side, size, pulse, room)
     copy(r, d)
-    if cancelled[0]:
-        return True
     for j in range(size):
         matrix[j * size + j] += 1
     factor, room = factorise(matrix, size, room)
@@ -126,7 +125,7 @@ def newton_direction(
 
 @helper
 def _conjugate_gradients(
-    B: Rows, r: Floats, d: Floats, steps: int, cancelled: Flags, room: Floats
+    B: Rows, r: Floats, d: Floats, steps: int, pulse: Pulse, room: Floats
 ) -> bool:
     """Return whether they converged."""
     width, enough, size = len(r), _RESIDUAL**2 * dot(r, r), np.inf
@@ -140,8 +139,9 @@ def _conjugate_gradients(
         column_squares(B, diagonal)
     fill(d, 0.0)
     for _step in range(steps):
-        if not dot(r, r) > enough or cancelled[0]:
+        if not dot(r, r) > enough:
             return True
+        pulse.spend(2 * pass_work(B) + 2 * width)
         for j in range(width):
             image[j] = r[j] / (1 + diagonal[j])
         size, last_size = dot(r, image), size
@@ -165,7 +165,7 @@ def line_search(
     centre: Floats,
     rho: Floats,
     strength: float,
-    cancelled: Flags,
+    pulse: Pulse,
     room: Floats,
 ) -> float:
     """Move to where strength·penalty + the smoothed loss stops falling, and return the length.
@@ -191,8 +191,9 @@ def line_search(
         slope = _penalty_slope(point, direction, length, strength, problem.l1)
         for j in range(len(a)):
             slope = summed(slope, (point.a[j] - a[j]) * shift[j])
-        if abs(slope) <= -_SLOPE * first or (slope < 0 and length >= longest) or cancelled[0]:
+        if abs(slope) <= -_SLOPE * first or (slope < 0 and length >= longest):
             break
+        pulse.spend(len(a) + len(direction))
         # False position, by the Illinois rule: an end that stays put twice counts half.
         kept = 0.5 if slope * last_slope > 0 else 1.0
         if slope < 0:
