@@ -51,7 +51,7 @@ def _on_route(monkeypatch, is_whole):
 
     taken, solve = set(), driver.solve
     if not is_whole:
-        monkeypatch.setattr(schedule, "_MOST_ROWS", 0)
+        monkeypatch.setattr(schedule, "_MOST_WHOLE", 0)
         monkeypatch.setattr(schedule, "SMALL", 200)
     monkeypatch.setattr(driver, "solve", lambda *all: taken.add(all[0].is_whole) or solve(*all))
     yield
@@ -60,7 +60,7 @@ def _on_route(monkeypatch, is_whole):
 
 @pytest.fixture
 def rounds(monkeypatch):
-    """Working sets, float32 and shrinking, which would otherwise need thousands of rows."""
+    """Working sets, float32 and shrinking, which would otherwise need many more rows."""
     yield from _on_route(monkeypatch, False)
 
 

@@ -20,8 +20,10 @@ from widemargin.training.tasks import Tasks
 SMALL = 512
 #: With more tasks, that finish would take most of the fit's time.
 FEW_TASKS = 10
-#: The most rows that are one working set. Past that, float32, shrinking and threads win.
-_MOST_ROWS = 2048
+#: The most variables that are one working set. Past that, float32 and shrinking win.
+_MOST_WHOLE = 800
+#: Where loops cannot make single rows of K, all of it is made at once for up to this many.
+_MOST_AT_ONCE = 2048
 #: With this many variants, a costly kernel matrix is worth keeping.
 _MANY_VARIANTS = 5
 #: Rows of K are made one at a time, from features that must stay in the second-level cache.
@@ -49,15 +51,11 @@ def stored_if_worthwhile(
         return points
     is_reused = len(tasks) > 1 or n_variants >= _MANY_VARIANTS
     is_costly = points.cost >= WORTH_KEEPING and points.gains_from_cache
-    enables_whole = largest <= _most_rows(limits) and not _makes_single_rows(points, largest)
-    if isinstance(points, FunctionPoints) or enables_whole or (is_costly and is_reused):
+    is_small = largest <= _MOST_AT_ONCE and not _makes_single_rows(points, largest)
+    if isinstance(points, FunctionPoints) or is_small or (is_costly and is_reused):
         with suppress(TimeoutError):
             return whole_matrix(points, np.sort(tasks.by_class), n_rows, threads, limits.deadline)
     return points
-
-
-def _most_rows(limits: Limits) -> float:
-    return float(min(_MOST_ROWS, max(SMALL, (limits.cache_bytes / 8) ** 0.5)))
 
 
 def _makes_single_rows(points: Points | None, n_rows: int) -> bool:
@@ -75,13 +73,12 @@ def groups_of(
 ) -> list[Group]:
     """The largest come first. A row has `width` variables."""
     order = np.argsort(-tasks.sizes, kind="stable")
-    most_rows = 0 if only_small else _most_rows(limits) / width**0.5
     groups, first = [], 0
     while first < len(order):
         size = int(tasks.sizes[order[first]])
         work, is_small = n_variants * size * (size + 300.0), size * width <= SMALL
         is_compiled = _makes_single_rows(points, size)
-        is_whole = is_small or (is_compiled and size <= most_rows)
+        is_whole = is_small or (is_compiled and size * width <= _MOST_WHOLE and not only_small)
         polishes = limits.polish and len(order) <= FEW_TASKS and is_small
         fair_share = max(_LEAST_WORK / work, len(order) / _ENOUGH_GROUPS)
         may_join = is_compiled and (polishes or len(order) > FEW_TASKS)

@@ -22,7 +22,7 @@ from widemargin.solvers.linear.steps import FIRST_SOFTNESS, line_search, newton_
 #: With a smooth loss and at most this many columns, a Newton step costs only a few sweeps.
 _NARROW = 130
 #: The work of a round, in passes over all rows. The first is short, as most rows drop out after it.
-_FIRST_PASSES, _PASSES = 2, 8
+_FIRST_PASSES, _PASSES = 2, 4
 #: A round ends early once a sweep gains only this share of what its best one did.
 _LEAST_GAIN = 1e-3
 #: More rounds would leave Newton's method too little of the default `max_iter`.

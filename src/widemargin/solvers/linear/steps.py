@@ -24,7 +24,7 @@ from widemargin.solvers.linear.pulse import Pulse
 
 #: The largest matrix to factorise: one call must stay short enough for Ctrl-C.
 LARGEST_FACTOR = 2400
-_FEWEST_STEPS, MOST_STEPS = 30, 500
+_FEWEST_STEPS, MOST_STEPS = 10, 500
 #: Solving by rows subtracts nearly equal vectors. That is not worth it for a narrow system, and
 #: loses every digit on an ill-conditioned one.
 _ALWAYS_BY_COLUMNS = 32
