@@ -50,8 +50,9 @@ def _on_route(monkeypatch, is_whole):
     from widemargin.training import schedule
 
     taken, solve = set(), driver.solve
+    monkeypatch.setattr(schedule, "_MOST_WHOLE", 2048 if is_whole else 0)
     if not is_whole:
-        monkeypatch.setattr(schedule, "_MOST_WHOLE", 0)
+        monkeypatch.setattr(schedule, "_MOST_AT_ONCE", 0)
         monkeypatch.setattr(schedule, "SMALL", 200)
     monkeypatch.setattr(driver, "solve", lambda *all: taken.add(all[0].is_whole) or solve(*all))
     yield

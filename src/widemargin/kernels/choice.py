@@ -10,10 +10,12 @@ from widemargin.kernels.supplied import FunctionPoints, StoredPoints
 from widemargin.runtime.arrays import Indices
 
 
-def points_of(kernel: Kernel, X: Any, chosen: Indices, *, shiftable: bool = False) -> Points:
+def points_of(
+    kernel: Kernel, X: Any, chosen: Indices, *, shiftable: bool = False, threads: int = 1
+) -> Points:
     """Prepare X for work on its chosen rows. For `shiftable`, see `plan_points`."""
     if kernel.kind.is_precomputed:
-        return StoredPoints.for_training(X)
+        return StoredPoints.for_training(X, threads)
     if kernel.kind.is_callable:
         return FunctionPoints(kernel, X)
     return plan_points(kernel, summarise(X, chosen, used_columns(X)), X, shiftable=shiftable)

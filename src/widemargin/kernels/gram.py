@@ -225,7 +225,7 @@ def whole_matrix(
             matrix = np.empty((len(rows), len(rows)))
             for part in in_time(len(rows), _WORK_AT_ONCE * (len(rows) > 64), deadline):
                 matrix[part] = points.kernel.values(take_rows(X, part), X)
-        return StoredPoints.for_training(_spread(matrix, rows, n_rows))
+        return StoredPoints.for_training(_spread(matrix, rows, n_rows), threads)
     matrix, side = np.empty((len(rows), len(rows))), min(max(128, (len(rows) + 1) // 2), 480)
 
     def fill(blocks: tuple[slice, slice]) -> None:

@@ -17,12 +17,13 @@ from widemargin.runtime.arrays import (
     Written,
 )
 from widemargin.runtime.loops import entry_point, unsigned
-from widemargin.runtime.threads import stop_if_abandoned
+from widemargin.runtime.threads import parallel_map
 
 #: K[i, j] and K[j, i] may differ by this share of K's largest value, as after float32 arithmetic.
 _ROUNDING_SIZED = 1e-4
 #: The side of the blocks in which K meets its transpose, so that both stay in cache.
 _BLOCK = 32
+_ALL_BUT_SIGN = 2**63 - 1
 #: As `Reals`, but a loop that has both is built for each pair of precisions.
 Stored = Annotated[Floats, ("written", False)] | NDArray[np.float32]
 
@@ -58,7 +59,7 @@ class FunctionPoints(Points):
     ) -> Array:
         tile = super().tile(chosen, others, dtype, threads, out)
         _, here, there = np.intersect1d(chosen, others, return_indices=True)
-        _check_symmetry(tile[np.ix_(here, there)], self._largest)
+        _check_symmetry(tile[np.ix_(here, there)], self._largest, 1)
         return tile
 
     def sensitivity(self, chosen: Indices) -> Floats:
@@ -87,9 +88,9 @@ class StoredPoints(Points):
             self.sensitivities, self.diagonal = sensitivities, self.matrix.diagonal().copy()
 
     @classmethod
-    def for_training(cls, K: Floats) -> "StoredPoints":
+    def for_training(cls, K: Floats, threads: int) -> "StoredPoints":
         """The solver reads a row of its matrix as a column of K, so it may need the transpose."""
-        largest, asymmetry = _check_symmetry(K, 0.0)
+        largest, asymmetry = _check_symmetry(K, 0.0, threads)
         is_symmetric = asymmetry <= 2 * np.finfo(float).eps * largest.min(initial=0.0)
         return cls(K if is_symmetric else K.T, np.sqrt(largest))
 
@@ -126,32 +127,38 @@ class StoredPoints(Points):
         return sums
 
 
-def _check_symmetry(K: Floats, scale: float) -> tuple[Floats, float]:
-    """Each row's largest magnitude, and the largest difference between K and its transpose."""
-    K, largest, asymmetry = np.ascontiguousarray(K, np.float64), np.zeros(len(K)), 0.0
-    for start in range(0, len(K), _BLOCK):
-        stop_if_abandoned()
-        asymmetry = max(asymmetry, _compare_with_transpose(K, start, largest))
+def _check_symmetry(K: Floats, scale: float, threads: int) -> tuple[Floats, float]:
+    """Bounds on each row's and column's values, and on those of K less its transpose."""
+    K, largest = np.ascontiguousarray(K, np.float64), np.zeros(len(K))
+
+    def compare(start: int) -> float:
+        rows = slice(start, start + _BLOCK)
+        return _compare_strip(K[rows], np.ascontiguousarray(K[start:, rows]), largest[rows])
+
+    asymmetry = max(parallel_map(compare, range(0, len(K), _BLOCK), threads), default=0.0)
     if asymmetry > _ROUNDING_SIZED * max(scale, largest.max(initial=0.0)):
         raise ValueError(
             f"A kernel matrix must be symmetric, but K[i, j] and K[j, i] differ by up to "
             f"{asymmetry:.3g}. Use (K + K.T) / 2."
         )
-    return largest, asymmetry
+    return largest + asymmetry, asymmetry
 
 
-@entry_point(reorder=True)
-def _compare_with_transpose(K: TwoD[Floats], start: int, largest: Written[Floats]) -> float:
-    """For one block of rows."""
-    stop, asymmetry = min(start + _BLOCK, len(K)), 0.0
-    for j in range(unsigned(start), unsigned(len(K))):
-        own = largest[j]
-        for i in range(unsigned(start), unsigned(stop)):
-            size, difference = abs(K[j, i]), abs(K[j, i] - K[i, j])
-            asymmetry = difference if difference > asymmetry else asymmetry
-            largest[i] = size if size > largest[i] else largest[i]
-            own = size if size > own else own
-        largest[j] = own
+@entry_point
+def _compare_strip(rows: TwoD[Floats], columns: TwoD[Floats], largest: Written[Floats]) -> float:
+    """`columns` mirrors the rows from the diagonal on. Sizes compare quickest by their bits."""
+    bits, most = rows.view(np.int64), largest.view(np.int64)
+    for i in range(len(rows)):
+        size = 0
+        for j in range(rows.shape[1]):
+            size = max(size, bits[i, j] & _ALL_BUT_SIGN)
+        most[i] = size
+    asymmetry, start = 0.0, rows.shape[1] - len(columns)
+    for j in range(len(columns)):
+        own = 0.0
+        for i in range(len(rows)):
+            own = max(own, abs(columns[j, i] - rows[i, unsigned(start + j)]))
+        asymmetry = max(asymmetry, own)
     return asymmetry
 
 

@@ -63,7 +63,8 @@ class LocalSource:
         self, machine: Machine, kernel: Kernel, X: Any, weights: Floats, threads: int = 1
     ) -> None:
         self.kernel, self.X, self.threads = kernel, X, threads
-        self.points = points_of(kernel, X, np.flatnonzero(weights), shiftable=machine.is_shiftable)
+        chosen = np.flatnonzero(weights)
+        self.points = points_of(kernel, X, chosen, shiftable=machine.is_shiftable, threads=threads)
         self.centring = centring_of(self.points)
 
     def with_kernel(self, kernel: Kernel, threads: int) -> "LocalSource":

@@ -18,6 +18,7 @@ from support.shapes import (
 )
 
 from widemargin import SVC, SVR, NuSVC, certify, explain
+from widemargin.solvers.dual import driver
 
 KERNELS = {
     "rbf": {},
@@ -102,6 +103,27 @@ def test_small_and_large_pairs_of_classes(machine, kernel, shape):
     if machine is NuSVC:
         model.nu = 0.9
     check_fit(model, X, y, rows(shape, 70, seed=1))
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly"])
+def test_pairs_that_take_rounds_share_a_call(kernel, monkeypatch):
+    batches, solve = [], driver.solve
+    monkeypatch.setattr(driver, "solve", lambda *all: batches.append(all[0]) or solve(*all))
+    model, X, y = example(SVC, 2700, classes=6, decision_function_shape="ovo", **KERNELS[kernel])
+    weights = np.random.default_rng(2).choice([0, 1, 2.5], 2700, p=[0.05, 0.5, 0.45])
+    check_fit(model, X, y, rows("narrow", 70, seed=1), weights)
+    assert any(len(set(batch.n_rows)) > 1 and not batch.is_whole for batch in batches)
+
+
+@pytest.mark.parametrize(
+    ("machine", "n", "is_whole"),
+    [(SVC, 800, True), (SVC, 801, False), (SVR, 400, True), (SVR, 401, False)],
+)
+def test_where_rounds_take_over(machine, n, is_whole, monkeypatch):
+    taken, solve = [], driver.solve
+    monkeypatch.setattr(driver, "solve", lambda *all: taken.append(all[0].is_whole) or solve(*all))
+    check_fit(*example(machine, n), rows("narrow", 33, seed=1))
+    assert taken == [is_whole]
 
 
 def test_many_classes():
