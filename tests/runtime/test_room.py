@@ -26,10 +26,10 @@ def test_little_is_kept_after_a_series():
 def assert_indifferent_to_leftovers(monkeypatch, fit):
     found = []
     for leftover in 0.0, np.nan:
-        dirty = np.full(2**22, leftover)
+        dirty = np.full(2**23, leftover)
         monkeypatch.setattr(room, "_spare", type(room._spare)([dirty]))
         found.append(fit())
-        assert not np.array_equal(dirty, np.full(2**22, leftover), equal_nan=True)
+        assert not np.array_equal(dirty, np.full(2**23, leftover), equal_nan=True)
     assert_array_equal(*found)
 
 

@@ -133,7 +133,8 @@ def peak_bytes(work):
 
 
 @each_machine
-def test_wide_sparse_rows_stay_sparse(model):
+def test_wide_sparse_rows_stay_sparse(model, monkeypatch):
+    monkeypatch.setattr(linear, "thread_count", lambda _: 1)  # Each reserves room, mostly unused.
     random = np.random.default_rng(0)
     X = sparse.random_array((1000, 500_000), density=4e-5, format="csr", random_state=random)
     y = np.arange(1000) % 3
