@@ -52,7 +52,7 @@ class ClusterGram(Gram):
 
     def __init__(self, shards: Shards, points: Points, rows: Indices, threads: int) -> None:
         super().__init__(points, rows, threads)
-        self._shards, self.bounds_float32, self.is_local = shards, False, False
+        self._shards, self.is_local = shards, False
         replies = shards.with_recovery(lambda: self._ask("precision", rows)[1].values())
         magnitudes, allowances = zip(*replies, strict=True)
         self.magnitude, self.allows_float32 = max(magnitudes), all(allowances)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from widemargin.kernels import far, formulas, fused
+from widemargin.kernels.float32 import Float32Bound
 from widemargin.kernels.kernel import OVERFLOW, Kernel, check_rows, dense
 from widemargin.kernels.layout import Layout, plan_layout, split_rows
 from widemargin.kernels.points import Points
@@ -55,7 +56,6 @@ class FeaturePoints(Points):
         with np.errstate(over="ignore", invalid="ignore"):
             self.formula, self.terms, self.sensitivities = formulas.tune(kernel, self.norms)
             self.diagonal = formulas.diagonal(kernel, self.norms)
-        self.bounds_float32 = self.formula[:2] == (fused.PRODUCT, fused.POWER_OF_TWO)
         if kernel.kind.decays and not self.terms.min(initial=0.0) >= -_FAR:
             is_far, very_far = (~(self.terms >= -size) for size in (_FAR, _VERY_FAR))
             if is_far.mean() > _FEW >= very_far.mean():  # Many far rows are quicker in float64.
@@ -82,7 +82,8 @@ class FeaturePoints(Points):
     def with_kernel(self, kernel: Kernel) -> "FeaturePoints":
         """The same rows, not copied, under another kernel of the same kind."""
         twin = copy.copy(self)
-        vars(twin).pop("value_share", None)
+        for name in "value_share", "float32_bound":
+            vars(twin).pop(name, None)
         twin._use(kernel)
         return twin
 
@@ -104,16 +105,16 @@ class FeaturePoints(Points):
         in_range = 1e-20 < norm < 1e20 and (self.formula.scale * norm < 1e4 or self._is_ratio)
         return bool(in_range and 1e-10 < self.magnitude(chosen) < 1e3)
 
-    def float32_errors(self, chosen: Indices, sizes: Floats, total: float) -> Floats:
-        if not self.bounds_float32:
-            return super().float32_errors(chosen, sizes, total)
-        return formulas.rbf_float32_errors(self._entries[chosen], self.terms[chosen], sizes, total)
-
     @cached_property
-    def _entries(self) -> Floats:
-        """How many products make up each row's kernel values."""
+    def float32_bound(self) -> Float32Bound:
+        pairing, function, degree, _ = self.formula
+        if pairing != fused.PRODUCT or function > fused.POWER or degree == 0:
+            return Float32Bound()
         by_blas = float(len(self.layout.centre) * self.layout.uses_blas)
-        return np.diff(self.head.starts + self.tail.starts) + by_blas
+        entries = np.diff(self.head.starts + self.tail.starts) + by_blas
+        if function == fused.POWER:
+            return Float32Bound(entries, self.sensitivities, degree)
+        return Float32Bound(entries, self.terms)
 
     @property
     def _is_ratio(self) -> bool:

@@ -8,7 +8,7 @@ from widemargin.kernels import fused
 from widemargin.kernels.fused import Formula
 from widemargin.kernels.kernel import Kernel
 from widemargin.kernels.kinds import Function, Measure
-from widemargin.runtime.arrays import Array, Floats
+from widemargin.runtime.arrays import Floats
 
 
 class Tuned(NamedTuple):
@@ -64,20 +64,3 @@ def diagonal(kernel: Kernel, norms: Floats) -> Floats:
     if kernel.kind.decays:
         return np.ones(len(norms))
     return kernel.of_measure(norms if kernel.kind.of is Measure.PRODUCT else np.sign(norms))
-
-
-def rbf_float32_errors(entries: Array, terms: Floats, sizes: Floats, total: float) -> Floats:
-    """The most that float32 can do to Σw·K(x, z), given Σ|w|·K ≤ `sizes` and Σ|w| ≤ `total`.
-
-    K = 2^t, where t adds up −X, −Z (the rows' terms) and one product for each of x's n `entries`.
-    No partial sum exceeds X + Z + |t|/2 in size, and Z ≤ 2X + 2|t| by the triangle inequality.
-    So with u = 2⁻²⁴, rounding the inputs and the partial sums changes t by at most
-    u·(n + 6)·(3X + 2.5|t|), and K by ln 2 times that share. The power and the weighted sum change
-    it by 48u more. By Jensen's inequality, |t| averages at most log₂(total / sizes) over the terms.
-    """
-    sizes = np.maximum(sizes, 2.0**-60 * total + 1e-300)  # Covers values that underflow to 0.
-    exponent = np.log2(np.maximum(total / sizes, 2.0))
-    with np.errstate(over="ignore", invalid="ignore"):
-        share = 2.0**-24 * (48 + (entries + 6) * (2.5 * exponent - 3 * terms) / fused.LOG2_E)
-        # The factor covers errors of errors, while they are small.
-        return np.where(share < 0.01, 1.05 * share * sizes, np.inf)

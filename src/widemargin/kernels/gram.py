@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from widemargin.kernels.float32 import Float32Bound
 from widemargin.kernels.kernel import take_rows
 from widemargin.kernels.points import Points
 from widemargin.kernels.supplied import FunctionPoints, StoredPoints, add_stored_rows, copy_entries
@@ -56,7 +57,11 @@ class Gram:
 
     def __init__(self, points: Points, rows: Indices, threads: int) -> None:
         self.points, self.rows, self.threads = points, rows, threads
-        self._mirrors_values, self.bounds_float32 = points.mirrors_values, points.bounds_float32
+        self._mirrors_values = points.mirrors_values
+
+    @property
+    def float32_bound(self) -> Float32Bound:
+        return self.points.float32_bound if self.is_local else Float32Bound()
 
     @cached_property
     def magnitude(self) -> float:
@@ -166,7 +171,7 @@ class CachedGram(Gram):
 
     def fill(self, chosen: Indices, tile: Array) -> None:
         # Float32 rows are of no use to a check, so they pay only if it can spare most rows.
-        self._store_as(tile.dtype.type if self.bounds_float32 else np.float64)
+        self._store_as(tile.dtype.type if len(self.float32_bound.scales) else np.float64)
         self._admit(chosen)
         slots = self._slots[chosen]
         if (slots < 0).any():

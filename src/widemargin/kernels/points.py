@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from widemargin.kernels.float32 import Float32Bound
 from widemargin.runtime import simd
 from widemargin.runtime.arrays import (
     Array,
@@ -59,8 +60,6 @@ class Points(ABC):
     gains_from_cache = True
     #: Whether K(x, z), once made, may stand for K(z, x).
     mirrors_values = False
-    #: Whether `float32_errors` gives finite bounds.
-    bounds_float32 = False
 
     @abstractmethod
     def alike(self, X: Any) -> "Points":
@@ -100,9 +99,9 @@ class Points(ABC):
             error = sum_error(weights * source.sensitivity(others), source.value_share)
             return error * self.sensitivity(chosen)
 
-    def float32_errors(self, chosen: Indices, sizes: Floats, total: float) -> Floats:
-        """A bound on the error of float32 `sums`, from Σ|w|·K for each row, and Σ|w|."""
-        return np.full(len(chosen), np.inf)
+    @cached_property
+    def float32_bound(self) -> Float32Bound:
+        return Float32Bound()
 
     def allows_float32(self, chosen: Indices) -> bool:
         return False

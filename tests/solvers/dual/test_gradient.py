@@ -34,8 +34,27 @@ def test_float32_sums_are_within_the_bound(shape, gamma):
     sums = gram.sums(chosen, np.arange(1100), weights, np.float32)
     errors = abs(sums - long_kernel(dense(X[:10]), dense(X), "rbf", gamma, 0, 0) @ weights)
     assert errors.max() > 1e-12  # Or else this was not float32.
-    for sizes in sums, np.full(10, weights.sum()):
-        assert (errors <= gram.points.float32_errors(chosen, sizes, weights.sum())).all()
+    for row in chosen:
+        for size in sums[row], weights.sum():
+            assert errors[row] <= gram.float32_bound.error(row, size, weights.sum())
+
+
+@pytest.mark.parametrize(("degree", "coef0"), [(1, 0.5), (2, -1.0), (3, 0.0), (3, 1.0), (7, 0.3)])
+@pytest.mark.parametrize("shape", [shape for shape in SHAPES if shape != "0.1% sparse"])
+def test_a_polynomials_float32_sums_are_within_the_bound(shape, degree, coef0):
+    X, weights = rows(shape, 1100), np.random.default_rng(0).uniform(0.5, 1, 1100)
+    every, gamma = np.arange(1100), 1 / np.square(dense(X)).sum(1).mean()
+    kernel = Kernel("poly", gamma, degree=degree, coef0=coef0)
+    gram = Gram(points_of(kernel, X, every), every, 1)
+    truth = long_kernel(dense(X[:10]), dense(X), "poly", gamma, degree, coef0) @ weights
+    errors, bound = (
+        abs(gram.sums(every[:10], every, weights, np.float32) - truth),
+        gram.float32_bound,
+    )
+    assert errors.max() > 1e-12  # Or else this was not float32.
+    size = weights @ [bound.reach(row) for row in every]
+    for row in range(10):
+        assert errors[row] <= bound.error(row, size, weights.sum()) < np.inf
 
 
 def solved(X, y, gamma, C, weights=None, tol=1e-3, gram=None):
@@ -62,6 +81,16 @@ def test_a_check_leaves_in_float32_only_rows_that_are_outside_the_margin(tol):
     assert is_float32.mean() > 0.3
     assert (y * (truth + solution.intercept))[is_float32].min() > 1
     assert not solution.a[is_float32].any()
+
+
+def test_a_check_spares_rows_under_a_polynomial_kernel_too():
+    (X, y), every = saddle(3000), np.arange(3000)
+    gram = Gram(points_of(Kernel("poly", 0.25, degree=2, coef0=1.0), X, every), every, 1)
+    solution, sums, _ = solved(X, y, None, 1, gram=gram)
+    truth = (0.25 * X @ X.T + 1) ** 2 @ solution.a
+    is_float32 = abs(sums - truth) > 1e-9
+    assert is_float32.mean() > 0.2
+    assert (y * (truth + solution.intercept))[is_float32].min() > 1
 
 
 def test_half_of_the_matrix_gives_the_sums_among_support_vectors():

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from widemargin.kernels.float32 import Float32Bound
 from widemargin.kernels.gram import WORTH_KEEPING, Gram
 from widemargin.kernels.kernel import OVERFLOW
 from widemargin.kernels.tile import RowSource, loops_can_compute, row_source
@@ -90,7 +91,7 @@ def solve(
         least,
         max(_WIDE, least, int(math.sqrt(limits.cache_bytes / _BYTES_PER_ENTRY))),
         in_float32 := not batch.is_whole and gram.allows_float32,
-        gram.bounds_float32,
+        gram.float32_bound if in_float32 else Float32Bound(),
         in_float32 * max(_LOG_PER_ROW * problem.n_rows, _LEAST_LOG),
         watch is not None,
     )
@@ -173,10 +174,6 @@ class _Requests:
         terms = _indices(chosen), _indices(others), np.frombuffer(weights)
         found = self.gram(task).checked_sums(*terms, self._last_moment)
         np.frombuffer(sums)[:], np.frombuffer(errors)[:] = found
-
-    def float32_errors(self, task: int, errors: memoryview, sizes: memoryview, path: float) -> None:
-        gram = self.gram(task)
-        np.frombuffer(errors)[:] = gram.points.float32_errors(gram.rows, np.frombuffer(sizes), path)
 
     def limit_blas(self) -> None:
         """Only when it is needed, since it takes as long as a small fit's Newton finish."""

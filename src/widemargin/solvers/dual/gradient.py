@@ -20,6 +20,7 @@ from widemargin.runtime.loops import call_python, helper, unsigned
 from widemargin.runtime.room import copy, fill, indices, take, zeros
 from widemargin.solvers.dual import scan
 from widemargin.solvers.dual.feasibility import balance
+from widemargin.solvers.dual.limits import WORK_PER_LOOK
 from widemargin.solvers.dual.problem import Levels
 from widemargin.solvers.dual.rounding import NEGLIGIBLE, RESIDUE, norm, rounding
 from widemargin.solvers.dual.state import State, flags
@@ -86,25 +87,31 @@ def _add_effect(
 ) -> None:
     """Add K[chosen, rows] @ change to the sums.
 
-    A bound on float32's error needs Σ|change|·K. That comes from summing rises and falls apart or,
-    where two passes would cost too much more than one, from K ≤ 1.
+    `Float32Bound` needs the size of that. For RBF it comes from summing rises and falls apart,
+    unless two passes would cost too much more than one.
     """
     effect, room = take(room, len(chosen))
     words, room = take(room, len(rows) + 1)
     weights, room = take(room, len(rows) + 1)
     others, sums, sizes = words.view(np.int64), state.variables.sums, state.gradient.sizes
-    is_apart = state.settings.bounds_float32 and state.now.began_in_float32
-    is_apart &= len(chosen) * len(rows) > _WORTH_TWO_PASSES
+    bound, is_large = state.settings.float32_bound, len(chosen) * len(rows) > _WORTH_TWO_PASSES
+    is_apart = is_large and _is_bounded(state) and bound.degree == 0
     for sign in 1.0, -1.0:
         count, total = 0, 0.0
         for k in range(len(rows)):
-            others[count], weights[count], total = rows[k], change[k], total + abs(change[k])
+            others[count], weights[count] = rows[k], change[k]
+            total += abs(change[k]) * bound.reach(state.rows[rows[k]])
             count += sign * change[k] > 0 if is_apart else sign > 0
         if count:
             _sums(state, chosen, others[:count], weights[:count], in_float32, effect, room)
             for k in range(len(chosen)):
                 sums[unsigned(chosen[k])] += effect[k]
                 sizes[unsigned(chosen[k])] += sign * effect[k] if is_apart else total
+
+
+@helper
+def _is_bounded(state: State) -> bool:
+    return bool(state.now.began_in_float32 and len(state.settings.float32_bound.scales))
 
 
 @helper
@@ -121,7 +128,9 @@ def _sums(
     source = state.source
     if len(chosen) * len(others) >= source.most_summed:
         call_python(state.host.sums, state.now.task, sums, chosen, others, weights, in_float32)
+        state.now.work += WORK_PER_LOOK
         return
+    state.now.work += len(chosen) * len(others) + len(source.centre)
     rows, room = _in_the_data(state, chosen, room)
     columns, room = _in_the_data(state, others, room)
     fill(sums, 0.0)
@@ -234,15 +243,14 @@ def estimate(state: State) -> Summary:
 def check(state: State) -> Summary:
     """Reconstruct the gradient, to within a negligible share of `tol` if float64 can."""
     kept, now, sums, n = state.gradient, state.now, state.variables.sums, len(state.rows)
-    may_keep_float32 = now.began_in_float32 and state.settings.bounds_float32
+    may_keep_float32 = _is_bounded(state)
     if may_keep_float32:
         unshrink(state, True)
     errors, room = take(state.room, n)
     fill(errors, np.inf)
-    if may_keep_float32:
-        call_python(state.host.float32_errors, now.task, errors, kept.sizes, now.path)
-        for row in range(n):
-            errors[row] += kept.errors[row] + now.skipped
+    for row in range(n if may_keep_float32 else 0):
+        error = state.settings.float32_bound.error(state.rows[row], kept.sizes[row], now.path)
+        errors[row] = error + kept.errors[row] + now.skipped * max(1.0, state.units.magnitude)
 
     coefficients, room = _coefficients(state, room)
     change, dropped = kept.current, 0.0  # It is set again at the end.

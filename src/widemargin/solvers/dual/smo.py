@@ -24,7 +24,7 @@ from widemargin.runtime.arrays import Floats, Groups, Indices, ThreeD, TwoD, Wri
 from widemargin.runtime.loops import call_python, entry_point, helper
 from widemargin.solvers.dual import gradient, scan, selection, stopping, subproblem
 from widemargin.solvers.dual.feasibility import make_feasible, snap_residues
-from widemargin.solvers.dual.limits import OVERDUE
+from widemargin.solvers.dual.limits import OVERDUE, WORK_PER_LOOK
 from widemargin.solvers.dual.optimality import (
     Units,
     Verdict,
@@ -80,6 +80,7 @@ def _record_round(state: State, results: Results, is_newton: bool) -> None:
     if state.settings.is_watched and now.variant == 0:
         progress = now.steps, now.violation, now.dual, now.n_active, is_newton
         call_python(state.host.watch, now.task, working_set.variables[: now.count], *progress)
+        now.work += WORK_PER_LOOK
 
 
 class Problems(NamedTuple):

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from widemargin.kernels.float32 import Float32Bound
 from widemargin.kernels.points import COLUMNS_AT_ONCE
 from widemargin.kernels.tile import RowSource
 from widemargin.runtime.arrays import Flags, Floats, Indices
@@ -25,7 +26,7 @@ class Settings(NamedTuple):
     largest_size: int
     #: See `Points`.
     allows_float32: bool
-    bounds_float32: bool
+    float32_bound: Float32Bound
     #: Changes that `Gradient` can log. When it is full, all rows catch up.
     log_capacity: int
     is_watched: bool
@@ -37,7 +38,6 @@ class Host(NamedTuple):
     fill: Callback
     sums: Callback
     checked_sums: Callback
-    float32_errors: Callback
     limit_blas: Callback
     lateness: Callback
     watch: Callback
@@ -52,7 +52,7 @@ class Gradient(NamedTuple):
     checked_sums: Floats
     errors: Floats
     is_float32: Flags
-    #: The coefficients that the active rows' sums are of, and Σ|change|·K since the check.
+    #: The coefficients that the active rows' sums are of, and the changes' size since the check.
     current: Floats
     sizes: Floats
     #: Those coefficients when the rounds began.

@@ -204,7 +204,7 @@ def ends_the_rounds(state: State, has_moved: bool) -> bool:
     if has_moved and (state.settings.is_whole or now.rounds_in_float32 != now.in_float32):
         return True
     now.rounds, now.idle_rounds = now.rounds + 1, now.idle_rounds + 1
-    now.work += limits.WORK_PER_LOOK
+    now.work += 20 * (now.n_active + now.size)
     if now.violation < now.record / 2:
         now.record, now.idle_rounds = now.violation, 0
     if now.rounds % _ROUNDS_PER_FLOOR == 0:  # The rounding in the gradient that these rounds keep.

@@ -109,6 +109,7 @@ def _tile(state: State, room: Array, entries: Array) -> tuple[Tile, Array]:
             tiles.begin(state.source, tile)
         else:
             call_python(state.host.fill, now.task, tile.values, rows, now.in_float32)
+            now.work += limits.WORK_PER_LOOK
         now.has_tile = True
     return tile, rest
 
