@@ -177,10 +177,17 @@ def fit_linear(
     `path` holds the solutions at the last, smaller C on the same rows, and receives these.
     """
 
+    reported = [0] * problems.count
+
+    def watch(index: int, iteration: int, *measures: float) -> None:
+        if report and iteration > reported[index]:  # A solve that runs out of room starts again.
+            reported[index] = iteration
+            report(index, iteration, *measures)
+
     def solve_one(index: int) -> tuple[Floats, Certificate, int]:
         warm, watcher = (
             path.get(index) if path else None,
-            partial(report, index) if report else None,
+            partial(watch, index) if report else None,
         )
         found = solve(problems.problem(index), tol, max_iter, seed, watcher, warm)
         if path is not None:

@@ -73,19 +73,21 @@ def groups_of(
 ) -> list[Group]:
     """The largest come first. A row has `width` variables."""
     order = np.argsort(-tasks.sizes, kind="stable")
-    groups, first = [], 0
+    groups, first, most_whole = [], 0, SMALL if only_small else max(SMALL, _MOST_WHOLE)
     while first < len(order):
         size = int(tasks.sizes[order[first]])
         work, is_small = n_variants * size * (size + 300.0), size * width <= SMALL
         is_compiled = _makes_single_rows(points, size)
-        is_whole = is_small or (is_compiled and size * width <= _MOST_WHOLE and not only_small)
+        is_whole = is_small or (is_compiled and size * width <= most_whole)
         polishes = limits.polish and len(order) <= FEW_TASKS and is_small
         fair_share = max(_LEAST_WORK / work, len(order) / _ENOUGH_GROUPS)
         may_join = is_compiled and (polishes or len(order) > FEW_TASKS)
         count = 1 + may_join * int(min(fair_share, _MOST_WORK / work))
         numbers = order[first : first + count]
+        if may_join and not is_whole:
+            numbers = numbers[tasks.sizes[numbers] * width > most_whole]
         groups.append(Group(numbers, is_whole, polishes, work * len(numbers)))
-        first += count
+        first += len(numbers)
     return groups
 
 

@@ -70,8 +70,9 @@ class TaskSolver:
             for group in groups[:alone]:
                 solve(group, threads)
             if together := groups[alone:]:
-                room = int(limits.cache_bytes / (8 * tasks.sizes[together[0].numbers[0]] ** 2))
-                lanes = min(threads, max(2, room)) if together[0].is_whole else threads
+                size = tasks.sizes[together[0].numbers[0]] * width
+                room = max(2, int(limits.cache_bytes / (8 * size**2)))
+                lanes = min(threads, room) if size <= driver.ALWAYS_FITS else threads
                 parallel_map(solve, together, lanes)
             solutions.is_definite = source.kernel.is_definite
             if solutions.is_definite is None and points is not None:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from support.audit import assert_optimal, assert_truthful, expected_outputs, outputs
 from support.oracle import gram, model_gram
 from support.shapes import (
@@ -18,6 +19,8 @@ from support.shapes import (
 )
 
 from widemargin import SVC, SVR, NuSVC, certify, explain
+from widemargin.kernels import tile
+from widemargin.kernels.gram import Gram
 from widemargin.solvers.dual import driver
 
 KERNELS = {
@@ -124,6 +127,27 @@ def test_where_rounds_take_over(machine, n, is_whole, monkeypatch):
     monkeypatch.setattr(driver, "solve", lambda *all: taken.append(all[0].is_whole) or solve(*all))
     check_fit(*example(machine, n), rows("narrow", 33, seed=1))
     assert taken == [is_whole]
+
+
+def test_pairs_that_share_a_call_keep_their_starts_when_time_runs_out(monkeypatch):
+    def late(*_):
+        raise TimeoutError
+
+    model, X, y = example(SVC, 2700, classes=6, warm_start=True)
+    before = model.fit(X, y).dual_coef_
+    monkeypatch.setattr(tile, "_LITTLE_WORK", 0)
+    monkeypatch.setattr(Gram, "sums_in_time", late)
+    with pytest.warns(ConvergenceWarning):
+        model.fit(X, y)
+    assert {pair.status for pair in model.certificate_.pairs} == {"time_limit"}
+    assert_allclose(model.dual_coef_, before, atol=1e-12)
+
+
+def test_growing_working_sets_give_one_result_on_any_number_of_threads():
+    model, X, y = example(SVC, 2400, classes=3, gamma=200, C=10, cache_size=60)
+    alone, shared = (clone(model).set_params(n_jobs=jobs).fit(X, y) for jobs in (1, 2))
+    assert len(alone.support_) > 2000
+    assert_array_equal(alone.dual_coef_, shared.dual_coef_)
 
 
 def test_many_classes():

@@ -6,7 +6,7 @@ a cluster come in, and where Ctrl-C is heard.
 
 import math
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -31,6 +31,8 @@ from widemargin.solvers.dual.state import Host, Settings, room_needed
 _NARROW, _WIDE, _MANY_ROWS = 384, 1024, 12_000
 #: The tile and the Newton finish may take this much of the cache for each entry.
 _BYTES_PER_ENTRY = 4 * 8
+#: A problem with no more variables may grow into one working set, whatever its share of the cache.
+ALWAYS_FITS = 2048
 #: A log of this many changes is worth more work than catching every row up, once it is full.
 _LOG_PER_ROW, _LEAST_LOG = 4, 2**16
 
@@ -82,6 +84,7 @@ def solve(
     if not math.isfinite(magnitudes.max()):
         raise ValueError(OVERFLOW)
     least = max(_NARROW if problem.n_rows < _MANY_ROWS else _WIDE, gram.least_working_set)
+    size, affordable = problem.p.shape[-1], int(math.sqrt(limits.cache_bytes / _BYTES_PER_ENTRY))
     settings = Settings(
         limits.tol,
         int(min(limits.max_steps, 2**62)),
@@ -89,7 +92,7 @@ def solve(
         limits.polish and batch.is_whole,
         batch.is_whole,
         least,
-        max(_WIDE, least, int(math.sqrt(limits.cache_bytes / _BYTES_PER_ENTRY))),
+        max(_WIDE, least, size if size <= ALWAYS_FITS else affordable),
         in_float32 := not batch.is_whole and gram.allows_float32,
         gram.float32_bound if in_float32 else Float32Bound(),
         in_float32 * max(_LOG_PER_ROW * problem.n_rows, _LEAST_LOG),
@@ -100,7 +103,7 @@ def solve(
     is_cheap = batch.is_whole or points.cost < WORTH_KEEPING
     if gram.is_local and is_cheap and loops_can_compute(points):
         source = row_source(points, settings.allows_float32)
-    for_tile, rest = room_needed(problem.n_rows, problem.p.shape[-1], settings, source)
+    for_tile, rest = room_needed(problem.n_rows, size, settings, source)
     box = problem.low, problem.high, problem.totals, np.zeros(results.steps.shape) + problem.unit
     problems = Problems(
         batch.rows,
@@ -114,10 +117,14 @@ def solve(
     )
     kind = Units(int(problem.levels), problem.is_regression, 0.0, 1.0, 1.0)
     host = Host._make(getattr(requests, name) for name in Host._fields)
-    # What there is no time to check stays unchecked.
-    with borrowed(for_tile + rest) as room, requests.held, suppress(TimeoutError):
-        solve_all(problems, kind, settings, source, host, room[:for_tile], room[for_tile:], results)
-    return results
+    with borrowed(for_tile + rest) as room, requests.held:
+        rooms, first = (room[:for_tile], room[for_tile:]), 0
+        while True:
+            try:
+                solve_all(problems, first, kind, settings, source, host, *rooms, results)
+                return results
+            except TimeoutError:  # That task stays unchecked. The later ones go to their starts.
+                first = max(first, requests.task) + 1
 
 
 def _indices(memory: memoryview) -> Indices:
@@ -140,9 +147,15 @@ class _Requests:
         results: Results,
     ) -> None:
         self._batch, self._watch, self._results = batch, watch, results
-        self.gram = lru_cache(1)(lambda task: gram_of(batch.rows[task, : batch.n_rows[task]]))
+        self._gram = lru_cache(1)(lambda task: gram_of(batch.rows[task, : batch.n_rows[task]]))
+        #: The last task that has asked for kernel values.
+        self.task = 0
         self.lateness, self._last_moment = limits.lateness, limits.last_moment
         self.held, self._limits_blas = ExitStack(), False
+
+    def gram(self, task: int) -> Gram:
+        self.task = task
+        return self._gram(task)
 
     def fill(self, task: int, tile: memoryview, chosen: memoryview, in_float32: int) -> None:
         if len(rows := _indices(chosen)):

@@ -110,6 +110,7 @@ class Problems(NamedTuple):
 @entry_point
 def solve_all(
     problems: Problems,
+    first_task: int,
     kind: Units,
     settings: Settings,
     source: RowSource,
@@ -121,7 +122,7 @@ def solve_all(
     counters, room = new_counters(room)
     now, n_groups = counters[0], problems.totals.shape[2]
     now.lateness = call_python(host.lateness)
-    for task in range(len(problems.rows)):
+    for task in range(first_task, len(problems.rows)):
         n = problems.n_rows[task]
         rows, size = problems.rows[task, :n], n * (1 + kind.is_regression)
         p, group, start = problems.p[task, :size], problems.group[task, :size], problems.start[task]

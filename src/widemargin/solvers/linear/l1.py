@@ -264,7 +264,7 @@ def _solve_keeping_signs(
         v[c], move[c] = w[used[c]], dual_w[used[c]] - math.copysign(strength, w[used[c]])
         for other in range(size):
             block[c * size + other] = H[used[c] * len(w) + used[other]]
-    factor, _ = factorise(block, size, room)
+    factor, _ = factorise(block, size, pulse, room)
     solve_by(factor, move)
     # Fixing weights takes DᵀD from the inverse Hessian. D reuses the memory of the block.
     D = block
@@ -274,7 +274,6 @@ def _solve_keeping_signs(
             if v[c] * move[c] < 0 and -v[c] / move[c] < reach:
                 first, reach = c, -v[c] / move[c]
         add(v, reach, move)
-        pulse.spend(len(H))
         if first < 0:
             break
         fill(column, 0.0)

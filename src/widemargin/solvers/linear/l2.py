@@ -17,7 +17,13 @@ from widemargin.solvers.linear.matrices import (
 )
 from widemargin.solvers.linear.problem import Posed, Problem, measure, point_at
 from widemargin.solvers.linear.progress import RUNNING, Progress, State, record
-from widemargin.solvers.linear.steps import FIRST_SOFTNESS, line_search, newton_direction, set_rho
+from widemargin.solvers.linear.steps import (
+    FIRST_SOFTNESS,
+    factor_work,
+    line_search,
+    newton_direction,
+    set_rho,
+)
 
 #: With a smooth loss and at most this many columns, a Newton step costs only a few sweeps.
 _NARROW = 130
@@ -120,7 +126,7 @@ def _newton_work(problem: Problem, n_free: int) -> float:
     length, columns = min(k, 2) * len(X.values) / n, k * problem.width
     size = min(n_free, columns)
     gram = min(n_free * length * length / 2, size * size * max(n_free, columns) / BLAS_SPEED / 2)
-    direct = gram + size * size * (size / 6 / BLAS_SPEED + 2)
+    direct = gram + factor_work(size)
     iterative = 100 * (min(k, 2) * pass_work(X) * n_free / n + columns)
     step = min(direct, iterative) + 3 * n_free * length + k * (3 * pass_work(X) + 10 * n)
     return step * (6 if problem.loss.squared else min(4 + n_free / 4, 40))  # Corners take steps.

@@ -48,7 +48,12 @@ def set_rho(problem: Problem, smoothing: float, softness: float, rho: Floats) ->
 
 
 @helper
-def factorise(matrix: Floats, size: int, room: Floats) -> tuple[Floats, Floats]:
+def factor_work(size: float) -> float:
+    return size * size * (size / 6 / BLAS_SPEED + 2)
+
+
+@helper
+def factorise(matrix: Floats, size: int, pulse: Pulse, room: Floats) -> tuple[Floats, Floats]:
     """Return the Cholesky factor. The diagonal is raised if rounding has made it indefinite."""
     factor, room = take(room, size * size)
     boost, failed = 0.0, zeros(room, 1)[0].view(np.int32)
@@ -56,6 +61,7 @@ def factorise(matrix: Floats, size: int, room: Floats) -> tuple[Floats, Floats]:
         copy(matrix, factor)
         for j in range(size):
             factor[j * size + j] *= 1 + boost
+        pulse.spend(factor_work(size))
         dpotrf(LOWER, size, factor, size, failed)
         if not failed[0] or boost > 1:
             return factor, room
@@ -72,7 +78,7 @@ def solve_by(factor: Floats, r: Floats) -> None:
 def affordable_steps(B: Rows, width: int) -> int:
     """Return how many iterative steps cost as much as factorising BᵀB, or 0 if too few."""
     by_pairs, by_blas = gram_work(B, width)
-    direct = min(by_pairs, by_blas) + width * width * (width / 6 / BLAS_SPEED + 2)
+    direct = min(by_pairs, by_blas) + factor_work(width)
     steps = int(direct / (2 * pass_work(B) + 2 * width))
     return min(steps, MOST_STEPS) if steps >= _FEWEST_STEPS else 0
 
@@ -110,7 +116,7 @@ def newton_direction(
     copy(r, d)
     for j in range(size):
         matrix[j * size + j] += 1
-    factor, room = factorise(matrix, size, room)
+    factor, room = factorise(matrix, size, pulse, room)
     if by_rows:  # Woodbury's identity: (I + BᵀB)⁻¹ = I − Bᵀ(I + BBᵀ)⁻¹B.
         inner, room = take(room, size)
         correction, _ = take(room, width)
