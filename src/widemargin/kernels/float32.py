@@ -26,6 +26,10 @@ class Float32Bound(NamedTuple):
     degree: int = 0
 
     @helper
+    def exists(self) -> bool:
+        return len(self.scales) > 0
+
+    @helper
     def reach(self, row: int) -> float:
         """|K(x, z)| ≤ reach(x)·reach(z)."""
         return float(self.scales[row]) if self.degree else 1.0

@@ -171,7 +171,7 @@ class CachedGram(Gram):
 
     def fill(self, chosen: Indices, tile: Array) -> None:
         # Float32 rows are of no use to a check, so they pay only if it can spare most rows.
-        self._store_as(tile.dtype.type if len(self.float32_bound.scales) else np.float64)
+        self._store_as(tile.dtype.type if self.float32_bound.exists() else np.float64)
         self._admit(chosen)
         slots = self._slots[chosen]
         if (slots < 0).any():

@@ -220,7 +220,7 @@ def weigh_rows(
 def random_projection(X: Matrix, seed: int = 0) -> Floats:
     """A number for each row, which is the same for copies of a row, and otherwise differs."""
     X = compacted(X, used_columns(X))
-    keys, direction = np.zeros(X.shape[0]), np.random.default_rng(seed).normal(size=X.shape[1])
+    keys, direction = np.empty(X.shape[0]), np.random.default_rng(seed).normal(size=X.shape[1])
     dot_rows(rows_of(X), direction[:0], np.arange(len(keys)), direction, keys)
     return keys
 

@@ -176,7 +176,6 @@ def fit_linear(
 
     `path` holds the solutions at the last, smaller C on the same rows, and receives these.
     """
-
     reported = [0] * problems.count
 
     def watch(index: int, iteration: int, *measures: float) -> None:
@@ -185,10 +184,8 @@ def fit_linear(
             report(index, iteration, *measures)
 
     def solve_one(index: int) -> tuple[Floats, Certificate, int]:
-        warm, watcher = (
-            path.get(index) if path else None,
-            partial(watch, index) if report else None,
-        )
+        warm = path.get(index) if path else None
+        watcher = partial(watch, index) if report else None
         found = solve(problems.problem(index), tol, max_iter, seed, watcher, warm)
         if path is not None:
             path[index] = found

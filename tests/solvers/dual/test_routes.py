@@ -129,6 +129,16 @@ def test_where_rounds_take_over(machine, n, is_whole, monkeypatch):
     assert taken == [is_whole]
 
 
+@pytest.mark.parametrize("in_the_loop", [True, False])
+def test_who_makes_a_linear_kernels_sums(in_the_loop, monkeypatch):
+    calls, sums = [], driver._Requests.sums
+    monkeypatch.setattr(driver._Requests, "sums", lambda *all: calls.append(1) or sums(*all))
+    if not in_the_loop:
+        monkeypatch.setattr(tile, "_LITTLE_WORK", 0)
+    check_fit(*example(SVC, 1200, kernel="linear"), rows("narrow", 33, seed=1))
+    assert bool(calls) != in_the_loop
+
+
 def test_pairs_that_share_a_call_keep_their_starts_when_time_runs_out(monkeypatch):
     def late(*_):
         raise TimeoutError

@@ -96,11 +96,13 @@ def _add_effect(
     others, sums, sizes = words.view(np.int64), state.variables.sums, state.gradient.sizes
     bound, is_large = state.settings.float32_bound, len(chosen) * len(rows) > _WORTH_TWO_PASSES
     is_apart = is_large and _is_bounded(state) and bound.degree == 0
+    total = 0.0
+    for k in range(len(rows)):
+        total += abs(change[k]) * bound.reach(state.rows[rows[k]])
     for sign in 1.0, -1.0:
-        count, total = 0, 0.0
+        count = 0
         for k in range(len(rows)):
             others[count], weights[count] = rows[k], change[k]
-            total += abs(change[k]) * bound.reach(state.rows[rows[k]])
             count += sign * change[k] > 0 if is_apart else sign > 0
         if count:
             _sums(state, chosen, others[:count], weights[:count], in_float32, effect, room)
@@ -111,7 +113,7 @@ def _add_effect(
 
 @helper
 def _is_bounded(state: State) -> bool:
-    return bool(state.now.began_in_float32 and len(state.settings.float32_bound.scales))
+    return bool(state.now.began_in_float32 and state.settings.float32_bound.exists())
 
 
 @helper
@@ -248,9 +250,11 @@ def check(state: State) -> Summary:
         unshrink(state, True)
     errors, room = take(state.room, n)
     fill(errors, np.inf)
-    for row in range(n if may_keep_float32 else 0):
-        error = state.settings.float32_bound.error(state.rows[row], kept.sizes[row], now.path)
-        errors[row] = error + kept.errors[row] + now.skipped * max(1.0, state.units.magnitude)
+    if may_keep_float32:
+        bound, skipped = state.settings.float32_bound, now.skipped * max(1.0, state.units.magnitude)
+        for row in range(n):
+            error = bound.error(state.rows[row], kept.sizes[row], now.path)
+            errors[row] = error + kept.errors[row] + skipped
 
     coefficients, room = _coefficients(state, room)
     change, dropped = kept.current, 0.0  # It is set again at the end.
